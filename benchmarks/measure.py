@@ -1,0 +1,60 @@
+"""Timing, and the rows of the table that `make bench` prints."""
+
+import json
+import subprocess
+import sys
+import time
+from typing import NamedTuple
+
+FEDSS = [sys.executable, "-m", "fedss"]
+
+# A child's peak memory starts from its parent's, so a small process stands between.
+_WATCHER = """
+import json, resource, subprocess, sys, time
+start = time.perf_counter()
+code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(json.dumps([time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e3)]))
+sys.exit(code)
+"""
+
+
+class Row(NamedTuple):
+    work: str
+    baseline: str
+    result: str
+
+
+class Usage(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def side_by_side(*functions, repeats=3):
+    """The best time of each function, taking turns so that the machine's noise hits all alike."""
+    times = [[] for _ in functions]
+    for _ in range(repeats):
+        for function, found in zip(functions, times, strict=True):
+            start = time.perf_counter()
+            function()
+            found.append(time.perf_counter() - start)
+    return [min(found) for found in times]
+
+
+def process(command, **options):
+    """Run a whole process, and return its wall time and peak memory."""
+    watched = [sys.executable, "-c", _WATCHER, *map(str, command)]
+    done = subprocess.run(watched, capture_output=True, text=True, **options)
+    if done.returncode:
+        raise RuntimeError(f"{command} failed:\n{done.stderr}")
+    return Usage(*json.loads(done.stdout))
+
+
+def faster(ours, theirs):
+    return f"{theirs / ours:.1f}× as fast ({ours:.3g} s against {theirs:.3g} s)"
+
+
+def print_table(rows):
+    print("| work | baseline | result |\n|---|---|---|")
+    for row in rows:
+        print("|", " | ".join(row), "|", flush=True)

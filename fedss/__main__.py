@@ -1,0 +1,3 @@
+from fedss.cli.main import main
+
+main(prog_name="fedss")

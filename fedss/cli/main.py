@@ -1,0 +1,92 @@
+"""The `fedss` command. It names its subcommands, and imports only the one that runs."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from fedss.errors import FedssError
+from fedss.progress import say
+
+# heading -> command -> (module that defines it, summary)
+COMMANDS = {
+    "Try it": {
+        "demo": ("fedss.cli.study", "Run a whole study on this machine, on synthetic data."),
+        "simulate": ("fedss.cli.study", "Run your study in one process, on open data."),
+    },
+    "Coordinate a study": {
+        "init": ("fedss.cli.study", "Write a study.toml."),
+        "serve": ("fedss_server.cli", "Run the aggregator."),
+        "status": ("fedss_server.cli", "Show who has joined, and who is awaited."),
+        "invite": ("fedss_server.cli", "Reissue a site's invite, or invite an analyst."),
+        "revoke": ("fedss_server.cli", "End an analyst's access."),
+        "start": ("fedss_server.cli", "Start without sites that have not joined."),
+        "cancel": ("fedss_server.cli", "End the study with no model."),
+    },
+    "Take part as a site": {
+        "check": ("fedss_client.cli", "Read your file as the study would, offline."),
+        "contribute": ("fedss_client.cli", "Answer a study's rounds with masked, noised sums."),
+        "ledger": ("fedss_client.cli", "Show what this site has sent and spent."),
+    },
+    "Use a model": {
+        "predict": ("fedss.cli.model", "Add a model's predictions to a table."),
+        "show": ("fedss.cli.model", "Summarise a model."),
+    },
+    "Analyse rows that are not private": {
+        "counts": ("fedss.cli.counts", "Regression and design for grouped counts."),
+        "pairwise": ("fedss.cli.pairwise", "Predict a value for a pair, or rank partners."),
+        "distributions": ("fedss.cli.distributions", "Predict a number from a bag of points."),
+        "pooled": ("fedss.cli.pooled", "Baselines on pooled rows."),
+        "pool": ("fedss_client.pool_cli", "Keep rows on the aggregator for these modules."),
+    },
+}
+_MODULES = {name: entry[0] for group in COMMANDS.values() for name, entry in group.items()}
+# These spread their own tiles over the cores, and BLAS's idle threads would only spin.
+_OWN_THREADS = {"serve", "contribute", "check", "predict", "demo"}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        if cmd_name in _OWN_THREADS:
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        command: click.Command = getattr(import_module(_MODULES[cmd_name]), cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, group in COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(13), entry[1]) for name, entry in group.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except FedssError as error:
+            say(str(error) if error.exit_code == 75 else f"Error: {error}")
+            sys.exit(error.exit_code)
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader of a pipe has gone
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            say(f"Error: {place}{error.strerror or error}. Put that right, and run this again.")
+            sys.exit(74)
+        except KeyboardInterrupt:
+            say("Stopped. Nothing is lost: run the same command to go on.")
+            sys.exit(130)
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="fedss")
+def main() -> None:
+    """Fit one model on rows that never leave their sites.
+
+    \b
+    Example:
+      fedss demo
+    """

@@ -1,0 +1,51 @@
+"""`predict` and `show`, for a model of any kind."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fedss.arrays import Vector
+from fedss.files import PathLike
+from fedss.models import Adapter, adapter, load_model
+from fedss.v1.model_pb2 import Model
+
+
+def predict(
+    model: PathLike | Model, data: Any, out: PathLike | None = None, *, map: PathLike | None = None
+) -> Vector:
+    """Return the model's predictions for a file or a data frame; with `out`, also write the CSV."""
+    from fedss.tables.writing import write_csv
+
+    found = [np.empty(0)]
+
+    def noted() -> Iterator[Any]:
+        for batch in predicted_rows(model, data, map):
+            found.append(batch.column("prediction").to_numpy(zero_copy_only=False))
+            yield batch
+
+    if out is None:
+        for _ in noted():
+            pass
+    else:
+        write_csv(noted(), out)
+    return np.concatenate(found)
+
+
+def predicted_rows(model: PathLike | Model, data: Any, map: PathLike | None) -> Iterator[Any]:
+    """The rows of `fedss predict`, as Arrow batches."""
+    from fedss.tables.filemap import load_map
+
+    message, kind = _opened(model)
+    return kind.predict(message, data, load_map(map))
+
+
+def show(model: PathLike | Model) -> str:
+    """A summary of the model, for people."""
+    message, kind = _opened(model)
+    return kind.describe(message)
+
+
+def _opened(model: PathLike | Model) -> tuple[Model, Adapter]:
+    message = model if isinstance(model, Model) else load_model(model)
+    return message, adapter(str(message.WhichOneof("kind")))

@@ -1,0 +1,1 @@
+"""A study: its terms, its study.toml and its invites."""

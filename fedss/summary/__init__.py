@@ -1,0 +1,1 @@
+"""The estimator: empirical features, the statistic d, the soft threshold and the rounds."""

@@ -1,0 +1,45 @@
+"""Work on tiles over the machine's cores, in order and in bounded memory."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+Tile = TypeVar("Tile")
+Result = TypeVar("Result")
+
+
+def thread_count() -> int:
+    """FEDSS_THREADS, or the cores that this process may use, up to 16."""
+    if (given := os.environ.get("FEDSS_THREADS", "")).isdecimal():
+        return max(1, int(given))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, 16)
+
+
+def threaded(work: Callable[[Tile], Result], tiles: Iterable[Tile]) -> Iterator[Result]:
+    """Like `map`, with a few tiles under way at once."""
+    threads, rest = thread_count(), iter(tiles)
+    first = list(islice(rest, 3))
+    if len(first) < 3 or threads == 1:
+        yield from map(work, chain(first, rest))
+        return
+    # BLAS's own threads would fight ours for the same cores.
+    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[Result]] = deque()
+        for tile in chain(first, rest):
+            running.append(pool.submit(work, tile))
+            if len(running) > 2 * threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

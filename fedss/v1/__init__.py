@@ -1,0 +1,1 @@
+"""Code generated from proto/fedss/v1 by `make proto`."""

@@ -1,0 +1,1 @@
+"""The aggregator: its gRPC services, its store and the report."""

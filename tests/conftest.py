@@ -1,0 +1,48 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+REFERENCE_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(autouse=True)
+def own_environment(tmp_path, monkeypatch):
+    """No test touches the user's ledger, invite or proxy."""
+    for name in list(os.environ):
+        if name.startswith("FEDSS_") or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("FEDSS_HOME", str(tmp_path / "fedss-home"))
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    if not REFERENCE_DATA.is_dir():
+        pytest.skip("the reference data is not beside this checkout")
+    return REFERENCE_DATA
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Run `fedss ...` as a real process in the test's folder, and check its exit code."""
+
+    def run(*arguments, code=0, **environment):
+        done = subprocess.run(
+            [sys.executable, "-m", "fedss", *map(str, arguments)],
+            cwd=tmp_path,
+            env=os.environ | {name: str(value) for name, value in environment.items()},
+            capture_output=True,
+            encoding="utf-8",
+            timeout=180,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == code, done.stderr
+        return done
+
+    return run
