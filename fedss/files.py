@@ -25,7 +25,7 @@ def replacing(path: PathLike, *, secret: bool = False) -> Iterator[BinaryIO]:
     draft = target.with_name(f".{target.name}.{os.urandom(6).hex()}.part")
     mode = 0o600 if secret else target.stat().st_mode & 0o777 if target.exists() else 0o666
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with open(draft, "x+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -22,15 +22,19 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from fedss.v1 import common_pb2 as fedss_dot_v1_dot_common__pb2
+from fedss.v1 import query_pb2 as fedss_dot_v1_dot_query__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x66\x65\x64ss/v1/summary.proto\x12\x08\x66\x65\x64ss.v1\"\x0e\n\x0cSummaryModelb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x66\x65\x64ss/v1/summary.proto\x12\x08\x66\x65\x64ss.v1\x1a\x15\x66\x65\x64ss/v1/common.proto\x1a\x14\x66\x65\x64ss/v1/query.proto\"\xba\x01\n\x0cSummaryModel\x12\r\n\x05terms\x18\x01 \x01(\x0c\x12$\n\x08\x66\x65\x61tures\x18\x02 \x01(\x0b\x32\x12.fedss.v1.Features\x12&\n\x0c\x63oefficients\x18\x03 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\x11\n\tintercept\x18\x04 \x01(\x01\x12\x0c\n\x04link\x18\x05 \x01(\t\x12\x0b\n\x03low\x18\x06 \x01(\x01\x12\x0c\n\x04high\x18\x07 \x01(\x01\x12\x11\n\tsimulated\x18\x08 \x01(\x08\"k\n\rAnalysisState\x12\r\n\x05sites\x18\x01 \x01(\r\x12$\n\x08\x66\x65\x61tures\x18\x02 \x01(\x0b\x32\x12.fedss.v1.Features\x12%\n\x0b\x65igenvalues\x18\x03 \x01(\x0b\x32\x10.fedss.v1.Matrixb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fedss.v1.summary_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SUMMARYMODEL']._serialized_start=36
-  _globals['_SUMMARYMODEL']._serialized_end=50
+  _globals['_SUMMARYMODEL']._serialized_start=82
+  _globals['_SUMMARYMODEL']._serialized_end=268
+  _globals['_ANALYSISSTATE']._serialized_start=270
+  _globals['_ANALYSISSTATE']._serialized_end=377
 # @@protoc_insertion_point(module_scope)

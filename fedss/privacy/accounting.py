@@ -1,0 +1,28 @@
+"""Between ρ, in which costs add up (zCDP), and ε, which people read. OpenDP converts."""
+
+import math
+
+from opendp.combinators import make_zCDP_to_approxDP
+
+from fedss.privacy.noise import gaussian
+from fedss.study.terms import DELTA
+
+
+def epsilon_of(rho: float, delta: float = DELTA) -> float:
+    if rho == 0:
+        return 0.0
+    profile = make_zCDP_to_approxDP(gaussian(1 / math.sqrt(2 * rho))).map(1)
+    return float(profile.epsilon(delta))
+
+
+def rho_for(epsilon: float, delta: float = DELTA) -> float:
+    """The largest ρ whose ε is at most `epsilon`, to ten digits."""
+    # ε ≤ ρ + 2√(ρ ln(1/δ)) (Bun and Steinke 2016, proposition 1.3) gives a safe start.
+    log = math.log(1 / delta)
+    low = (math.sqrt(log + epsilon) - math.sqrt(log)) ** 2
+    high = 16 * low
+    while high - low > 1e-10 * low:
+        middle = (low + high) / 2
+        profile = make_zCDP_to_approxDP(gaussian(1 / math.sqrt(2 * middle))).map(1)
+        low, high = (middle, high) if profile.delta(epsilon) <= delta else (low, middle)
+    return low * (1 - 1e-10)

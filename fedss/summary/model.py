@@ -1,0 +1,69 @@
+"""A study's model: a sparse expansion in the public features."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fedss.arrays import Matrix, Vector, pack, unpack_vector
+from fedss.errors import InputError
+from fedss.study.terms import Terms
+from fedss.summary.features import Features
+from fedss.summary.statistics import LINKS
+from fedss.v1 import summary_pb2
+
+
+@dataclass(frozen=True)
+class SummaryModel:
+    terms: Terms
+    features: Features
+    coefficients: Vector
+    intercept: float = 0.0
+    link: str = "identity"
+    low: float = -np.inf
+    high: float = np.inf
+    simulated: bool = False
+
+    def sparse(self) -> Self:
+        """The same model without the features that it does not use."""
+        kept, all_features = self.coefficients != 0, self.features
+        projection, offset = all_features.projection[:, kept], all_features.offset[kept]
+        features = replace(all_features, projection=projection, offset=offset)
+        return replace(self, features=features, coefficients=self.coefficients[kept])
+
+    def predict(self, values: Matrix) -> Vector:
+        """`values` has a column for each predictor: a number, a level's index, or NaN."""
+        points = self.features.encoding(values)
+        parts = self.features.tiles.map(points, lambda _, tile: tile @ self._weights)
+        start = self.intercept - self.features.offset @ self.coefficients
+        scores = start + np.concatenate([np.empty(0), *parts])
+        return LINKS[self.link](scores).clip(self.low, self.high)
+
+    @cached_property
+    def _weights(self) -> Vector:
+        return self.features.projection @ self.coefficients
+
+    def to_message(self) -> summary_pb2.SummaryModel:
+        return summary_pb2.SummaryModel(
+            terms=self.terms.content,
+            features=self.features.to_message(),
+            coefficients=pack(self.coefficients),
+            intercept=self.intercept,
+            link=self.link,
+            low=self.low,
+            high=self.high,
+            simulated=self.simulated,
+        )
+
+    @classmethod
+    def from_message(cls, message: summary_pb2.SummaryModel) -> Self:
+        terms = Terms.parse(message.terms)
+        features = Features.from_message(message.features, terms.schema.predictors)
+        coefficients = unpack_vector(message.coefficients, "the coefficients", len(features))
+        if not (
+            message.link in LINKS and np.isfinite(message.intercept) and message.low <= message.high
+        ):
+            raise InputError("its link, intercept or range makes no sense")
+        rest = message.intercept, message.link, message.low, message.high, message.simulated
+        return cls(terms, features, coefficients, *rest)
