@@ -22,17 +22,26 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from fedss.v1 import common_pb2 as fedss_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x66\x65\x64ss/v1/distributions.proto\x12\x08\x66\x65\x64ss.v1\"\x16\n\x14\x44istributionsOptions\"\x14\n\x12\x44istributionsModelb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x66\x65\x64ss/v1/distributions.proto\x12\x08\x66\x65\x64ss.v1\x1a\x15\x66\x65\x64ss/v1/common.proto\"\xb3\x03\n\x14\x44istributionsOptions\x12\x0b\n\x03\x62\x61g\x18\x01 \x01(\t\x12\x0f\n\x07outcome\x18\x02 \x01(\t\x12\x0f\n\x07\x63olumns\x18\x03 \x03(\t\x12\r\n\x05outer\x18\x04 \x01(\t\x12\x18\n\x0binner_gamma\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x18\n\x0bouter_gamma\x18\x06 \x01(\x01H\x01\x88\x01\x01\x12\x14\n\x07lambda1\x18\x07 \x01(\x01H\x02\x88\x01\x01\x12\x14\n\x07lambda2\x18\x08 \x01(\x01H\x03\x88\x01\x01\x12\x11\n\tlaplacian\x18\t \x01(\x08\x12\x31\n\x08schedule\x18\n \x01(\x0b\x32\x1f.fedss.v1.DistributionsSchedule\x12\x12\n\x05parts\x18\x0b \x01(\rH\x04\x88\x01\x01\x12\x11\n\tembedding\x18\x0c \x01(\t\x12\x16\n\tlandmarks\x18\r \x01(\rH\x05\x88\x01\x01\x12\x18\n\x0bstandardize\x18\x0e \x01(\x08H\x06\x88\x01\x01\x42\x0e\n\x0c_inner_gammaB\x0e\n\x0c_outer_gammaB\n\n\x08_lambda1B\n\n\x08_lambda2B\x08\n\x06_partsB\x0c\n\n_landmarksB\x0e\n\x0c_standardize\"0\n\x15\x44istributionsSchedule\x12\t\n\x01r\x18\x01 \x01(\x01\x12\x0c\n\x04\x62\x65ta\x18\x02 \x01(\x01\"\x8d\x03\n\x12\x44istributionsModel\x12\x0b\n\x03\x62\x61g\x18\x01 \x01(\t\x12\x0f\n\x07outcome\x18\x02 \x01(\t\x12!\n\x07\x63olumns\x18\x03 \x03(\x0b\x32\x10.fedss.v1.Column\x12 \n\x06\x63\x65ntre\x18\x04 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\x1f\n\x05scale\x18\x05 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\x13\n\x0binner_gamma\x18\x06 \x01(\x01\x12\x1f\n\x05outer\x18\x07 \x01(\x0b\x32\x10.fedss.v1.Kernel\x12$\n\x05\x65xact\x18\x08 \x01(\x0b\x32\x13.fedss.v1.ExactBagsH\x00\x12(\n\x07nystrom\x18\t \x01(\x0b\x32\x15.fedss.v1.NystromBagsH\x00\x12&\n\x0c\x63oefficients\x18\n \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\x11\n\tintercept\x18\x0b \x01(\x01\x12\'\n\x03\x66it\x18\x0c \x01(\x0b\x32\x1a.fedss.v1.DistributionsFitB\t\n\x07support\"]\n\tExactBags\x12 \n\x06points\x18\x01 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\r\n\x05sizes\x18\x02 \x03(\r\x12\x1f\n\x05norms\x18\x03 \x01(\x0b\x32\x10.fedss.v1.Matrix\"}\n\x0bNystromBags\x12#\n\tlandmarks\x18\x01 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12#\n\twhitening\x18\x02 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12$\n\nembeddings\x18\x03 \x01(\x0b\x32\x10.fedss.v1.Matrix\"\x9e\x01\n\x10\x44istributionsFit\x12\x0f\n\x07lambda1\x18\x01 \x01(\x01\x12\x0f\n\x07lambda2\x18\x02 \x01(\x01\x12\r\n\x05parts\x18\x03 \x01(\r\x12\x0c\n\x04\x62\x61gs\x18\x04 \x01(\r\x12\x16\n\x0eunlabeled_bags\x18\x05 \x01(\r\x12\x0e\n\x06points\x18\x06 \x01(\x04\x12\x0c\n\x04rmse\x18\x07 \x01(\x01\x12\x15\n\rbaseline_rmse\x18\x08 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fedss.v1.distributions_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_DISTRIBUTIONSOPTIONS']._serialized_start=42
-  _globals['_DISTRIBUTIONSOPTIONS']._serialized_end=64
-  _globals['_DISTRIBUTIONSMODEL']._serialized_start=66
-  _globals['_DISTRIBUTIONSMODEL']._serialized_end=86
+  _globals['_DISTRIBUTIONSOPTIONS']._serialized_start=66
+  _globals['_DISTRIBUTIONSOPTIONS']._serialized_end=501
+  _globals['_DISTRIBUTIONSSCHEDULE']._serialized_start=503
+  _globals['_DISTRIBUTIONSSCHEDULE']._serialized_end=551
+  _globals['_DISTRIBUTIONSMODEL']._serialized_start=554
+  _globals['_DISTRIBUTIONSMODEL']._serialized_end=951
+  _globals['_EXACTBAGS']._serialized_start=953
+  _globals['_EXACTBAGS']._serialized_end=1046
+  _globals['_NYSTROMBAGS']._serialized_start=1048
+  _globals['_NYSTROMBAGS']._serialized_end=1173
+  _globals['_DISTRIBUTIONSFIT']._serialized_start=1176
+  _globals['_DISTRIBUTIONSFIT']._serialized_end=1334
 # @@protoc_insertion_point(module_scope)

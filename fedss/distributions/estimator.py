@@ -1,0 +1,134 @@
+"""Distribution regression as a scikit-learn estimator."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from fedss.arrays import Vector
+from fedss.distributions.bags import MAX_MAGNITUDE, ArrayShard, array_shards, checked_bags
+from fedss.distributions.penalties import Operator
+from fedss.distributions.predictor import Exact
+from fedss.distributions.settings import Settings
+from fedss.distributions.training import Trained, train
+from fedss.distributions.workers import connected
+from fedss.errors import InputError
+
+
+class DistributionRidge(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Kernel ridge regression on the mean embeddings of bags of points (Yu 2021).
+
+    It minimises mean (f − y)² + lambda1·‖f‖² + lambda2·‖Vf‖² on each part, and averages the parts.
+    A bandwidth or penalty left as None is chosen by leave-one-bag-out.
+
+    outer: "gaussian" or "linear", the kernel between embeddings.
+    inner_gamma, outer_gamma: γ in exp(−γ·distance²), between points and between embeddings.
+    laplacian: whether V is that of the graph of nearest bags.
+    schedule: (r, beta), to take lambda1, lambda2 and the parts from the theory.
+    parts: bag k goes to part k mod parts. By default there is one for each 2,000 bags.
+    embedding: "exact", "nystrom" with this many `landmarks`, or "auto".
+    standardize: whether columns are first scaled by the training points' mean and SD.
+
+    >>> random = np.random.default_rng(0)
+    >>> spreads = random.uniform(1, 3, 60)
+    >>> bags = [random.normal(0, spread, (50, 2)) for spread in spreads]
+    >>> model = DistributionRidge().fit(bags[:40], spreads[:40])
+    >>> model.score(bags[40:], spreads[40:]) > 0.8
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        outer: str = "gaussian",
+        inner_gamma: float | None = None,
+        outer_gamma: float | None = None,
+        lambda1: float | None = None,
+        lambda2: float | None = None,
+        laplacian: bool = False,
+        schedule: tuple[float, float] | None = None,
+        parts: int | None = None,
+        embedding: str = "auto",
+        landmarks: int = Settings.landmarks,
+        standardize: bool = True,
+    ) -> None:
+        self.outer = outer
+        self.inner_gamma = inner_gamma
+        self.outer_gamma = outer_gamma
+        self.lambda1 = lambda1
+        self.lambda2 = lambda2
+        self.laplacian = laplacian
+        self.schedule = schedule
+        self.parts = parts
+        self.embedding = embedding
+        self.landmarks = landmarks
+        self.standardize = standardize
+
+    def fit(
+        self,
+        bags: Iterable[Any],
+        y: Any,
+        *,
+        unlabeled: Iterable[Any] = (),
+        operator: Any = None,
+        client: Any = None,
+    ) -> Self:
+        """Fit on arrays of shape (points, columns), with one label each in `y`.
+
+        unlabeled: more bags, for the second penalty alone.
+        operator: V, a dense or sparse matrix with a column for each bag, then each unlabeled one.
+        client: a Dask client or a scheduler's address, to run the tasks there.
+        """
+        settings = Settings(**self.get_params())
+        bags, unlabeled = list(bags), list(unlabeled)
+        if unlabeled and not self.laplacian and operator is None:
+            raise InputError("Unlabeled bags need a second penalty. Give laplacian or an operator.")
+        every = checked_bags(bags + unlabeled)
+        labels = np.r_[_checked_labels(y, len(bags)), np.full(len(unlabeled), np.nan)]
+        given = None if operator is None else _checked_operator(operator, len(every))
+        shards, width = array_shards(every, labels), every[0].shape[1]
+        with connected(client) as workers:
+            return self._keep(train(shards, width, settings, given, workers, lambda _: None))
+
+    def predict(self, bags: Iterable[Any]) -> Vector:
+        """One prediction for each bag."""
+        check_is_fitted(self)
+        found = checked_bags(bags, self.n_features_in_)
+        return self.predictor_.predict(ArrayShard(found, np.full(len(found), np.nan)))[1]
+
+    def _keep(self, trained: Trained) -> Self:
+        self.predictor_ = predictor = trained.predictor
+        self.n_features_in_ = len(predictor.scaling.centre)
+        self.embedding_ = "exact" if isinstance(predictor.support, Exact) else "nystrom"
+        self.inner_gamma_ = predictor.inner_gamma
+        self.outer_gamma_ = predictor.outer.gamma if predictor.outer.bounded else None
+        self.lambda1_, self.lambda2_, self.parts_ = trained.lambda1, trained.lambda2, trained.parts
+        self.dual_coef_, self.intercept_ = predictor.coefficients, predictor.intercept
+        self.loo_rmse_, self.baseline_loo_rmse_ = trained.error, trained.baseline_error
+        return self
+
+
+def _checked_labels(y: Any, count: int) -> Vector:
+    try:
+        labels = np.asarray(y, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError("y holds something that is not a number. Give a number a bag.") from None
+    if labels.shape not in ((count,), (count, 1)):
+        raise InputError(f"y has shape {labels.shape} for {count} bags. Give one label a bag.")
+    if not (np.abs(labels) < MAX_MAGNITUDE).all():
+        raise InputError("y holds NaN or infinity. Give bags without a label as `unlabeled`.")
+    return labels.ravel()
+
+
+def _checked_operator(operator: Any, count: int) -> Operator:
+    shape = np.shape(operator)
+    if len(shape) != 2 or shape[1] != count:
+        raise InputError(
+            f"The operator has shape {shape}. Give a matrix with {count} columns: "
+            "one for each bag, then one for each unlabeled bag."
+        )
+    entries = sparse.coo_array(operator, dtype=float)
+    return Operator(entries.row.astype(np.int64), [str(bag) for bag in entries.col], entries.data)

@@ -1,0 +1,75 @@
+"""A fitted function of bags."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedss.arrays import Matrix, Vector
+from fedss.distributions.bags import Shard
+from fedss.distributions.embeddings import (
+    Scaling,
+    cross_gram,
+    gathered,
+    landmark_sums,
+    squared_norms,
+)
+from fedss.kernels import Kernel, kernel_product
+
+BAGS_AT_ONCE = 1000
+
+
+@dataclass(frozen=True)
+class Exact:
+    """The training bags, as their scaled points."""
+
+    bags: list[Matrix]
+    norms: Vector
+
+
+@dataclass(frozen=True)
+class Nystrom:
+    """The training bags, as coordinates in the landmarks' span."""
+
+    landmarks: Matrix
+    whitening: Matrix
+    embeddings: Matrix
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """intercept + Σ coefficient · K(training bag, bag). An average of parts has this form too."""
+
+    scaling: Scaling
+    inner_gamma: float
+    outer: Kernel
+    support: Exact | Nystrom
+    coefficients: Vector
+    intercept: float
+
+    def predict(self, shard: Shard) -> tuple[list[str], Vector]:
+        """The bags' names and predictions. A bag with no usable point gets NaN."""
+        if isinstance(self.support, Exact):
+            return self._exact(self.support, shard)
+        return self._nystrom(self.support, shard)
+
+    def _nystrom(self, support: Nystrom, shard: Shard) -> tuple[list[str], Vector]:
+        names, sizes, sums = landmark_sums(
+            shard, None, self.scaling, support.landmarks, [self.inner_gamma]
+        )
+        embeddings = sums[:, 0] @ support.whitening / np.maximum(sizes, 1)[:, None]
+        values = kernel_product(self.outer, embeddings, support.embeddings, self.coefficients)
+        return names, np.where(sizes > 0, self.intercept + values, np.nan)
+
+    def _exact(self, support: Exact, shard: Shard) -> tuple[list[str], Vector]:
+        found = gathered(shard, None, self.scaling)
+        bags, values = list(found.values()), np.full(len(found), np.nan)
+        filled = np.flatnonzero([len(bag) for bag in bags])
+        for start in range(0, len(filled), BAGS_AT_ONCE):
+            at = filled[start : start + BAGS_AT_ONCE]
+            some = [bags[place] for place in at]
+            gram = cross_gram(some, support.bags, self.inner_gamma)
+            if self.outer.name == "gaussian":
+                norms = squared_norms(some, self.inner_gamma)[:, None] + support.norms
+                gram = np.exp(-self.outer.gamma * (norms - 2 * gram).clip(0))
+            values[at] = self.intercept + gram @ self.coefficients
+        return list(found), values

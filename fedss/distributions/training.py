@@ -1,0 +1,230 @@
+"""A whole fit, from shards to a predictor. It is the same with and without a cluster."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fedss.arrays import Integers, Matrix, Vector
+from fedss.distributions.bags import Shard
+from fedss.distributions.embedders import Embedded, Embedder
+from fedss.distributions.embeddings import Scaling
+from fedss.distributions.grid import Grid
+from fedss.distributions.penalties import LAPLACIAN_BOUND, Operator, operator_bound, schedule
+from fedss.distributions.predictor import Predictor
+from fedss.distributions.selection import Choice, Selection, baseline_error, divided, spread
+from fedss.distributions.settings import Settings
+from fedss.distributions.survey import Survey, merged, survey_shard
+from fedss.distributions.workers import Task, Workers
+from fedss.errors import InputError
+from fedss.progress import Progress
+
+PILOT_BAGS = 1000  # the inner bandwidth is chosen on at most this many
+PART_EQUATIONS, MAX_PART_EQUATIONS = 2000, 10_000
+EXACT_POINTS, MAX_EXACT_POINTS = 30_000, 1_000_000
+EXACT_BAGS, MAX_EXACT_BAGS = 2000, 10_000
+MAX_EMBEDDING_VALUES = 120_000_000  # what a model file holds
+
+
+@dataclass(frozen=True)
+class Trained:
+    predictor: Predictor
+    lambda1: float
+    lambda2: float
+    parts: int
+    error: float
+    baseline_error: float
+    bags: int
+    unlabeled_bags: int
+    points: int
+    unused_bags: int
+    skipped_rows: int
+
+
+@dataclass(frozen=True)
+class _Trial:
+    embedded: Embedded
+    choice: Choice
+
+    @property
+    def error(self) -> float:
+        return self.choice.error
+
+
+def train(
+    shards: Sequence[Shard],
+    width: int,
+    settings: Settings,
+    operator: Operator | None,
+    workers: Workers,
+    progress: Progress,
+) -> Trained:
+    if settings.laplacian and operator is not None:
+        raise InputError("There is one second penalty. Give the Laplacian or your own V, not both.")
+    if settings.lambda2 and not settings.laplacian and operator is None:
+        raise InputError("lambda2 has no V to act on. Ask for the Laplacian, or give your own V.")
+    survey = _surveyed(shards, width, settings.landmarks, workers, progress)
+    used, labels = _used_bags(survey, settings, operator)
+    names, labeled = [survey.names[place] for place in used], used[: len(labels)]
+    matrix = None if operator is None else operator.matrix(names)
+    settings = _with_parts(
+        _scheduled(settings, len(labels), matrix), len(labels), len(used), matrix
+    )
+
+    centre, sd = survey.moments(labeled)
+    if not sd.any():
+        raise InputError("All points are the same. Give columns that vary.")
+    unit = np.where(sd > 0, sd, 1.0)
+    scaling = Scaling(centre, unit if settings.standardize else np.ones(width))
+    sizes = survey.sizes[used]
+    landmarks = None if _is_exact(settings, sizes, len(shards)) else scaling(survey.sample)
+    embedder = Embedder(shards, names, sizes, scaling, landmarks, workers)
+    variance = float(np.sum((sd / scaling.scale) ** 2))
+    best = _best_trial(embedder, labels, variance, settings, matrix, progress)
+
+    embedded, choice = best.embedded, best.choice
+    function = embedded.gamma, choice.kernel, embedded.support, choice.coefficients
+    return Trained(
+        Predictor(scaling, *function, intercept=float(labels.mean())),
+        lambda1=choice.lambda1,
+        lambda2=choice.lambda2,
+        parts=settings.parts or 1,
+        error=choice.error,
+        baseline_error=baseline_error(scaling(survey.means[labeled]), labels),
+        bags=len(labels),
+        unlabeled_bags=len(used) - len(labels),
+        points=int(sizes.sum()),
+        unused_bags=len(survey.names) - len(used),
+        skipped_rows=survey.skipped,
+    )
+
+
+def _surveyed(
+    shards: Sequence[Shard], width: int, sample_size: int, workers: Workers, progress: Progress
+) -> Survey:
+    progress("Reading the points.")
+    tasks = (Task(partial(survey_shard, s, width, sample_size), s.path) for s in shards)
+    survey = merged(workers.results(tasks), width, sample_size)
+    progress(f"Found {survey.sizes.sum():,} points in {len(survey.names):,} bags.")
+    return survey
+
+
+def _used_bags(
+    survey: Survey, settings: Settings, operator: Operator | None
+) -> tuple[Integers, Vector]:
+    """The places of the labeled bags and then of the unlabeled ones that V needs; the labels."""
+    outcomes, filled = survey.outcomes(), survey.sizes > 0
+    labeled = np.flatnonzero(filled & ~np.isnan(outcomes))
+    if len(labeled) < 2:
+        raise InputError(
+            f"A fit needs at least 2 bags with a label and a complete point, and the data has "
+            f"{len(labeled)}. Check the bags, the outcome and the columns."
+        )
+    named = set(operator.bags if operator else ())
+    needed = np.array([settings.laplacian or name in named for name in survey.names])
+    return np.r_[labeled, np.flatnonzero(filled & np.isnan(outcomes) & needed)], outcomes[labeled]
+
+
+def _scheduled(settings: Settings, bags: int, operator: Matrix | None) -> Settings:
+    if settings.schedule is None:
+        return settings
+    bound = LAPLACIAN_BOUND if operator is None else operator_bound(operator)
+    found = schedule(bags, *settings.schedule, bound)
+    lambda2 = found.lambda2 if settings.laplacian or operator is not None else 0.0
+    parts = settings.parts or min(found.parts, bags // 2)
+    return replace(settings, schedule=None, lambda1=found.lambda1, lambda2=lambda2, parts=parts)
+
+
+def _with_parts(settings: Settings, labeled: int, bags: int, operator: Matrix | None) -> Settings:
+    """A part solves an equation for each of its labels, and for each row of its V."""
+    shared = labeled + (bags if settings.laplacian else 0)
+    parts = settings.parts or max(1, min(math.ceil(shared / PART_EQUATIONS), labeled // 10))
+    if parts > labeled // 2:
+        raise InputError(
+            f"{labeled:,} labeled bags are too few for {parts:,} parts, which need 2 each. "
+            f"Give at most {labeled // 2:,}."
+        )
+    equations = math.ceil(shared / parts) + (0 if operator is None else len(operator))
+    if equations > MAX_PART_EQUATIONS:
+        raise InputError(
+            f"A part would have {equations:,} equations, and the limit is "
+            f"{MAX_PART_EQUATIONS:,}. Give more parts, or fewer bags."
+        )
+    return replace(settings, parts=parts)
+
+
+def _is_exact(settings: Settings, sizes: Integers, shards: int) -> bool:
+    if settings.embedding == "exact":
+        if sizes.sum() > MAX_EXACT_POINTS or len(sizes) > MAX_EXACT_BAGS:
+            raise InputError(
+                f"Exact embeddings take at most {MAX_EXACT_POINTS:,} points in {MAX_EXACT_BAGS:,} "
+                f"bags, and there are {sizes.sum():,} in {len(sizes):,}. Use Nyström embeddings."
+            )
+        return True
+    # An exact model holds every point, and the rows of several files must not have to meet.
+    small = shards == 1 and sizes.sum() <= EXACT_POINTS and len(sizes) <= EXACT_BAGS
+    if settings.embedding == "auto" and small:
+        return True
+    if len(sizes) * settings.landmarks > MAX_EMBEDDING_VALUES:
+        raise InputError(
+            f"{settings.landmarks:,} landmarks are too many for {len(sizes):,} bags. "
+            f"Give at most {MAX_EMBEDDING_VALUES // len(sizes):,}."
+        )
+    return False
+
+
+def _best_trial(
+    embedder: Embedder,
+    labels: Vector,
+    variance: float,
+    settings: Settings,
+    operator: Matrix | None,
+    progress: Progress,
+) -> _Trial:
+    gamma = settings.inner_gamma
+    if gamma is None:
+        pilot = _pilot(embedder, labels, variance, settings, progress)
+        whole = len(pilot.embedded.embeddings) == len(embedder.names)
+        if whole and not settings.laplacian and operator is None:
+            return pilot
+        gamma = pilot.embedded.gamma
+    progress(f"Embedding all {len(embedder.names):,} bags with inner gamma {gamma:.3g}.")
+    (embedded,) = embedder.embedded([gamma])
+    progress("Fitting.")
+    return _trial(embedded, labels, settings, operator, embedder.workers, progress)
+
+
+def _pilot(
+    embedder: Embedder, labels: Vector, variance: float, settings: Settings, progress: Progress
+) -> _Trial:
+    """Choose the inner bandwidth, on some of the labeled bags and without the second penalty."""
+    at = spread(len(labels), PILOT_BAGS)
+    some = replace(embedder, names=[embedder.names[i] for i in at], sizes=embedder.sizes[at])
+    parts = max(1, (settings.parts or 1) * len(at) // len(labels))
+    plain = replace(settings, laplacian=False, lambda2=0.0, parts=parts)
+    progress(f"Choosing the inner bandwidth on {len(at):,} bags.")
+
+    def tried(gammas: list[float]) -> Iterator[_Trial]:
+        for embedded in some.embedded(gammas):
+            trial = _trial(embedded, labels[at], plain, None, embedder.workers, lambda _: None)
+            progress(f"  inner gamma {embedded.gamma:.3g}: RMSE {trial.error:.4g}")
+            yield trial
+
+    return Grid.near(1 / variance, start=(-2, 2), limits=(-6, 10)).best(tried)
+
+
+def _trial(
+    embedded: Embedded,
+    labels: Vector,
+    settings: Settings,
+    operator: Matrix | None,
+    workers: Workers,
+    progress: Progress,
+) -> _Trial:
+    embeddings = embedded.embeddings
+    parts = divided(embeddings, labels, settings.parts or 1, settings.laplacian, operator)
+    return _Trial(
+        embedded, Selection(embeddings, labels, parts, settings, workers, progress).best()
+    )
