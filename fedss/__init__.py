@@ -16,6 +16,7 @@ _VERBS = {
     "revoke": "fedss_server.coordination",
     "start": "fedss_server.coordination",
     "cancel": "fedss_server.coordination",
+    "report": "fedss_server.report",
     "contribute": "fedss_client.contributing",
     "check": "fedss_client.checking",
     "ledger": "fedss_client.statement",

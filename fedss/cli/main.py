@@ -33,6 +33,7 @@ COMMANDS = {
     "Use a model": {
         "predict": ("fedss.cli.model", "Add a model's predictions to a table."),
         "show": ("fedss.cli.model", "Summarise a model."),
+        "report": ("fedss_server.cli", "Write a study's report from its model."),
     },
     "Analyse rows that are not private": {
         "counts": ("fedss.cli.counts", "Regression and design for grouped counts."),
@@ -54,6 +55,7 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
+        os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we explain its failures ourselves
         if cmd_name in _OWN_THREADS:
             os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         command: click.Command = getattr(import_module(_MODULES[cmd_name]), cmd_name)

@@ -7,6 +7,8 @@ from opendp.combinators import make_zCDP_to_approxDP
 from fedss.privacy.noise import gaussian
 from fedss.study.terms import DELTA
 
+DEFAULT_CEILING = 8.0  # the ε that a site allows over all of its studies, until it sets its own
+
 
 def epsilon_of(rho: float, delta: float = DELTA) -> float:
     if rho == 0:

@@ -46,7 +46,7 @@ def fingerprint(study_hash: bytes, cohort: Cohort) -> str:
 
 
 class Masks:
-    """One site's masks. Of a pair, the site whose name sorts first adds, and the other subtracts."""
+    """One site's masks. Of a pair, the site whose name sorts first adds; the other subtracts."""
 
     def __init__(self, study_hash: bytes, cohort: Cohort, site: str, private_key: bytes) -> None:
         self._context = b"fedss/v1/mask" + study_hash + cohort_hash(study_hash, cohort)

@@ -53,6 +53,11 @@ class Terms:
     def hash(self) -> bytes:
         return sha256(self.content).digest()
 
+    @property
+    def id(self) -> str:
+        """A short name for people."""
+        return self.hash[:6].hex()
+
     @classmethod
     def parse(cls, content: bytes) -> Self:
         try:

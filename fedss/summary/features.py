@@ -81,6 +81,12 @@ class Features:
         )
 
     @classmethod
+    def parse(cls, content: bytes, columns: tuple[Column, ...]) -> Self:
+        features = cls.from_message(query_pb2.Features.FromString(content), columns)
+        vars(features)["content"] = content  # so that the hash is of the bytes that were sent
+        return features
+
+    @classmethod
     def from_message(cls, message: query_pb2.Features, columns: tuple[Column, ...]) -> Self:
         count, size = message.centres.rows, message.projection.columns
         if not 1 <= count <= limits.MAX_CENTRES or size > limits.MAX_FEATURES:
