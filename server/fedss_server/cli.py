@@ -1,0 +1,134 @@
+"""The coordinator's commands."""
+
+import json
+import signal
+from typing import Any
+
+import click
+
+from fedss.progress import printable, say
+
+_folder = click.argument("folder", metavar="[DIR]", default=".")
+
+
+@click.command()
+@_folder
+@click.option("--exit-when-done", is_flag=True, help="Exit once every site has the model.")
+@click.option("--address", metavar="HOST:PORT", help="Advertise this, not study.toml's address.")
+@click.option("--bind", metavar="HOST:PORT", help="Listen here, if that is not the address.")
+@click.option("--modules-only", is_flag=True, help="Serve pools and modules, with no study.")
+def serve(folder: str, **options: Any) -> None:
+    """Run the aggregator. Stop it at any time: the same command resumes.
+
+    The first run freezes the study and writes DIR/invites/SITE.invite. At the end it writes
+    DIR/model.fedss and DIR/report.html.
+
+    \b
+    Example:
+      fedss serve study --exit-when-done
+    """
+    from fedss_server import serving
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        if model := serving.serve(folder, **options):
+            click.echo(model)
+    except KeyboardInterrupt:
+        if options["exit_when_done"]:
+            raise
+        say("Stopped. The same command resumes.")
+
+
+@click.command()
+@_folder
+@click.option("--json", "as_json", is_flag=True, help="Print it as JSON.")
+def status(folder: str, as_json: bool) -> None:
+    """Show who has joined, which round is open, who is awaited and since when.
+
+    \b
+    Example:
+      fedss status study
+    """
+    from fedss_server import coordination, standing
+
+    found = coordination.status(folder)
+    click.echo(json.dumps(found, indent=2) if as_json else printable(standing.as_text(found)))
+
+
+@click.command()
+@_folder
+@click.option("--site", metavar="NAME", help="Replace this site's unused invite.")
+@click.option("--analyst", metavar="NAME", help="Invite an analyst, who can use pools and modules.")
+def invite(folder: str, site: str | None, analyst: str | None) -> None:
+    """Write DIR/invites/NAME.invite. Any earlier invite of that name stops working.
+
+    \b
+    Example:
+      fedss invite study --site north
+    """
+    from fedss_server import coordination
+
+    click.echo(coordination.invite(folder, site=site, analyst=analyst))
+
+
+@click.command()
+@_folder
+@click.option("--analyst", required=True, metavar="NAME", help="Whose access to end.")
+def revoke(folder: str, analyst: str) -> None:
+    """End an analyst's access at once.
+
+    \b
+    Example:
+      fedss revoke study --analyst survey-unit
+    """
+    from fedss_server import coordination
+
+    coordination.revoke(folder, analyst=analyst)
+    say(f"{analyst} is revoked.")
+
+
+@click.command()
+@_folder
+@click.option("--without", required=True, multiple=True, metavar="SITE", help="May be repeated.")
+def start(folder: str, without: tuple[str, ...]) -> None:
+    """Leave out sites that have not joined. At least three must remain.
+
+    \b
+    Example:
+      fedss start study --without east
+    """
+    from fedss_server import coordination
+
+    coordination.start(folder, without=[n.strip() for names in without for n in names.split(",")])
+    say("The rounds start as soon as all other sites have joined.")
+
+
+@click.command()
+@_folder
+@click.option("--reason", default="", metavar="TEXT", help="What to tell the sites.")
+def cancel(folder: str, reason: str) -> None:
+    """End the study with no model. This cannot be undone.
+
+    \b
+    Example:
+      fedss cancel study --reason "The outcome's range was wrong."
+    """
+    from fedss_server import coordination
+
+    coordination.cancel(folder, reason=reason)
+    say("Cancelled. Keep `fedss serve` running until the sites have learnt of it.")
+
+
+@click.command()
+@click.argument("model")
+@click.option("--out", required=True, metavar="FILE", help="The HTML file to write.")
+def report(model: str, out: str) -> None:
+    """Write a study's report from its model file, as `serve` does at the end.
+
+    \b
+    Example:
+      fedss report model.fedss --out report.html
+    """
+    from fedss_server.report import report as write_report
+
+    click.echo(write_report(model, out))

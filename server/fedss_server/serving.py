@@ -1,0 +1,151 @@
+"""`serve`: the aggregator's process, from its folder to the model and the report."""
+
+import asyncio
+import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import grpc
+from grpc_health.v1 import health, health_pb2_grpc
+
+from fedss.errors import Cancelled
+from fedss.files import PathLike, write_file
+from fedss.study.config import read_config_text
+from fedss.study.folder import StudyFolder
+from fedss.study.invites import DEFAULT_ADDRESS, split_address
+from fedss.v1.aggregator_pb2_grpc import add_AggregatorServicer_to_server
+from fedss_server.database import Database, explained
+from fedss_server.freezing import freeze, read_draft
+from fedss_server.gate import Gate
+from fedss_server.listening import default_bind, new_server, sole_server
+from fedss_server.members import Members
+from fedss_server.records import Records
+from fedss_server.rounds import Rounds
+from fedss_server.standing import headline, standing
+from fedss_server.study_service import StudyService
+from fedss_server.view import View
+
+TICK = 0.2  # seconds between looks at what other commands have written
+DISK_RETRY = 2
+
+
+@dataclass(frozen=True)
+class Options:
+    folder: StudyFolder
+    exit_when_done: bool
+    address: str | None
+    bind: str | None
+    modules_only: bool
+    stop: threading.Event
+
+
+def serve(
+    folder: PathLike = ".",
+    *,
+    exit_when_done: bool = False,
+    address: str | None = None,
+    bind: str | None = None,
+    modules_only: bool = False,
+    stop: threading.Event | None = None,
+) -> Path | None:
+    """Serve until `stop` is set or the study is over. Return the model's path, if there is one."""
+    place = StudyFolder(Path(folder))
+    options = Options(place, exit_when_done, address, bind, modules_only, stop or threading.Event())
+    if modules_only:
+        place.path.mkdir(parents=True, exist_ok=True)
+    else:
+        read_config_text(place.config)  # a mistyped folder gets no files
+    # A thread of its own, since a notebook already has an event loop, and Ctrl-C lands in this one.
+    with explained(place.store), sole_server(place), ThreadPoolExecutor(1) as thread:
+        running = thread.submit(asyncio.run, _serve(options))
+        try:
+            while not running.done():
+                wait([running], TICK)
+        finally:
+            options.stop.set()
+        return running.result()
+
+
+async def _serve(options: Options) -> Path | None:
+    folder = options.folder
+    with closing(Database(folder.store, create=True)) as database, closing(View()) as view:
+        server = _listen(options, database, view)
+        rounds = None if options.modules_only else Rounds(database, view.log)
+        gate = Gate(Members(database))
+        add_AggregatorServicer_to_server(StudyService(database, gate, rounds, view.log), server)
+        health_pb2_grpc.add_HealthServicer_to_server(health.aio.HealthServicer(), server)
+        await server.start()
+        try:
+            if rounds:
+                return await _run_study(options, database, rounds, view)
+            while not options.stop.is_set():
+                await asyncio.sleep(TICK)
+            return None
+        finally:
+            await server.stop(grace=0.5)
+
+
+def _listen(options: Options, database: Database, view: View) -> grpc.aio.Server:
+    """Take the port first, so that a study is never frozen by a `serve` that cannot run."""
+    folder, known = options.folder, database.one("SELECT address FROM server")
+    draft = None if options.modules_only else read_draft(folder, Records(database).frozen_config())
+    address = options.address or (draft.address if draft else known or DEFAULT_ADDRESS)
+    split_address(address, "--address")
+    bind = options.bind or default_bind(address)
+    server = new_server(bind, database.identity)
+    if address != known:
+        database.run("UPDATE server SET address = ?", address)
+    if draft and draft.study:
+        freeze(folder, database, draft.text, draft.study)
+    if written := Members(database).write_invites(folder):
+        view.log(f"Wrote {len(written)} invites in {written[0].parent}. Send each to its owner.")
+    view.log(f"Listening on {bind}" + ("." if bind == address else f", reached as {address}."))
+    return server
+
+
+async def _run_study(
+    options: Options, database: Database, rounds: Rounds, view: View
+) -> Path | None:
+    published = False
+    while not options.stop.is_set():
+        rounds.stirred.clear()
+        try:
+            await rounds.advance()
+            if rounds.ending and not published:
+                await _publish(options.folder, rounds, view)
+                published = True
+        except (sqlite3.OperationalError, OSError) as error:
+            view.log(f"Cannot write in {options.folder.path}: {error}. Free some space.")
+            await asyncio.sleep(DISK_RETRY)
+        if (
+            published
+            and options.exit_when_done
+            and not standing(database, rounds.records)["awaited"]
+        ):
+            break
+        view.idle(lambda: headline(standing(database, rounds.records)))
+        with suppress(TimeoutError):
+            await asyncio.wait_for(rounds.stirred.wait(), TICK)
+    if options.exit_when_done and rounds.ending and rounds.ending.reason is not None:
+        raise Cancelled(f"The study ended with no model. {rounds.ending.reason}")
+    return options.folder.model if published and options.folder.model.exists() else None
+
+
+async def _publish(folder: StudyFolder, rounds: Rounds, view: View) -> None:
+    model = rounds.records.model()
+    if model is None:
+        view.log(f"The study is cancelled. {rounds.ending.reason if rounds.ending else ''}")
+        return
+    write_file(folder.model, model)
+    view.log(f"Wrote {folder.model}.")
+    await asyncio.to_thread(_write_report, folder)
+    view.log(f"Wrote {folder.report}.")
+
+
+def _write_report(folder: StudyFolder) -> None:
+    from fedss_server.report import report
+
+    report(folder.model, folder.report)
