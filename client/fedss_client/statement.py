@@ -1,0 +1,101 @@
+"""`ledger`: what this site has sent and spent."""
+
+from base64 import b64encode
+from contextlib import closing
+from datetime import UTC, datetime
+from typing import Any
+
+from fedss.errors import InputError
+from fedss.files import PathLike
+from fedss.privacy.accounting import epsilon_of
+from fedss.privacy.masks import public_key_of
+from fedss.study.terms import DELTA, Terms
+from fedss_client.home import home_folder
+from fedss_client.keeping import SiteFiles
+from fedss_client.ledger import Account, Entry, Ledger
+from fedss_client.wording import epsilons, terms_text
+
+
+def ledger(
+    *, set_ceiling: float | None = None, withdraw: str | None = None, home: PathLike | None = None
+) -> dict[str, Any]:
+    """What `fedss ledger --json` prints, after any change that is asked for."""
+    with closing(Ledger(home_folder(home))) as book:
+        if set_ceiling is not None:
+            book.set_ceiling(set_ceiling)
+        if withdraw is not None:
+            _withdraw(book, withdraw)
+        with book.transaction():
+            entries = [e for e in book.entries() if e.joined_at or e.charge]
+            return {
+                "ledger": str(book.path),
+                "ceiling": book.ceiling,
+                "epsilon_spent": epsilon_of(book.charged),
+                "delta": DELTA,
+                "studies": [_study(book, entry) for entry in entries],
+            }
+
+
+def as_text(found: dict[str, Any]) -> str:
+    lines = [
+        f"Ledger: {found['ledger']}",
+        f"Spent: ε = {found['epsilon_spent']:.2f} of a ceiling of {found['ceiling']:g}, "
+        f"at δ = {found['delta']:g}. Studies: {len(found['studies'])}.",
+    ]
+    for study in found["studies"]:
+        charge = f"ε = {study['epsilon_charged']:.2f}" if study["noise"] else "outside the ceiling"
+        lines += ["", study["terms"], f"  State       {study['state']}", f"  Charge      {charge}"]
+        if study["joined_at"]:
+            lines.append(f"  {study['joined_at']}  joined: sent a public key and a credential")
+        lines += [
+            f"  {sent['sent_at']}  round {sent['round']}: {sent['numbers']:,} masked numbers "
+            f"({sent['statistics']}), cost ρ = {sent['rho']:.3g}"
+            for sent in study["messages"]
+        ]
+    return "\n".join(lines)
+
+
+def _study(book: Ledger, entry: Entry) -> dict[str, Any]:
+    terms = Terms.parse(entry.terms)
+    together, alone = epsilons(terms) or (None, None)
+    return {
+        "study": terms.id,
+        "title": terms.title,
+        "site": entry.site,
+        "state": entry.ended or ("joined" if entry.joined_at else "joining"),
+        "terms": terms_text(terms, entry.site),
+        "noise": terms.budget is not None,
+        "epsilon": together,
+        "epsilon_alone": alone,
+        "roster": bool(entry.roster),
+        "epsilon_charged": epsilon_of(entry.charge),
+        "rho_charged": entry.charge,
+        "joined_at": entry.joined_at and _moment(entry.joined_at),
+        "public_key": public_key_of(entry.private_key).hex(),
+        "messages": [
+            {
+                "round": answer.round,
+                "sent_at": _moment(answer.sent_at),
+                "statistics": answer.asked,
+                "query_hash": answer.query_hash.hex(),
+                "rho": answer.cost,
+                "numbers": len(answer.words) // 8,
+                "words": b64encode(answer.words).decode(),
+            }
+            for answer in Account(book, terms, entry.site).answers()
+        ],
+    }
+
+
+def _withdraw(book: Ledger, study_id: str) -> None:
+    found = [(Terms.parse(entry.terms), entry) for entry in book.entries()]
+    found = [(terms, entry) for terms, entry in found if terms.id == study_id.lower()]
+    if not found:
+        raise InputError(f'The ledger has no study "{study_id}". `fedss ledger` shows their ids.')
+    for terms, entry in found:
+        Account(book, terms, entry.site).end(entry.ended or "withdrawn")
+        SiteFiles(book.path.parent, terms, entry.site).delete_snapshot()
+
+
+def _moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
