@@ -1,0 +1,147 @@
+"""Maximum likelihood for grouped counts, from columns of numbers to estimates."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fedss.arrays import Matrix, Vector
+from fedss.counts import causes
+from fedss.counts.families import FAMILIES
+from fedss.counts.groups import Answers
+from fedss.counts.likelihood import Likelihood, row_order
+from fedss.counts.newton import Climb, maximise
+from fedss.counts.whitening import Predictors, constant_basis, whiten
+from fedss.errors import InputError
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """The count part's coefficients, then the zero part's or log(alpha)."""
+
+    count: Vector
+    second: Vector
+    covariance: Matrix
+    log_likelihood: float
+    null_log_likelihood: float  # of the same family with intercepts alone, and the same offset
+
+
+def check_family(family: str) -> None:
+    if family not in FAMILIES:
+        raise InputError(f'There is no family "{family}". Choose poisson, zip or negbin.')
+
+
+def criteria(log: float, null_log: float, parameters: int, rows: int) -> dict[str, float]:
+    return {
+        "aic": 2 * parameters - 2 * log,
+        "bic": parameters * math.log(rows) - 2 * log,
+        "mcfadden_adj_r2": 1 - (log - parameters) / null_log,
+    }
+
+
+def estimate(
+    family: str,
+    answers: Answers,
+    count: Predictors,
+    zero: Predictors | None = None,
+    weights: Vector | None = None,
+    offset: Vector | None = None,
+) -> Estimates:
+    """Fit, or raise the cause. `zero` is by default `count`. Weights must be above zero."""
+    zero = zero or count
+    extra = {"poisson": 0, "zip": len(zero.terms), "negbin": 1}[family]
+    causes.refuse_hopeless(family, answers, len(count.terms) + extra)
+    order = row_order(answers)
+    bases = [whiten(count, order)]
+    if family == "zip":
+        bases.append(bases[0] if zero is count else whiten(zero, order))
+    elif family == "negbin":
+        bases.append(constant_basis(len(order), "alpha"))
+    likelihood = Likelihood(
+        family,
+        replace(answers, codes=answers.codes[order]),
+        bases,
+        None if weights is None else weights[order] / weights.mean(),
+        None if offset is None else offset[order],
+    )
+    climb, null = _climb(likelihood)
+    to_terms = np.zeros((len(climb.theta),) * 2)
+    first = len(count.terms)
+    for basis, place in zip(bases, [slice(first), slice(first, None)], strict=False):
+        to_terms[place, place] = basis.to_terms
+    coefficients = to_terms @ climb.theta
+    covariance = to_terms @ _covariance(likelihood, climb) @ to_terms.T
+    return Estimates(
+        coefficients[:first], coefficients[first:], covariance, float(climb.point.log), null
+    )
+
+
+def _climb(likelihood: Likelihood) -> tuple[Climb, float]:
+    """The maximum, and the log-likelihood of the intercepts alone."""
+    reduced = _intercepts_only(likelihood)
+    guess, least_log_alpha = _guess(reduced)
+    # If the null model's maximum is at a boundary, the climb still ends at its height.
+    null = maximise(reduced, guess, least_log_alpha)
+    means = [basis.values.mean(axis=1) for basis in likelihood.bases]
+    failed: list[Climb] = []
+    for levels in _starts(likelihood.family, null, guess):
+        start = np.concatenate([level * mean for level, mean in zip(levels, means, strict=True)])
+        climb = maximise(likelihood, start, least_log_alpha)
+        if climb.outcome == "converged" and all(climb.point.log > f.point.log for f in failed):
+            return climb, _null_height(reduced, null)
+        failed.append(climb)
+    raise causes.explain(likelihood, max(failed, key=lambda climb: climb.point.log))
+
+
+def _starts(family: str, null: Climb, guess: Vector) -> list[Any]:
+    """Only Poisson's likelihood is concave. The others get a second try before we give up."""
+    first = null.theta if null.outcome == "converged" else guess
+    return [first] if family == "poisson" else [first, [guess[0], -2.0 if first[1] > -1 else 0.0]]
+
+
+def _null_height(reduced: Likelihood, null: Climb) -> float:
+    if reduced.family == "negbin" and null.outcome != "converged":  # the limit is Poisson
+        poisson = replace(reduced, family="poisson", bases=reduced.bases[:1])
+        return float(max(null.point.log, maximise(poisson, null.theta[:1], 0).point.log))
+    return float(null.point.log)
+
+
+def _intercepts_only(likelihood: Likelihood) -> Likelihood:
+    answers, weights = likelihood.answers, likelihood.weights
+    if likelihood.offset is None:  # rows with the same answer are then alike
+        totals = np.bincount(answers.codes, weights).astype(float)
+        answers, weights = replace(answers, codes=np.flatnonzero(totals)), totals[totals > 0]
+    bases = [constant_basis(len(answers.codes))] * len(likelihood.bases)
+    return replace(likelihood, answers=answers, bases=bases, weights=weights)
+
+
+def _guess(reduced: Likelihood) -> tuple[Vector, float]:
+    """Rough intercepts from the groups' midpoints, and the least log(alpha) that matters."""
+    answers, weights = reduced.answers, reduced.weights
+    middle = np.where(
+        answers.high < np.inf, (answers.low + answers.high - 1) / 2, answers.low * 1.2
+    )
+    counts = middle[answers.codes]
+    mean = float(np.average(counts, weights=weights))
+    eta = math.log(mean)
+    if reduced.offset is not None:
+        top = reduced.offset.max()
+        eta -= top + math.log(np.average(np.exp(reduced.offset - top), weights=weights))
+    if reduced.family == "zip":
+        zeros = float(np.average(answers.codes == 0, weights=weights))
+        p = min(max(zeros - (1 - zeros) * math.exp(-mean / (1 - zeros + 1e-12)), 0.05), 0.999)
+        return np.array([eta - math.log(1 - p), math.log(p / (1 - p))]), 0.0
+    guess = [eta, 0.0] if reduced.family == "negbin" else [eta]
+    return np.array(guess), math.log(1e-4 / max(counts.max(), 1))
+
+
+def _covariance(likelihood: Likelihood, climb: Climb) -> Any:
+    if likelihood.weights is not None:
+        # The observed curvature keeps the sandwich right when the family is wrong.
+        bread = np.linalg.inv(likelihood.at(climb.theta).curvature)
+        return bread @ likelihood.score_spread(climb.theta) @ bread
+    information = likelihood.information(climb.theta)
+    if not np.isfinite(information).all() or np.linalg.eigvalsh(information)[0] <= 0:
+        raise causes.explain(likelihood, climb._replace(outcome="stalled"))
+    return np.linalg.inv(information)

@@ -1,0 +1,105 @@
+"""Read one answer, as a questionnaire words it, into a range of counts."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from fedss.errors import InputError
+
+MAX_COUNT = 10**9
+DATE_CURE = (
+    'A spreadsheet may have turned a range such as "1-2" into a date. '
+    "Export the column as text from its source."
+)
+
+_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
+_WORDS = {word: str(value) for value, word in enumerate(_NUMBERS.split())} | {
+    "never": "0",
+    "none": "0",
+    "once": "1",
+    "twice": "2",
+}
+_SYMBOLS = str.maketrans({"≥": ">=", "≤": "<="} | dict.fromkeys("‐‑‒–—−", "-"))
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mär|mrz|mai|okt|dez)[a-z]*\.?"
+_DATE = re.compile(
+    rf"\d+[-/. ]+{_MONTH}([-/ ]\d+)?|{_MONTH}[-/ ]+\d+|\d+[-/.]\d+[-/.]\d+.*|\d+/\d+"
+)
+_PERIOD = re.compile(r" (?:a|an|per|each|every) ([a-z]+)$")
+# What is counted: a plural, or any word after "1". Words that change the number are not units.
+_NOT_UNITS = r"(?!(?:or|to|and|plus|less|more|max|min|k|hundreds?|thousands?|millions?|dozens?)\b)"
+_UNIT = re.compile(
+    rf" {_NOT_UNITS}([a-z]{{2,}}s|children|people)\b"
+    rf"|(?<=\b1) {_NOT_UNITS}([a-z]+)\b"
+)
+_SAME_UNIT = {"children": "child", "people": "person", "occasion": "time"}
+# Each form gives (low, high) from its numbers, with low <= count < high.
+_FORMS: dict[str, Callable[..., tuple[float, float]]] = {
+    r"N|all N": lambda a: (a, a + 1),
+    r"N ?(?:-|to|through) ?N|between N and N|from N to N": lambda a, b: (a, b + 1),
+    r"N or N": lambda a, b: (a, b + 1 if b == a + 1 else a),
+    r"N ?(?:\+|plus)|N (?:or|and|&) (?:more|over|above|up|greater|higher)|(?:>=|at least) ?N": (
+        lambda a: (a, math.inf)
+    ),
+    r"(?:>|more than|over|above|greater than) ?N": lambda a: (a + 1, math.inf),
+    r"N (?:or|and) (?:less|fewer|under|below)|(?:<=|at most|up to) ?N": lambda a: (0, a + 1),
+    r"(?:<|less than|fewer than|under|below) ?N": lambda a: (0, a),
+}
+
+
+class Answer(NamedTuple):
+    low: float
+    high: float  # the first count above the range
+    unit: str = ""
+    period: str = ""
+
+
+def read_answers(texts: Sequence[str]) -> dict[str, Answer]:
+    """A column's distinct answers. "2.000" might be thousands, but not beside "0.000"."""
+    decimals = next((zero[1:] for zero in ("0.000", "0,000") if zero in texts), "")
+    return {text: read_answer(text.removesuffix(decimals)) for text in texts}
+
+
+def read_answer(text: str) -> Answer:
+    plain = " ".join(text.translate(_SYMBOLS).casefold().split())
+    if len(plain) > 100:
+        raise InputError(f'"{text[:40]}..." is too long to be an answer. Check the column.')
+    if re.fullmatch(r"\d+([.,]0{1,2}|[.,]0{4,})?|\d(\.\d+)?e\+?\d\d?", plain):
+        number = float(plain.replace(",", "."))
+        if number.is_integer():
+            return _checked(text, Answer(number, number + 1))
+    if _DATE.fullmatch(plain):
+        raise InputError(f'"{text}" is a date, not a count. {DATE_CURE}')
+    if re.fullmatch(r"-\d+(\.\d*)?|\d*[.,]\d+", plain) and not re.fullmatch(r"\d+,\d{3}", plain):
+        raise InputError(
+            f'"{text}" is not a count, which is a whole number from 0 up. '
+            "If it is a code for a missing answer, empty those cells."
+        )
+    return _checked(text, _read_words(text, plain))
+
+
+def _read_words(text: str, plain: str) -> Answer:
+    plain = re.sub(r"[a-z]+", lambda word: _WORDS.get(word[0], word[0]), plain)
+    plain = re.sub(r"(?<=\d)(?=[a-z])", " ", plain)
+    plain = re.sub(r"(?<=\d),(?=\d{3}\b)", "", plain).replace("not at all", "0")
+    periods = _PERIOD.findall(plain)
+    plain = _PERIOD.sub("", plain)
+    units = [(plural or single).removesuffix("s") for plural, single in _UNIT.findall(plain)]
+    plain = _UNIT.sub("", plain)
+    for pattern, bounds in _FORMS.items():
+        if len(set(units)) < 2 and (found := re.fullmatch(pattern.replace("N", r"(\d+)"), plain)):
+            low, high = bounds(*(float(number) for number in found.groups() if number))
+            unit = _SAME_UNIT.get(units[0], units[0]) if units else ""
+            return Answer(low, high, unit, "".join(periods))
+    raise InputError(
+        f'"{text}" is not a count or a range of counts. Write answers like "0", "never", "1-2", '
+        '"1 to 2 times", "40+" or "40 or more", and leave a missing answer empty.'
+    )
+
+
+def _checked(text: str, answer: Answer) -> Answer:
+    if answer.low > MAX_COUNT or MAX_COUNT + 1 < answer.high < math.inf:
+        raise InputError(f'"{text}" is above the largest count, {MAX_COUNT:,}. Check the column.')
+    if answer.low >= answer.high:
+        raise InputError(f'"{text}" is not a range of counts. Write it as "LOW-HIGH", like "3-5".')
+    return answer
