@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.federation import Federation
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
@@ -46,3 +48,9 @@ def command(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture
+def federation(tmp_path):
+    with Federation(tmp_path) as started:
+        yield started
