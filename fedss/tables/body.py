@@ -1,0 +1,109 @@
+"""Which rows under the header of a text file or a sheet are data."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow.compute as pc
+
+from fedss.errors import InputError
+from fedss.tables.cells import as_text, is_text, spelled, take, to_flags, to_floats
+from fedss.tables.spelling import counted, folded, is_missing, is_numeral, quoted
+from fedss.tables.table import Block
+
+MAX_FOOTER_ROWS = 30
+Ragged = list[tuple[int, list[str]]]  # rows of another width than the header's, by number
+_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
+
+
+def data_rows(
+    blocks: Iterable[tuple[Block, Ragged]], name: str, notes: list[str]
+) -> Iterator[Block]:
+    """Leave out empty rows, and the notes or totals under the table. Refuse a ragged row."""
+    held, width = None, 0
+    below: Ragged = []
+    for block, ragged in blocks:
+        block, width = _without_empty_rows(block), len(block.columns)
+        below += ragged
+        last = block.rows[-1] if len(block.rows) else 0
+        if below and (last > below[0][0] or len(below) > MAX_FOOTER_ROWS):
+            raise _ragged(name, *below[0], width)
+        if last:
+            if held:
+                yield held
+            held = block
+    if below and not (held and _starts_footer(held, *below[0])):
+        raise _ragged(name, *below[0], width)
+    if held:
+        end = _footer_start(held)
+        skipped = [*held.rows[end:], *(row for row, _ in below)]
+        if skipped and (note := _footer_note(skipped[0])) not in notes:
+            notes.append(note)
+        yield held if end == len(held.rows) else held.only(np.arange(end))
+
+
+def _footer_note(row: int) -> str:
+    return f"Skipped the notes or totals under the table, from row {row}."
+
+
+def _without_empty_rows(block: Block) -> Block:
+    if len(block.columns) == 1:  # there, an empty cell is a missing value
+        return block
+    empty = np.arange(len(block.rows))
+    for cells in block.columns:
+        cells = cells if len(empty) == len(cells) else take(cells, empty)
+        if is_text(cells):
+            empty = empty[to_flags(pc.utf8_is_space(cells), null=True)]
+        else:
+            empty = empty[np.isnan(to_floats(cells))]
+        if not len(empty):
+            return block
+    return block.only(np.delete(np.arange(len(block.rows)), empty))
+
+
+def _is_words(text: str) -> bool:
+    return not is_missing(text) and not is_numeral(text)
+
+
+def _starts_footer(above: Block, row: int, cells: list[str]) -> bool:
+    """A note is set off by an empty row, or is unlike the cells above. A cut-off row is neither."""
+    first = cells[0].strip()
+    if not _is_words(first) or not len(above.rows):
+        return False
+    if row > above.rows[-1] + 1 and (len(cells) == 1 or " " in first):
+        return True
+    column = as_text(above.columns[0])
+    unlike = " " in first and not to_flags(pc.match_substring_regex(column, r"\S \S")).any()
+    return len(cells) == 1 and (unlike or first.startswith(("#", "```", "\x1a")))
+
+
+def _footer_start(block: Block) -> int:
+    """Where the rows begin that a spreadsheet has padded to the table's width."""
+    start = len(block.rows)
+    if len(block.columns) == 1:
+        return start
+    for place in range(start - 1, max(start - MAX_FOOTER_ROWS, 0), -1):
+        if not _is_words(first := spelled(block.columns[0][place].as_py())):
+            break
+        rest = [text for cells in block.columns[1:] if (text := spelled(cells[place].as_py()))]
+        above = Block([block.columns[0][:place]], block.rows[:place])
+        if folded(first).rstrip(":") in _TOTALS and not any(map(_is_words, rest)):
+            if first in above.columns[0].to_pylist():
+                break
+            start = place
+        elif "".join(rest).strip():
+            break
+        elif _starts_footer(above, block.rows[place], [first]):
+            start = place
+    return start
+
+
+def _ragged(name: str, row: int, cells: list[str], width: int) -> InputError:
+    cure = (
+        "A cell that holds the separator needs double quotes around it."
+        if len(cells) > width
+        else "The row may be cut short, or broken over two lines."
+    )
+    return InputError(
+        f"{name}, row {row} has {counted(len(cells), 'cell')} where the header has {width} "
+        f"(it starts with {quoted(cells[0])}).\n{cure} Mend the row, or export the file again."
+    )

@@ -1,0 +1,171 @@
+"""Delimited text, plain or gzipped. Every cell is read as text: no type is guessed here."""
+
+import gzip
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from fedss.errors import InputError
+from fedss.tables.body import MAX_FOOTER_ROWS, Ragged, data_rows
+from fedss.tables.decoding import utf8_pieces
+from fedss.tables.filemap import FileMap
+from fedss.tables.header import HEAD_ROWS, Grid, Header, find_header, require_names
+from fedss.tables.lines import MAX_ROW_BYTES, Lines, too_long, whole_rows
+from fedss.tables.table import MAX_COLUMNS, Block, Table, check_width
+
+PIECE_BYTES = 2**22
+HEAD_BYTES = 2**16
+SEPARATORS = "\t;,|"
+_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
+
+
+def open_delimited(path: Path, expected: Sequence[str], file_map: FileMap) -> Table:
+    name = str(path)
+    separator, grid, header = _layout(_head(path), name, expected, file_map)
+    require_names(header, name)
+    _fit_width(header, grid)
+    notes = [f"Cells are separated by {_NAMES[separator]}."] if separator in _NAMES else []
+    notes += header.notes()
+    padded = len(grid[header.row]) > 1 and all(cell[:1] == " " for cell in grid[header.row][1:])
+
+    def read() -> Iterator[Block]:
+        pieces = _pieces(path, PIECE_BYTES)
+        if padded:  # the parser sees a quote only at the very start of a cell
+            pieces = (
+                p.replace(f'{separator} "'.encode(), f'{separator}"'.encode()) for p in pieces
+            )
+        rows = whole_rows(pieces, separator, header.data_row, name)
+        return data_rows(
+            (_parse(lines, separator, len(header.names)) for lines in rows), name, notes
+        )
+
+    return Table(name, header.names, read, header.aliases, notes=notes)
+
+
+def _pieces(path: Path, size: int) -> Iterator[bytes]:
+    try:
+        with path.open("rb") as file:
+            packed = file.peek(2).startswith(b"\x1f\x8b")
+            yield from utf8_pieces(gzip.GzipFile(fileobj=file) if packed else file, str(path), size)
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise InputError(f"{path} is a damaged or cut-off gzip file. Copy it again.") from None
+
+
+def _head(path: Path) -> str:
+    """The file's first whole lines."""
+    head, lines = bytearray(), 0
+    for piece in _pieces(path, HEAD_BYTES):
+        head += piece
+        lines += max(piece.count(b"\n"), piece.count(b"\r"))
+        if len(head) > MAX_ROW_BYTES and not lines:
+            raise too_long(str(path), 1)
+        if len(head) > HEAD_BYTES and (lines > 20 or len(head) > MAX_ROW_BYTES):
+            del head[max(head.rfind(b"\n"), head.rfind(b"\r")) + 1 :]
+            break
+    if b"\0" in head[:4] or re.search(rb"[\x01-\x08]", head[:1000]):
+        raise InputError(
+            f"{path} is not a table in a format that fedss reads. Save it as CSV UTF-8."
+        )
+    return head.decode()
+
+
+def _layout(
+    head: str, name: str, expected: Sequence[str], file_map: FileMap
+) -> tuple[str, Grid, Header]:
+    """The separator is the one that brings out the expected names, or the most even rows."""
+    told = re.match(r'"?sep=([\t -~])"?[,;\t]*(?=[\r\n])', head, re.IGNORECASE)
+    head = head[told.end() :] if told else head
+    if not head.strip(SEPARATORS + ' "\r\n'):
+        raise InputError(f"{name} is empty. Export it again.")
+    present = [told[1]] if told else [mark for mark in SEPARATORS if mark in head] or [","]
+    found = []
+    for separator in present:
+        grid = split_rows(head, separator)
+        check_width(name, max(map(len, grid)))
+        if not any(cell.strip() for cells in grid for cell in cells):
+            raise InputError(f"{name} starts with over {HEAD_ROWS} empty rows. Delete them.")
+        header = find_header(grid, expected, file_map.header)
+        width = len(header.names)
+        even = sum(len(cells) == width for cells in grid[header.data_row :])
+        found.append(((header.score, even * (width > 1), width), separator, grid, header))
+    _, separator, grid, header = max(found, key=lambda entry: entry[0])
+    if len(header.names) == 1 and not told:
+        separator = "\x1f" if _only_decimal_commas(grid[header.data_row :]) else separator
+    return separator, grid, header
+
+
+def _only_decimal_commas(grid: Grid) -> bool:
+    """In a file of one column, a spreadsheet that would separate by semicolons quotes no comma."""
+    split = [",".join(cells) for cells in grid if len(cells) > 1]
+    return bool(split) and all(re.fullmatch(r"-?\d+,\d+", text) for text in split)
+
+
+def split_rows(text: str, separator: str) -> Grid:
+    """The first rows' cells. Python's csv module would need its global size limit raised."""
+    mark = re.escape(separator)
+    cell = re.compile(rf'(?:( ?)"((?:[^"]++|"")*+)")?([^{mark}\r\n]*+)({mark}|\r\n?|\n|\Z)')
+    grid: Grid = [[]]
+    for found in islice(cell.finditer(text), 10 * MAX_COLUMNS):
+        grid[-1].append((found[1] or "") + (found[2] or "").replace('""', '"') + found[3])
+        if found[4] != separator:
+            if len(grid) == HEAD_ROWS or found.end() == len(text):
+                return grid
+            grid.append([])
+    return grid[:-1] or grid
+
+
+def _fit_width(header: Header, grid: Grid) -> None:
+    """Allow for a separator that ends only the header or only the rows, and for R's row names."""
+    data = [cells for cells in grid[header.data_row :] if len(cells) > 1]
+    if not data:
+        return
+    names, width = header.names, Counter(map(len, data)).most_common(1)[0][0]
+    if width < len(names) and not any(names[width:]):
+        del names[width:]
+    elif width > len(names) and not any("".join(cells[len(names) :]).strip() for cells in data):
+        names += [""] * (width - len(names))
+    elif width == len(names) + 1 and all(row[0] == str(i) for i, row in enumerate(data, 1)):
+        names.insert(0, "")
+        header.aliases = {place + 1: others for place, others in header.aliases.items()}
+
+
+def _parse(lines: Lines, separator: str, width: int) -> tuple[Block, Ragged]:
+    skipped: list[int] = []
+    ragged: Ragged = []
+
+    def set_aside(row: Any) -> str:
+        skipped.append(row.number - 1)
+        if len(ragged) <= MAX_FOOTER_ROWS and row.text.strip(separator + ' \t"\0'):
+            ragged.append((int(lines.rows[row.number - 1]), split_rows(row.text, separator)[0]))
+        return "skip"
+
+    names = [str(place) for place in range(width)]
+    table = csv.read_csv(
+        pa.BufferReader(pa.py_buffer(lines.content)),
+        csv.ReadOptions(use_threads=False, block_size=len(lines.content) + 1, column_names=names),
+        csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, invalid_row_handler=set_aside
+        ),
+        csv.ConvertOptions(
+            check_utf8=False,  # it was decoded on the way here
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
+    columns = [
+        column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays([_NONE, *column.chunks])
+        for column in table.columns
+    ]
+    return Block(columns, np.delete(lines.rows, skipped) if skipped else lines.rows), ragged
+
+
+_NONE = pa.nulls(0, pa.string())

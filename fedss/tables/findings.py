@@ -1,0 +1,139 @@
+"""What was read at a site, beside what the study expects. It is shown at the site only."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from fedss.errors import InputError
+from fedss.tables.encoding import Tally
+from fedss.tables.filemap import advice
+from fedss.tables.spelling import counted, listed, name_key, quoted
+from fedss.tables.table import Table
+
+MAX_ODD_SHARE = 0.05
+
+
+@dataclass
+class Findings:
+    rows: int  # usable ones
+    left_out: int  # for want of an outcome
+    predictors: list[Tally]  # of the usable rows
+    outcome: Tally
+    notes: list[str]
+
+    def as_json(self) -> dict[str, Any]:
+        columns = {tally.column.name: _summary(tally) for tally in self.predictors}
+        columns[self.outcome.column.name] = _summary(self.outcome) | {"missing": 0}
+        return {
+            "rows": self.rows,
+            "left_out": self.left_out,
+            "columns": columns,
+            "notes": self.notes,
+        }
+
+    def as_text(self) -> str:
+        lines = [("column", "missing", "as read", "the study expects")]
+        for tally in [*self.predictors, self.outcome]:
+            name = tally.column.name + (" (outcome)" if tally is self.outcome else "")
+            lines.append((name, f"{tally.missing:,}", _as_read(tally), _expected(tally)))
+        a, b, c = (min(max(len(line[i]) for line in lines), 44) for i in range(3))
+        table = [f"{n:<{a}}  {m:>{b}}  {read:<{c}}  {wanted}" for n, m, read, wanted in lines]
+        parts = [[f"{counted(self.rows, 'usable row')}."], table, self.notes]
+        return "\n\n".join("\n".join(part) for part in parts if part)
+
+
+def review(table: Table, predictors: list[Tally], outcome: Tally) -> Findings:
+    """Raise what must stop the site, all at once, and note the rest."""
+    faults = [
+        f"{table.place(tally.first_odd_row)}: {tally.oddity()}\n{tally.cure()}"
+        for tally in [outcome, *predictors]
+        if too_odd(tally) and not _confirmed(table, tally)
+    ]
+    if faults:
+        raise InputError("\n".join(faults[:10]))
+    if not outcome.known:
+        raise InputError(
+            f"{table.name} has no usable row: the outcome {quoted(outcome.header)} has no value in "
+            "any. Export the rows with their outcomes."
+        )
+    left_out = outcome.missing + outcome.filled - outcome.known
+    notes = list(table.notes)
+    if left_out:
+        notes.append(f"Left out {counted(left_out, 'row')} with no outcome.")
+    if outcome.outside:
+        notes.append(
+            f"Clipped {counted(outcome.outside, 'outcome')} to the range "
+            f"{outcome.column.low:g} to {outcome.column.high:g}."
+        )
+    for tally in [*predictors, outcome]:
+        notes += _remarks(table, tally, tally is outcome)
+    return Findings(outcome.known, left_out, predictors, outcome, notes)
+
+
+def too_odd(tally: Tally) -> bool:
+    """In a column that is mostly empty, it is the filled cells that count."""
+    share = tally.odd > MAX_ODD_SHARE * (tally.filled + tally.missing)
+    return share or (tally.odd >= 5 and 2 * tally.odd > tally.filled)
+
+
+def _confirmed(table: Table, tally: Tally) -> bool:
+    return not tally.column.levels and table.file_map.column(tally.column.name).confirmed
+
+
+def _remarks(table: Table, tally: Tally, is_outcome: bool) -> Iterator[str]:
+    column, name = tally.column, quoted(tally.column.name)
+    if name_key(tally.header) != name_key(column.name):
+        yield f"Read {name} from the column {quoted(tally.header)}."
+    if tally.odd:
+        fate = " They count as missing." if column.levels else ""
+        yield f"From row {tally.first_odd_row}, {tally.oddity()}{fate}"
+    if not tally.filled:
+        yield f"{name} is empty here."
+    elif absent := [level for i, level in enumerate(column.levels) if not tally.levels[i]]:
+        yield f"{name} is never {listed(absent)} here."
+    elif not column.levels and not is_outcome and (drift := _drift(tally)):
+        yield (
+            f"Check the unit of {name}: {drift}. If the unit differs, "
+            f"{advice(column.name, 'factor = ...')}."
+        )
+
+
+def _drift(tally: Tally) -> str | None:
+    column, mean = tally.column, tally.total / tally.known
+    if math.isnan(column.mean):
+        if tally.outside <= MAX_ODD_SHARE * tally.known:
+            return None
+        return f"{tally.outside:,} of its values are outside {column.low:g} to {column.high:g}"
+    # Sites do differ. A standard deviation is far, with more allowed to a few rows.
+    if abs(mean - column.mean) <= column.sd * (1 + 2 / math.sqrt(tally.known)) + 1e-9 * abs(mean):
+        return None
+    return f"its mean is {mean:.4g} here, far from the public mean of {column.mean:.4g}"
+
+
+def _summary(tally: Tally) -> dict[str, Any]:
+    if not tally.column.levels:
+        return {"missing": tally.missing, "mean": tally.mean, "outside": tally.outside}
+    levels = {level: tally.levels[index] for index, level in enumerate(tally.column.levels)}
+    return {"missing": tally.missing, "levels": levels, "unknown": tally.odd}
+
+
+def _as_read(tally: Tally) -> str:
+    if not tally.filled:
+        return "empty"
+    if not tally.column.levels:
+        return f"mean {tally.mean:.4g}, from {tally.low:g} to {tally.high:g}"
+    counts = [f"{level} {tally.levels[i]:,}" for i, level in enumerate(tally.column.levels)]
+    return _some(counts) + (f"; {tally.odd:,} unknown" if tally.odd else "")
+
+
+def _expected(tally: Tally) -> str:
+    column = tally.column
+    if column.levels:
+        return _some(list(column.levels))
+    mean = "" if math.isnan(column.mean) else f"mean {column.mean:.4g}, "
+    return f"{mean}from {column.low:g} to {column.high:g}"
+
+
+def _some(texts: list[str]) -> str:
+    return ", ".join(texts[:12]) + (f" and {len(texts) - 12} more" if len(texts) > 12 else "")

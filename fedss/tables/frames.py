@@ -1,0 +1,99 @@
+"""Tables whose columns have types already: Parquet files, and pandas, Polars and Arrow tables."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fedss.errors import InputError
+from fedss.tables.cells import Cells, as_text, from_objects, from_texts, spelled
+from fedss.tables.spelling import level_key, trimmed
+from fedss.tables.table import Block, Table, block_rows
+
+
+def open_frame(frame: Any) -> Table:
+    table = _as_arrow(frame)
+    # Categories that are numbers must stay categories.
+    labels = {
+        place: {level_key(text): text for text in as_text(_plain(codes)).to_pylist() if text}
+        for place, column in enumerate(table.columns)
+        if pa.types.is_dictionary(column.type)
+        for codes in [pc.unique(column.cast(column.type.value_type))]
+        if pa.types.is_integer(codes.type) or pa.types.is_floating(codes.type)
+    }
+    return Table(
+        "The data frame",
+        [trimmed(name) for name in table.column_names],
+        lambda: _blocks(table.to_batches(block_rows(table.num_columns))),
+        value_labels=labels,
+    )
+
+
+def open_parquet(path: Path) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    def damaged(error: Exception) -> InputError:
+        return InputError(f"{path} cannot be read as Parquet ({error}). Export it again.")
+
+    def read() -> Iterator[Block]:
+        try:
+            with ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
+                yield from _blocks(file.iter_batches(block_rows(len(names)), use_threads=False))
+        except (pa.ArrowException, OSError) as error:
+            raise damaged(error) from None
+
+    try:
+        with ParquetFile(path) as file:
+            names = [trimmed(name) for name in file.schema_arrow.names]
+    except (pa.ArrowException, OSError) as error:
+        raise damaged(error) from None
+    return Table(str(path), ["" if n.startswith("__index_level_") else n for n in names], read)
+
+
+def _as_arrow(frame: Any) -> Any:
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(frame, pandas.DataFrame):
+        index = [name for name in frame.index.names if name is not None and name not in frame]
+        frame = frame.reset_index(index) if index else frame
+        columns = [_from_series(series) for _, series in frame.items()]
+        return pa.table(columns, names=[str(name) for name in frame.columns])
+    if isinstance(frame, pa.Table):
+        return frame
+    try:
+        return pa.table(frame)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"Cannot read a {type(frame).__name__} as a table. "
+            "Give a file's path, or a pandas, Polars or Arrow table."
+        ) from error
+
+
+def _from_series(series: Any) -> Any:
+    try:
+        return pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):  # numbers and text in one column
+        pairs = zip(series, series.isna(), strict=True)
+        return from_texts(None if absent else spelled(value) for value, absent in pairs)
+
+
+def _blocks(batches: Iterable[Any]) -> Iterator[Block]:
+    done = 0
+    for batch in batches:
+        yield Block([_plain(cells) for cells in batch.columns], done + 1 + np.arange(len(batch)))
+        done += len(batch)
+
+
+def _plain(cells: Cells) -> Cells:
+    if pa.types.is_dictionary(cells.type):
+        return _plain(cells.dictionary).take(cells.indices)
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        return cells
+    try:
+        text = cells.cast(pa.string())
+    except pa.ArrowException:  # lists, records and bytes
+        return from_objects(cells.to_pylist())
+    return pc.utf8_upper(text) if pa.types.is_boolean(cells.type) else text

@@ -1,0 +1,151 @@
+"""Which of the first rows of a text file or a sheet holds the names, and where the data starts."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from statistics import median_high
+
+from fedss.errors import InputError
+from fedss.tables.spelling import counted, folded, is_missing, is_numeral, name_key, trimmed
+
+HEAD_ROWS = 100
+Grid = list[list[str]]
+_SURVEYMONKEY = {"Response", "Open-Ended Response"}
+
+
+@dataclass
+class Header:
+    names: list[str]
+    row: int  # counted from 0
+    data_row: int
+    aliases: dict[int, list[str]] = field(default_factory=dict)
+    score: int = 0  # how many of the expected names it holds
+
+    def notes(self) -> list[str]:
+        notes = [f"Skipped {counted(self.row, 'row')} above the header."] * (self.row > 0)
+        if (extra := self.data_row - self.row - 1) > 0:
+            notes.append(f"Skipped {counted(extra, 'more header row')}.")
+        return notes
+
+
+def find_header(grid: Grid, expected: Sequence[str], given: Sequence[str]) -> Header:
+    """The row that holds most of the expected names; failing that, the one that looks the part.
+
+    `given` is the header of a map. The grid has at least one filled cell.
+    """
+    if given:
+        start = next(row for row, cells in enumerate(grid) if _filled(cells))
+        repeated = list(map(name_key, grid[start])) == list(map(name_key, given))
+        return Header(list(given), 0, start + repeated, score=len(expected))
+    keys = set(map(name_key, expected))
+    best = _header_at(grid, _likeliest(grid), keys)
+    for row, cells in enumerate(grid):
+        if best.score == len(keys):
+            break
+        if not best.row <= row < best.data_row and len(keys & _keys(cells)) > best.score:
+            best = _header_at(grid, row, keys)
+    return best
+
+
+def require_names(header: Header, place: str) -> None:
+    """Refuse a first row that is data, since taking it for names would lose it."""
+    names = [name for name in header.names if name]
+    numerals = [name for name in names if is_numeral(name)]
+    # Years and positions do serve as names.
+    rising = all(name.isdecimal() for name in numerals) and all(
+        float(first) + 1 == float(second) for first, second in pairwise(numerals)
+    )
+    if header.score or (rising and len(numerals) != 1):
+        return
+    if 2 * (len(numerals) + sum(map(is_missing, names))) >= len(names):
+        raise InputError(
+            f"{place} has no header: row {header.row + 1} holds values, not column names.\n"
+            f"Add a row of names, or list all {len(header.names)} in order in a map file (--map), "
+            'as `header = ["age", "sex", ...]`.'
+        )
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def _keys(cells: Sequence[str]) -> set[str]:
+    return {name_key(cell) for cell in cells if cell}
+
+
+def _likeliest(grid: Grid) -> int:
+    """The fullest row above the first that is plainly data."""
+    counts = [_filled(cells) for cells in grid]
+    rows = [row for row, count in enumerate(counts) if count]
+    usual = median_high(counts[row] for row in rows[len(rows) // 2 :])
+    above: list[int] = []
+    for row in rows:
+        if _is_surveymonkey(grid, row):
+            return row
+        if counts[row] >= usual and any(map(is_numeral, grid[row])):
+            # A header may hold a number too. Then only titles stand above it.
+            if not above or 2 * max(counts[earlier] for earlier in above) <= counts[row]:
+                return row
+            break
+        above.append(row)
+    # R and pandas leave the first name empty.
+    return max(above, key=lambda row: counts[row] + (counts[row] > 1 and not grid[row][0].strip()))
+
+
+def _header_at(grid: Grid, row: int, keys: set[str]) -> Header:
+    header = Header([trimmed(cell) for cell in grid[row]], row, row + 1)
+    second, third = ([trimmed(cell) for cell in cells] for cells in [*grid, [], []][row + 1 :][:2])
+    if _is_surveymonkey(grid, row):
+        _join_choices(header, second)
+    elif _is_import_ids(second):
+        header.data_row += 1
+    elif _is_import_ids(third) or _is_questions(header.names, second):
+        header.data_row += 1 + _is_import_ids(third)
+        for place, (name, question) in enumerate(zip(header.names, second, strict=False)):
+            if place < 10 and name == f"V{place + 1}" and folded(second[0]) == "responseid":
+                header.names[place], question = question, name
+            header.aliases[place] = [question]
+    others = [alias for aliases in header.aliases.values() for alias in aliases]
+    header.score = len(keys & _keys(header.names + others))
+    return header
+
+
+def _is_import_ids(cells: list[str]) -> bool:
+    return any(re.match(r"""\{\s*["']ImportId["']""", cell) for cell in cells)
+
+
+def _is_questions(names: list[str], cells: list[str]) -> bool:
+    """Qualtrics' second row has the questions, and says its own columns' names again."""
+    if names[:1] == ["V1"] and cells[:1] == ["ResponseID"]:
+        return True
+    pairs = zip(names, cells, strict=False)
+    again = sum(len(a) > 3 and not is_numeral(a) and name_key(a) == name_key(b) for a, b in pairs)
+    return again >= 2 and not any(map(is_numeral, cells))
+
+
+def _is_surveymonkey(grid: Grid, row: int) -> bool:
+    first, second = [*grid[row : row + 2], []][:2]
+    if _filled(first) < 2 or not _filled(second):
+        return False
+    if name_key(first[0]) == "respondentid":
+        return not second[0].strip()
+    # In a trial, "Response" is a value: then it comes again further down.
+    marked = [place for place, cell in enumerate(second) if cell.strip() in _SURVEYMONKEY]
+    below = (cells[i] for cells in grid[row + 2 :] for i in marked if i < len(cells))
+    return (
+        (len(marked) > 1 or (bool(marked) and not second[0].strip()))
+        and not any(map(is_numeral, second))
+        and not any("response" in cell.lower() for cell in below)
+    )
+
+
+def _join_choices(header: Header, choices: list[str]) -> None:
+    """A question spans several columns, and the second row names the choice in each."""
+    header.data_row += 1
+    question = ""
+    for place, (name, choice) in enumerate(zip(header.names, choices, strict=False)):
+        question = name or question
+        if choice and choice not in _SURVEYMONKEY:
+            header.names[place] = f"{question} - {choice}"
+            header.aliases[place] = [choice, name]

@@ -1,0 +1,90 @@
+"""Columns of a public file that are no predictors, and should not be sent to every site."""
+
+import re
+
+import numpy as np
+
+from fedss.arrays import Vector
+from fedss.tables.levels import Labels
+from fedss.tables.spelling import folded, name_key
+
+MAX_LEVELS = 100
+
+_ID_WORDS = {"id", "uid", "uuid", "guid", "mrn", "ssn", "identifier", "pseudonym", "passport"}
+_PEOPLE = "patient|pat|subject|subj|participant|person|record|case|respondent|response|study|user"
+_ID_NAMES = re.compile(
+    rf"({_PEOPLE}|row|serial|sample|hospital|nhs|account|encounter|admission|medicalrecord)"
+    r"(id|no|nr|nbr|num|number|key|code)|patient|subject|participant|person|respondent|record"
+    r"|[pseh]id|usubjid|seqn|index|row|rownames?|unnamed:\d+|externalreference"
+)
+_PERSONAL = re.compile(
+    rf"(recipient|{_PEOPLE}|home|mobile|contact)?"
+    r"((first|last|full|given|family|middle|maiden|sur|fore)?name(first|last)?|initials"
+    r"|email(address)?|(tele)?phone(number|\d)?|(street|ip)?address|(zip|post|postal)code|zip"
+    r"|dob|dateofbirth|birthdate|birthday)|location(latitude|longitude)"
+)
+_REMARKS = {"comment", "comments", "note", "notes", "remark", "remarks"}
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_CONTENTS = {
+    "e-mail addresses": re.compile(r"\S+@\S+\.\w+"),
+    "network addresses": re.compile(r"https?://.*|\d+\.\d+\.\d+\.\d+"),
+    "dates or times": re.compile(
+        r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?"
+        rf"|\d\d?[- ]?{_MONTH}[- ]?\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})([ t:].*)?|\d\d?:\d\d.*"
+    ),
+    "phone numbers": re.compile(r"\+\d[\d ()-]{8,}|\(?\d{3}\)?[ -]\d{3}-\d{4}"),
+}
+
+
+def by_name(name: str) -> str | None:
+    """Why a column of this name is left out, if it is."""
+    words = re.findall(r"[^\W_]+", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))) or [""]
+    key = name_key(name)
+    if {words[0], words[-1]} & _ID_WORDS or _ID_NAMES.fullmatch(key):
+        return "its name is that of an identifier"
+    if _PERSONAL.fullmatch(key):
+        return "its name is that of a personal detail"
+    if key in _REMARKS:
+        return "its name is that of free text"
+    return "it is REDCap's own" if words[0] == "redcap" else None
+
+
+def by_pattern(labels: Labels) -> str | None:
+    sample = [folded(level)[:200] for level in labels.levels[:200]]
+    for what, pattern in _CONTENTS.items():
+        if 2 * sum(pattern.fullmatch(text) is not None for text in sample) > len(sample):
+            return f"it holds {what}"
+    return None
+
+
+def by_text(labels: Labels) -> str | None:
+    filled, levels = int((labels.codes >= 0).sum()), labels.levels
+    if not filled:
+        return "it is empty"
+    if reason := by_pattern(labels):
+        return reason
+    single = int((np.bincount(labels.codes + 1)[1:] == 1).sum())
+    if (len(levels) > 3 and 2 * single > filled) or (
+        single == filled and filled < len(labels.codes)
+    ):
+        return "most of its values occur once, as identifiers and free text do"
+    if len(levels) > MAX_LEVELS:
+        return f"it has over {MAX_LEVELS} different values"
+    return "it holds free text" if max(map(len, levels)) > 200 else None
+
+
+def by_numbers(values: Vector) -> str | None:
+    known = values[~np.isnan(values)]
+    if not len(known):
+        return "it is empty"
+    if len(known) < 10 or (known != np.rint(known)).any():
+        return None
+    ordered = np.sort(known)
+    steps, span = np.diff(ordered), ordered[-1] - ordered[0]
+    if not steps.all():
+        return None
+    if span == len(known) - 1 or (len(known) >= 30 and span < 1.2 * len(known)):
+        return "it numbers the rows"
+    # Measurements this long vary in length, and in a few rows at least they repeat.
+    one_length = ordered[0] >= 1e6 and len(f"{ordered[0]:.0f}") == len(f"{ordered[-1]:.0f}")
+    return "it holds long, distinct whole numbers, as identifiers are" if one_length else None

@@ -1,0 +1,124 @@
+"""A column's cells as declared levels, as labels of their own, or as people."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from fedss.arrays import Integers
+from fedss.errors import InputError
+from fedss.tables import cells as arrow
+from fedss.tables.cells import Cells, Flags
+from fedss.tables.filemap import section
+from fedss.tables.redcap import ticks
+from fedss.tables.schema import Column
+from fedss.tables.spelling import MISSING, TICKS, folded, label, level_key, listed, quoted, trimmed
+from fedss.tables.table import Table
+
+ABSENT, UNKNOWN = -1, -2
+_PLAIN = b"0123456789-_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+_PAIRS = [("0", "1"), ("false", "true"), ("unchecked", "checked"), ("no", "yes")]
+
+
+@dataclass(frozen=True)
+class Labels:
+    codes: Integers  # places in `levels`, and -1 for missing
+    levels: tuple[str, ...]  # in order of first appearance
+
+
+class Spellings:
+    """What the file's value labels and the site's map say about one column's cells."""
+
+    def __init__(self, table: Table, place: int, name: str) -> None:
+        self._table, self._place = table, place
+        own = table.file_map.column(name)
+        self.labels = table.value_labels.get(place, {})
+        self.renamed = {level_key(cell): level for cell, level in own.levels.items()}
+        self.own_missing = set(map(level_key, own.missing))
+        self.missing = MISSING | set(map(level_key, table.file_map.missing))
+
+    def distinct(self, cells: Cells) -> tuple[list[str], Integers]:
+        return arrow.distinct(ticks(self._table, self._place, cells))
+
+    def readings(self, cell: str) -> list[str]:
+        """What the cell may stand for, best first: its label, then itself. None if missing."""
+        if not (self.labels or self.renamed or self.own_missing):
+            return [cell]
+        texts = [text for text in (self.labels.get(level_key(cell)), cell) if text]
+        keys = list(map(level_key, texts))
+        if self.own_missing.intersection(keys):
+            return []
+        return [self.renamed[key] for key in keys if key in self.renamed][:1] or texts
+
+    def is_missing(self, readings: list[str]) -> bool:
+        key = level_key if len(self.missing) > len(MISSING) else folded
+        return not readings or any(key(text) in self.missing for text in readings)
+
+    def as_labels(self, cells: Cells) -> Labels:
+        texts, codes = self.distinct(cells)
+        names = ["" if self.is_missing(r) else label(r[0]) for r in map(self.readings, texts)]
+        return relabelled(codes, names)
+
+
+def relabelled(codes: Integers, names: Sequence[str]) -> Labels:
+    """Give each code a name. Equal names become one level, and "" is missing."""
+    places: dict[str, int] = {}
+    new = [places.setdefault(name, len(places)) if name else ABSENT for name in names]
+    return Labels(np.array([*new, ABSENT], np.int64)[codes], tuple(places))
+
+
+class LevelReader:
+    """Gives each cell its level's index, or ABSENT, or UNKNOWN."""
+
+    def __init__(self, table: Table, place: int, column: Column) -> None:
+        self._spellings = Spellings(table, place, column.name)
+        self._exact = {trimmed(level): index for index, level in enumerate(column.levels)}
+        keys = list(map(level_key, column.levels))
+        once = Counter(keys)
+        self._loose = {key: index for index, key in enumerate(keys) if once[key] == 1}
+        for pair in _PAIRS:
+            if sorted(keys) == sorted(pair):
+                # 1 may be "no" as well as "yes", so digits stand only for ticks.
+                same = TICKS | ({} if "yes" in pair else {"0": 0, "1": 1})
+                self._loose |= {word: keys.index(pair[tick]) for word, tick in same.items()}
+        for level in self._spellings.renamed.values():
+            if self._declared(level) is None:
+                raise InputError(
+                    f"The map's {section(column.name)} leads to {quoted(level)}, which is no level "
+                    f'of the study. Write "your spelling" = one of {listed(column.levels)}.'
+                )
+
+    def __call__(self, cells: Cells) -> Integers:
+        texts, codes = self._spellings.distinct(cells)
+        return np.array([self._index(text) for text in texts], np.int64)[codes]
+
+    def _declared(self, text: str) -> int | None:
+        return self._exact.get(trimmed(text), self._loose.get(level_key(text)))
+
+    def _index(self, cell: str) -> int:
+        readings = self._spellings.readings(cell)
+        for text in readings:
+            if (index := self._declared(text)) is not None:
+                return index
+        return ABSENT if self._spellings.is_missing(readings) else UNKNOWN
+
+
+def persons(cells: Cells) -> tuple[Cells, Flags]:
+    """One spelling for each person, and which cells name nobody.
+
+    Taking two people as one costs a little accuracy, and the reverse would cost privacy. So
+    case and leading zeros are dropped too.
+    """
+    text = arrow.as_text(cells)
+    content = arrow.joined(text)
+    if content.translate(None, _PLAIN):
+        texts, codes = arrow.distinct(text)
+        text = arrow.take(arrow.from_texts(map(level_key, texts)), codes)
+    else:
+        text = pc.ascii_lower(text)
+        if arrow.to_flags(pc.match_substring_regex(text, r"^-?0\d")).any():
+            text = pc.replace_substring_regex(text, r"^(-?)0+(\d+)$", r"\1\2")
+    nobody = pc.is_in(text, value_set=arrow.from_texts(MISSING))
+    return text, arrow.to_flags(nobody) | arrow.to_flags(pc.equal(text, arrow.NOTHING), null=True)

@@ -1,0 +1,96 @@
+"""Delimited text, cut into pieces of whole rows. A line break inside quotes ends no row."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedss.arrays import Integers
+from fedss.errors import InputError
+
+MAX_ROW_BYTES = 2**23
+_LF, _CR, _QUOTE = b'\n\r"'
+
+
+@dataclass(frozen=True)
+class Lines:
+    content: memoryview
+    rows: Integers  # the numbers of the rows that are not empty, counted from 1
+
+
+def whole_rows(pieces: Iterable[bytes], separator: str, skip: int, name: str) -> Iterator[Lines]:
+    """Leave out the first `skip` rows. This follows the quoting rules of the parser it feeds."""
+    rest, done = b"", 0
+    for piece in _terminated(pieces):
+        content = rest + piece
+        breaks, runaway = _row_breaks(content, ord(separator))
+        if content.endswith(b"\r"):  # its \n may be in the next piece
+            breaks = breaks[breaks < len(content) - 1]
+        codes = np.frombuffer(content, np.uint8)
+        second_half = (codes[breaks] == _LF) & (codes[breaks - 1] == _CR) & (breaks > 0)
+        rows = done + np.cumsum(~second_half)
+        if runaway is not None:
+            raise _open_quote(name, done + 1 + int((breaks[~second_half] < runaway).sum()))
+        starts = np.append(0, breaks + 1)
+        kept = np.flatnonzero((breaks > starts[:-1]) & (rows > skip))
+        if len(kept):
+            yield Lines(memoryview(content)[starts[kept[0]] : starts[-1]], rows[kept])
+        rest, done = content[starts[-1] :], int(rows[-1]) if len(rows) else done
+        if len(rest) > MAX_ROW_BYTES:
+            raise too_long(name, done + 1)
+    if rest:
+        raise _open_quote(name, done + 1)
+
+
+def too_long(name: str, row: int) -> InputError:
+    return InputError(
+        f"{name}, row {row} is longer than {MAX_ROW_BYTES >> 20} MB. "
+        "Check that the file is a table, and that each quote in that row is closed."
+    )
+
+
+def _terminated(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    yield from pieces
+    yield b"\n"
+
+
+def _row_breaks(content: bytes, separator: int) -> tuple[Integers, int | None]:
+    """Where the line breaks outside quotes are, and the first quote that swallows rows."""
+    codes = np.frombuffer(content, np.uint8)
+    ends = codes == _LF
+    breaks = np.flatnonzero(ends | (codes == _CR) if b"\r" in content else ends)
+    if b'"' not in content:
+        return breaks, None
+    first, last = _odd_quote_runs(codes)
+    if not len(first):
+        return breaks, None
+    # At a cell's start such a run opens or closes. Anywhere else it closes, or is plain text.
+    edges = [separator, _LF, _CR]
+    toggles = np.isin(codes[first - 1], edges) | (first == 0)
+    count = np.cumsum(toggles)
+    inside = (count - np.maximum.accumulate(np.where(toggles, 0, count))) % 2 == 1
+    run = np.searchsorted(first, breaks) - 1
+    quoted = inside[run] & (run >= 0)
+    # A cell that spans lines must end with its closing quote.
+    closers = run[quoted & (run + 1 < len(first))] + 1
+    closers = closers[last[closers] + 1 < len(codes)]
+    wrong = closers[~np.isin(codes[last[closers] + 1], [*edges, ord(" ")])]
+    return breaks[~quoted], int(first[wrong[0] - 1]) if len(wrong) else None
+
+
+def _odd_quote_runs(codes: np.ndarray) -> tuple[Integers, Integers]:
+    """The first and last place of each odd run of quotes. An even run changes nothing."""
+    quotes = np.flatnonzero(codes == _QUOTE)
+    apart = np.diff(quotes) > 1
+    if apart.all():
+        return quotes, quotes
+    first, last = quotes[np.append(True, apart)], quotes[np.append(apart, True)]
+    odd = (last - first) % 2 == 0
+    return first[odd], last[odd]
+
+
+def _open_quote(name: str, row: int) -> InputError:
+    return InputError(
+        f"{name}, row {row}: a cell starts with a double quote that is not closed. "
+        "Close or remove the quote, or export the file again."
+    )

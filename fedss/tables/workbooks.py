@@ -1,0 +1,127 @@
+"""Excel workbooks. A sheet is held in memory whole, so its size is checked first."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from fedss.errors import InputError
+from fedss.tables.body import Ragged, data_rows
+from fedss.tables.cells import from_objects, spelled
+from fedss.tables.filemap import FileMap
+from fedss.tables.header import HEAD_ROWS, Header, find_header, require_names
+from fedss.tables.spelling import folded, listed, quoted
+from fedss.tables.table import Block, Table, block_rows
+
+MAX_UNPACKED_BYTES = 2**30
+MAX_SHEET_CELLS = 50_000_000
+
+
+def open_workbook(path: Path, expected: Sequence[str], file_map: FileMap) -> Table:
+    try:
+        if zipfile.is_zipfile(path):
+            _check_size(path)
+        with path.open("rb") as file:  # by content, since the extension may be wrong
+            book = CalamineWorkbook.from_filelike(file)
+        sheet, header = _choose_sheet(book, path, expected, file_map)
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(
+            f"{path} cannot be read as a workbook ({error}). "
+            "Save it again with no password, as .xlsx or CSV."
+        ) from None
+    several = len(book.sheet_names) > 1
+    name = f"{path}, sheet {quoted(sheet.name)}" if several else str(path)
+    require_names(header, name)
+    if len(header.names) != sheet.width:
+        raise InputError(
+            f"{name} has {sheet.width} columns, and the map's header names {len(header.names)}. "
+            "List every column, in order."
+        )
+    notes = [f"Read the sheet {quoted(sheet.name)}."] * several + header.notes()
+    return Table(
+        name,
+        header.names,
+        lambda: data_rows(_blocks(sheet, header.data_row), name, notes),
+        header.aliases,
+        notes=notes,
+    )
+
+
+def _choose_sheet(
+    book: Any, path: Path, expected: Sequence[str], file_map: FileMap
+) -> tuple[Any, Header]:
+    """The map's sheet, or the one that holds the expected names, or the largest."""
+    found: list[tuple[Any, Header]] = []
+    for name in _candidates(book, path, file_map.sheet):
+        sheet = book.get_sheet_by_name(name)
+        rows = islice(sheet.iter_rows(), HEAD_ROWS) if sheet.height else ()
+        grid = [[spelled(cell) for cell in row] for row in rows]
+        if any(cell.strip() for cells in grid for cell in cells):
+            found.append((sheet, find_header(grid, expected, file_map.header)))
+    if not found:
+        raise InputError(f"{path} has no table in its first {HEAD_ROWS} rows. Export it again.")
+    best = max(header.score for _, header in found)
+    found = [(sheet, header) for sheet, header in found if header.score == best]
+    largest = max(found, key=lambda entry: entry[0].height * entry[0].width)
+    rivals = [sheet.name for sheet, header in found if best or header.names == largest[1].names]
+    if len(rivals) > 1:
+        raise InputError(
+            f"{path} has these columns on several sheets: {listed(rivals)}.\nSave one as a file "
+            f"of its own, or put `sheet = {quoted(rivals[0])}` in a map file (--map)."
+        )
+    return largest
+
+
+def _candidates(book: Any, path: Path, asked: str | int | None) -> list[str]:
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if asked is None:
+        return [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    names = [sheet.name for sheet in sheets]
+    named = [name for name in names if folded(name) == folded(str(asked))]
+    if named := named or [name for number, name in enumerate(names, 1) if number == asked]:
+        return named
+    raise InputError(f"{path} has no sheet {quoted(str(asked))}. Name one of {listed(names)}.")
+
+
+def _blocks(sheet: Any, done: int) -> Iterator[tuple[Block, Ragged]]:
+    rows = islice(sheet.iter_rows(), done, None)
+    while part := list(islice(rows, block_rows(sheet.width))):
+        columns = [
+            from_objects([None if cell == "" else cell for cell in column])
+            for column in zip(*part, strict=True)
+        ]
+        yield Block(columns, done + 1 + np.arange(len(part))), []
+        done += len(part)
+
+
+def _check_size(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        parts = archive.infolist()
+        if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
+            raise InputError(
+                f"{path} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GB. Save it as CSV."
+            )
+        # Reading each part also fails where it is larger than it claims.
+        if sum(_extent(archive, part) for part in parts) > MAX_SHEET_CELLS:
+            raise InputError(
+                f"{path} spans more than {MAX_SHEET_CELLS:,} cells. "
+                "Delete stray cells far from the table, or save it as CSV."
+            )
+
+
+def _extent(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> int:
+    """The rectangle up to a sheet's farthest cells, all of which the library would allocate."""
+    height, width, tail = 0, 26, b""
+    with archive.open(part) as file:
+        while piece := file.read(2**20):
+            piece, tail = tail + piece, piece[-200:]
+            height = max([height, *map(int, re.findall(rb'row r="(\d{1,10})"', piece))])
+            for letters in set(re.findall(rb'c r="([A-Z]{2,3})\d+"[^>/]*>', piece)):
+                width = max(width, sum((c - 64) * 26**i for i, c in enumerate(letters[::-1])))
+    return height * width
