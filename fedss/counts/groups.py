@@ -56,7 +56,7 @@ def group_answers(
         return Answers(ranks[codes], values, values + 1, None)
     scheme = _scheme(read) if groups is None else check_groups(groups)
     bounds = np.array([*scheme, math.inf])
-    index = np.searchsorted(bounds, low, side="right") - 1
+    index = np.digitize(np.asarray(low, np.float64), bounds) - 1
     for level in np.flatnonzero(high > bounds[index + 1])[:1]:
         raise InputError(
             f'"{levels[level]}" overlaps more than one of the groups '

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -82,10 +83,10 @@ def _triangle(values: Matrix) -> Matrix:
     gram = values @ values.T / rows
     if np.linalg.eigvalsh(gram)[0] > 1e-6:  # the quick route has digits to spare
         return np.linalg.cholesky(gram).T
-    triangle: Matrix = np.zeros((count, count))
+    triangle: Any = np.zeros((count, count))
     for start in range(0, rows, BLOCK):
         triangle = np.linalg.qr(np.vstack([triangle, values[:, start : start + BLOCK].T]), mode="r")
-    return triangle / math.sqrt(rows)
+    return np.asarray(triangle / math.sqrt(rows))
 
 
 def _refuse_collinear(terms: list[str], triangle: Matrix, rounding: Vector) -> None:

@@ -22,17 +22,22 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from fedss.v1 import common_pb2 as fedss_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x66\x65\x64ss/v1/counts.proto\x12\x08\x66\x65\x64ss.v1\"\x0f\n\rCountsOptions\"\r\n\x0b\x43ountsModelb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x66\x65\x64ss/v1/counts.proto\x12\x08\x66\x65\x64ss.v1\x1a\x15\x66\x65\x64ss/v1/common.proto\"q\n\rCountsOptions\x12\x0f\n\x07\x66ormula\x18\x01 \x01(\t\x12\x0e\n\x06\x66\x61mily\x18\x02 \x01(\t\x12\x0c\n\x04zero\x18\x03 \x01(\t\x12\x0e\n\x06groups\x18\x04 \x03(\r\x12\x0f\n\x07weights\x18\x05 \x01(\t\x12\x10\n\x08\x65xposure\x18\x06 \x01(\t\"N\n\x0c\x43ountsFactor\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\r\x12\r\n\x05level\x18\x02 \x01(\r\x12\x10\n\x08\x66unction\x18\x03 \x01(\t\x12\r\n\x05power\x18\x04 \x01(\r\"m\n\nCountsTerm\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x07\x66\x61\x63tors\x18\x02 \x03(\x0b\x32\x16.fedss.v1.CountsFactor\x12\x10\n\x08\x65stimate\x18\x03 \x01(\x01\x12\x16\n\x0estandard_error\x18\x04 \x01(\x01\"\xb3\x03\n\x0b\x43ountsModel\x12(\n\x07options\x18\x01 \x01(\x0b\x32\x17.fedss.v1.CountsOptions\x12!\n\x07\x63olumns\x18\x02 \x03(\x0b\x32\x10.fedss.v1.Column\x12#\n\x05\x63ount\x18\x03 \x03(\x0b\x32\x14.fedss.v1.CountsTerm\x12\'\n\x07offsets\x18\x04 \x03(\x0b\x32\x16.fedss.v1.CountsFactor\x12\"\n\x04zero\x18\x05 \x03(\x0b\x32\x14.fedss.v1.CountsTerm\x12\'\n\tlog_alpha\x18\x06 \x01(\x0b\x32\x14.fedss.v1.CountsTerm\x12\x0e\n\x06groups\x18\x07 \x03(\r\x12\x15\n\rfiner_answers\x18\x08 \x01(\x08\x12\x10\n\x08observed\x18\t \x03(\x01\x12\x10\n\x08\x65xpected\x18\n \x03(\x01\x12\x0c\n\x04rows\x18\x0b \x01(\x04\x12\x16\n\x0elog_likelihood\x18\x0c \x01(\x01\x12\x1b\n\x13null_log_likelihood\x18\r \x01(\x01\x12\r\n\x05notes\x18\x0e \x03(\t\x12\x1f\n\x05pilot\x18\x0f \x01(\x0b\x32\x10.fedss.v1.Matrixb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fedss.v1.counts_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_COUNTSOPTIONS']._serialized_start=35
-  _globals['_COUNTSOPTIONS']._serialized_end=50
-  _globals['_COUNTSMODEL']._serialized_start=52
-  _globals['_COUNTSMODEL']._serialized_end=65
+  _globals['_COUNTSOPTIONS']._serialized_start=58
+  _globals['_COUNTSOPTIONS']._serialized_end=171
+  _globals['_COUNTSFACTOR']._serialized_start=173
+  _globals['_COUNTSFACTOR']._serialized_end=251
+  _globals['_COUNTSTERM']._serialized_start=253
+  _globals['_COUNTSTERM']._serialized_end=362
+  _globals['_COUNTSMODEL']._serialized_start=365
+  _globals['_COUNTSMODEL']._serialized_end=800
 # @@protoc_insertion_point(module_scope)

@@ -1,0 +1,155 @@
+"""`fedss counts design`: from a prior or a pilot to the best scheme, beside its rivals."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fedss.counts import questionnaire
+from fedss.counts.families import FAMILIES
+from fedss.counts.groups import check_groups, labels
+from fedss.counts.model import from_message
+from fedss.counts.priors import Prior, point_prior, uniform_prior
+from fedss.counts.report import aligned
+from fedss.errors import InputError
+from fedss.files import PathLike
+from fedss.models import load_model
+from fedss.v1.model_pb2 import Model
+
+Span = float | tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Design:
+    groups: tuple[int, ...]  # each group's lowest count
+    text: str  # for people
+    summary: dict[str, Any]  # for --json
+
+
+def design(
+    answers: int,
+    *,
+    mu: Span | None = None,
+    p_zero: Span | None = None,
+    prior: Any = None,
+    pilot: PathLike | Model | None = None,
+    criterion: str = "D",
+    zero_alone: bool = False,
+    compare: Sequence[int] | None = None,
+) -> Design:
+    """Find the best grouping into `answers` groups. The arguments are those of the command.
+
+    >>> design(4, mu=(1, 10), zero_alone=True).groups
+    (0, 1, 3, 7)
+    """
+    if criterion not in questionnaire.CRITERIA:
+        raise InputError(f'There is no criterion "{criterion}". Choose A, D or E.')
+    given = None if compare is None else check_groups(compare, "--compare")
+    if sum(each is not None for each in (mu, prior, pilot)) != 1:
+        raise InputError("Give exactly one of --mu LOW:HIGH, --prior FILE and --pilot MODEL.")
+    if mu is not None:
+        belief = uniform_prior(_ends(mu), None if p_zero is None else _ends(p_zero))
+    elif p_zero is not None:
+        raise InputError("--p-zero goes with --mu. A prior's file or a pilot brings its own.")
+    elif pilot is None:
+        belief = _read_prior(prior)
+    else:
+        belief, used = _read_pilot(pilot)
+        given = given or used
+    best = questionnaire.best_scheme(belief, answers, criterion, zero_alone)
+    summary = _summary(belief, criterion, best, given)
+    return Design(best, _text(summary), summary)
+
+
+def _ends(span: Span) -> tuple[float, float]:
+    ends = np.ravel(span).astype(float)
+    if len(ends) not in (1, 2):
+        raise InputError("A prior's range is one number, or a pair (low, high).")
+    return ends[0], ends[-1]
+
+
+def _read_prior(source: Any) -> Prior:
+    from fedss.tables.columns import column_names, read_columns
+    from fedss.tables.spelling import name_key
+
+    known = {name_key(name): name for name in ("mu", "p_zero", "weight")}
+    header = [name for name in column_names(source, ["mu"]) if name]
+    # A misspelt p_zero must not pass for a Poisson prior.
+    for stranger in [name for name in header if name_key(name) not in known][:1]:
+        raise InputError(
+            f'The prior has a column "{stranger}". Its columns are mu and, if wanted, p_zero and '
+            "weight. Rename or remove it."
+        )
+    names = [known[name_key(name)] for name in header]
+    table: Any = read_columns([source], names, numbers=names)
+    weights = table.get("weight", np.ones_like(table["mu"]))
+    return point_prior(table["mu"], weights, table.get("p_zero"))
+
+
+def _read_pilot(pilot: PathLike | Model) -> tuple[Prior, tuple[int, ...] | None]:
+    """The pilot's respondents, and the scheme that they answered."""
+    model = pilot if isinstance(pilot, Model) else load_model(pilot)
+    if model.WhichOneof("kind") != "counts":
+        raise InputError("The pilot is another kind of model. Give one from `fedss counts fit`.")
+    result = from_message(model.counts)
+    family, (mu, p_zero, weights) = result.equation.family, result.pilot
+    alpha = math.exp(result.equation.second[0].estimate) if family == "negbin" else 0.0
+    prior = point_prior(mu, weights, p_zero if family == "zip" else None, alpha)
+    return prior, None if result.finer_answers else result.groups
+
+
+def _summary(
+    prior: Prior, criterion: str, best: tuple[int, ...], given: tuple[int, ...] | None
+) -> dict[str, Any]:
+    def value(groups: Sequence[int] | None) -> float:
+        if groups is not None and len(groups) < (3 if prior.family == "zip" else 2):
+            return 0.0  # J is singular, and rounding would hide that
+        information = questionnaire.scheme_information(prior, groups)
+        return float(questionnaire.criterion_value(information, criterion))
+
+    def scheme(groups: Sequence[int]) -> dict[str, Any]:
+        found = value(groups)
+        share = questionnaire.efficiency(found, exact, prior, criterion)
+        return {
+            "groups": list(groups),
+            "labels": labels(groups),
+            "value": found,
+            "efficiency": share,
+        }
+
+    exact = value(None)
+    summary = {"family": prior.family, "criterion": criterion, **scheme(best), "exact_value": exact}
+    summary["exhaustive"] = bool(
+        np.diff(questionnaire.candidate_cuts(prior, len(best))[:-1]).max() == 1
+    )
+    if given:
+        rival = scheme(given)
+        ratio = questionnaire.efficiency(rival["value"], summary["value"], prior, criterion)
+        summary["compare"] = rival | {"efficiency_against_best": ratio}
+    return summary
+
+
+def _text(summary: dict[str, Any]) -> str:
+    def row(name: str, scheme: dict[str, Any]) -> list[str]:
+        answers = ", ".join(scheme["labels"])
+        return [f"{name}: {answers}", f"{scheme['value']:.7g}", f"{scheme['efficiency']:.1%}"]
+
+    rows = [["", "Criterion", "Efficiency"], row("Best", summary)]
+    notes = ["Efficiency: 80% means that 100 such answers tell as much as 80 exact counts."]
+    if rival := summary.get("compare"):
+        rows.append(row("Given", rival))
+        notes.append(
+            f"The given scheme is {rival['efficiency_against_best']:.1%} as efficient as the best."
+        )
+    if summary["family"] == "negbin":
+        notes.append("The design is for the mean, with alpha taken as known from the pilot.")
+    if not summary["exhaustive"]:
+        notes.append("Counts run high, so above 300 the groups' bounds were tried on a fine grid.")
+    rows.append(["Exact counts", f"{summary['exact_value']:.7g}", "100.0%"])
+    title = (
+        f"{summary['criterion']}-optimal grouping into {len(summary['groups'])} answers "
+        f"({FAMILIES[summary['family']]}): --groups {','.join(map(str, summary['groups']))}"
+    )
+    return "\n".join([title, "", *aligned(rows), "", *notes])

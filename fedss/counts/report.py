@@ -1,0 +1,148 @@
+"""A fit as JSON, and as a table after Tables 4.1 and 4.2 of Wang (2021)."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from statistics import NormalDist
+from typing import Any
+
+from fedss.counts.families import FAMILIES
+from fedss.counts.groups import labels
+from fedss.counts.model import Coefficient, Result
+from fedss.counts.regression import criteria
+
+Z95 = NormalDist().inv_cdf(0.975)
+STARS = [(0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")]
+
+
+def summary(result: Result) -> dict[str, Any]:
+    equation, family = result.equation, result.equation.family
+    parameters = len(equation.count) + len(equation.second)
+    shares = zip(
+        labels(result.groups), result.groups, result.observed, result.expected, strict=True
+    )
+    found = {
+        "family": family,
+        "formula": result.options.formula,
+        "rows": result.rows,
+        "parameters": parameters,
+        "log_likelihood": result.log_likelihood,
+        "null_log_likelihood": result.null_log_likelihood,
+        **criteria(result.log_likelihood, result.null_log_likelihood, parameters, result.rows),
+        "standard_errors": "sandwich" if result.options.weights else "expected information",
+        "count": _part(equation.count, "rate_ratio"),
+        "zero": _part(equation.second, "odds_ratio") if family == "zip" else {},
+        "groups": list(result.groups),
+        "shares": {label: {"observed": a, "expected": b} for label, _, a, b in shares},
+        "notes": list(result.notes),
+    }
+    if family == "zip":
+        found["zero_models"] = "logit P(structural zero)"
+    if family == "negbin":
+        _, log, se = equation.second[0]
+        low, high = _exp(log - Z95 * se), _exp(log + Z95 * se)
+        alpha = math.exp(log)
+        found["alpha"] = {"estimate": alpha, "se": alpha * se, "low": low, "high": high}
+    return found
+
+
+def _part(coefficients: Sequence[Coefficient], ratio: str) -> dict[str, Any]:
+    part = {}
+    for term, estimate, se in coefficients:
+        low, high = estimate - Z95 * se, estimate + Z95 * se
+        part[term.name] = {
+            "estimate": estimate,
+            "se": se,
+            "low": low,
+            "high": high,
+            "p": math.erfc(abs(estimate / se) / math.sqrt(2)),
+            ratio: _exp(estimate),
+            f"{ratio}_low": _exp(low),
+            f"{ratio}_high": _exp(high),
+        }
+    return part
+
+
+def _exp(value: float) -> float | None:
+    """JSON has no infinity, and an intercept at year 0 can be that far out."""
+    return math.exp(value) if value < 700 else None
+
+
+def text(result: Result) -> str:
+    found, options = summary(result), result.options
+    family = found["family"]
+    kind = "" if result.finer_answers else f" in {len(result.groups)} groups"
+    lines = [
+        f"{FAMILIES[family]} regression: {options.formula}",
+        f"{result.rows:,} rows{kind}"
+        + (f', weighted by "{options.weights}"' if options.weights else "")
+        + (f', per unit of "{options.exposure}"' if options.exposure else ""),
+        "",
+        "Count part: log of the mean"
+        + " of those who are not structural zeros" * (family == "zip"),
+        *_coefficients(found["count"], "rate_ratio"),
+    ]
+    if family == "zip":
+        lines += [
+            "",
+            "Zero part: logit of P(structural zero), so a positive estimate means more zeros",
+        ]
+        lines += _coefficients(found["zero"], "odds_ratio")
+    if family == "negbin":
+        alpha = found["alpha"]
+        lines += ["", "Dispersion: variance = mean + alpha * mean^2"]
+        lines += [f"  alpha {_number(alpha['estimate'])}, 95% interval {_interval(alpha, '')}"]
+    shares = [
+        [label, f"{share['observed']:.1%}", f"{share['expected']:.1%}"]
+        for label, share in found["shares"].items()
+    ]
+    errors = "are sandwich errors" if options.weights else "use the expected Fisher information"
+    lines += [
+        "",
+        f"McFadden's adjusted R²: {found['mcfadden_adj_r2']:.3f}",
+        f"AIC: {found['aic']:.1f}",
+        f"BIC: {found['bic']:.1f}",
+        f"Log-likelihood: {found['log_likelihood']:.1f}",
+        "",
+        *aligned([["Answer", "Observed", "Expected"], *shares]),
+        "",
+        "*** p < 0.001, ** p < 0.01, * p < 0.05, . p < 0.1",
+        f"Standard errors {errors}.",
+        *(textwrap.fill(note, 100, break_on_hyphens=False) for note in result.notes),
+    ]
+    return "\n".join(lines)
+
+
+def _coefficients(part: dict[str, Any], ratio: str) -> list[str]:
+    heading = ratio.replace("_", " ").capitalize()
+    rows = [["", "Estimate   ", "Std. error", "95% interval", heading, "95% interval"]]
+    for name, term in part.items():
+        stars = next((mark for level, mark in STARS if term["p"] < level), "")
+        numbers = [_number(term["estimate"], term["se"]) + stars.ljust(3), _number(term["se"])]
+        ratios = [_number(term[ratio], term["se"]), _interval(term, f"{ratio}_")]
+        rows.append([name, *numbers, _interval(term, ""), *ratios * (name != "Intercept")])
+    return aligned(rows)
+
+
+def _interval(term: dict[str, Any], prefix: str) -> str:
+    low, high = (_number(term[prefix + end], term["se"]) for end in ("low", "high"))
+    return f"({low}, {high})"
+
+
+def _number(value: float | None, se: float | None = None) -> str:
+    """Three decimals, or as many more as show two digits of the standard error."""
+    if value is None:
+        return "inf"
+    decimals = max(3, 1 - math.floor(math.log10(se or abs(value) or 1)))
+    if abs(value) >= 1e7 or (decimals > 6 and abs(value) < 0.1):
+        return f"{value:.3e}"
+    return f"{value:.{min(decimals, 12)}f}"
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Names to the left, numbers to the right. A row may stop short."""
+    widths = [max(len(row[j]) for row in rows if j < len(row)) for j in range(len(rows[0]))]
+    return [
+        "  ".join(["", row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        for row in rows
+    ]

@@ -1,0 +1,153 @@
+"""From options and tables to the rows of a fit: read, typed, and without the incomplete ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from fedss.arrays import Vector
+from fedss.counts.formula import Part, Variable, parse_terms, split_formula
+from fedss.counts.groups import Answers, group_answers, labels
+from fedss.counts.terms import Cells, level_order
+from fedss.errors import InputError
+from fedss.tables.columns import Labels, column_names, one_spelling, read_columns
+from fedss.tables.schema import Column
+from fedss.tables.spelling import name_key
+from fedss.v1.counts_pb2 import CountsOptions
+
+
+@dataclass(frozen=True)
+class Specification:
+    answer: str
+    count: Part
+    zero: Part  # `count` itself, unless terms were given for it
+    offsets: tuple[Variable, ...]
+    weights: str
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [*self.count.variables, *self.zero.variables, *self.offsets]
+
+
+@dataclass(frozen=True)
+class Sample:
+    answers: Answers
+    cells: Cells
+    weights: Vector | None
+    notes: list[str]
+
+
+def specify(options: CountsOptions, sources: Sequence[Any]) -> Specification:
+    answer, terms = split_formula(options.formula)
+    spellings: dict[str, str] = {}
+
+    @cache
+    def header() -> list[str]:
+        return [name for name in column_names(sources[0], [answer]) if name]
+
+    def spell(name: str) -> str:
+        """A column goes by its first spelling, unless the table has both, as "x" and "X"."""
+        first = spellings.setdefault(name_key(name), name)
+        return name if first == name or {first, name} <= set(header()) else first
+
+    def others() -> list[str]:
+        return [name for name in map(spell, header()) if name not in (answer, weights, exposure)]
+
+    answer, weights, exposure = map(spell, [answer, options.weights, options.exposure])
+    count = zero = parse_terms(terms, spell, others)
+    if options.zero:
+        zero = parse_terms(options.zero.strip().removeprefix("~"), spell, others, "--zero")
+        if zero.offsets:
+            raise InputError("In --zero: an offset belongs to the count part. Move it there.")
+    offsets = count.offsets + ((Variable(exposure, "log"),) if exposure else ())
+    if len(set(offsets)) < len(offsets) or len(offsets) > 10:
+        raise InputError("An offset or exposure is given twice, or over 10 are. Give each once.")
+    found = Specification(answer, count, zero, offsets, weights)
+    if answer in (weights, *(variable.column for variable in found.variables)):
+        raise InputError(f'"{answer}" is the answer, so it cannot be a term or a weight too.')
+    return found
+
+
+def read_sample(spec: Specification, sources: Sequence[Any], groups: Sequence[int]) -> Sample:
+    names = list(dict.fromkeys(variable.column for variable in spec.variables))
+    table = _read(spec, names, sources)
+    used, notes = _usable_rows(table, spec.weights)
+    columns, values = [], []
+    for name in names:
+        cells = table[name]
+        if isinstance(cells, Labels):
+            levels, codes = _used_levels(one_spelling(cells), used)
+            columns.append(Column(name, levels))
+            values.append(codes.astype(float))
+        else:
+            columns.append(Column(name))
+            values.append(cells[used])
+    levels, codes = _used_levels(table[spec.answer], used)
+    try:
+        answers = group_answers(levels, codes, groups or None)
+    except InputError as error:
+        raise InputError(f'In the column "{spec.answer}": {error}') from None
+    notes += _reading_notes(levels, answers, bool(groups))
+    weights = table[spec.weights][used] if spec.weights else None
+    return Sample(answers, Cells(columns, values, len(codes)), weights, notes)
+
+
+def _reading_notes(levels: Sequence[str], answers: Answers, given: bool) -> list[str]:
+    if len(levels) <= 12 and list(levels) == [str(code + 1) for code in range(len(levels))]:
+        return [
+            f"The answers 1 to {len(levels)} were read as counts. If they are codes for groups, "
+            'replace them with their labels, such as "never" and "1-2".'
+        ]
+    if answers.groups is None:
+        return ["The answers were read as exact counts."]
+    if not given and answers.codes.max() < len(answers.groups) - 1:
+        return [f"No answer is open-ended, so the group {labels(answers.groups)[-1]} was added."]
+    return []
+
+
+def _read(spec: Specification, names: list[str], sources: Sequence[Any]) -> dict[str, Any]:
+    weights = [spec.weights] if spec.weights else []
+    factors = {variable.column for variable in spec.variables if variable.function == "C"}
+    others = {variable.column for variable in spec.variables if variable.function != "C"}
+    for name in sorted(factors & {*others, *weights})[:1]:
+        raise InputError(
+            f'"{name}" is used both as C({name}) and without C(). Write it one way throughout.'
+        )
+    numbers = {v.column for v in spec.variables if v.function or v.power > 1} - factors
+    numbers |= {*weights, *(variable.column for variable in spec.offsets)}
+    wanted = list(dict.fromkeys([spec.answer, *names, *weights]))
+    return read_columns(
+        sources, wanted, text=[spec.answer, *sorted(factors)], numbers=sorted(numbers)
+    )
+
+
+def _usable_rows(table: dict[str, Any], weights: str) -> tuple[Any, list[str]]:
+    gaps = {
+        name: cells.codes < 0 if isinstance(cells, Labels) else np.isnan(cells)
+        for name, cells in table.items()
+    }
+    used, notes = ~np.any(list(gaps.values()), axis=0), []
+    where = ", ".join(f'"{name}" in {gap.sum():,}' for name, gap in gaps.items() if gap.any())
+    if where:
+        notes.append(f"Left out {(~used).sum():,} of {len(used):,} rows. Missing: {where}.")
+    if weights:
+        for value in table[weights][(table[weights] < 0) | (table[weights] > 1e100)][:1]:
+            raise InputError(f'"{weights}" has the weight {value:g}. Weights must be from 0 up.')
+        if (weightless := used & (table[weights] == 0)).any():
+            notes.append(f"Left out {weightless.sum():,} rows of weight 0.")
+            used &= ~weightless
+    if not used.any():
+        raise InputError(" ".join(["No row is left to fit.", *notes, "Check those columns."]))
+    return slice(None) if used.all() else used, notes  # a slice copies nothing
+
+
+def _used_levels(cells: Labels, used: Any) -> tuple[tuple[str, ...], Any]:
+    """The levels that occur in the used rows, in order, and those rows' codes."""
+    codes = cells.codes[used]
+    found = np.flatnonzero(np.bincount(codes)).tolist()
+    found.sort(key=lambda code: level_order(cells.levels[code]))
+    renumber = np.zeros(len(cells.levels), np.int64)
+    renumber[found] = np.arange(len(found))
+    return tuple(cells.levels[code] for code in found), renumber[codes]

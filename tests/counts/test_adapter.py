@@ -1,0 +1,170 @@
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from scipy import special, stats
+from statsmodels.genmod.families import Poisson
+
+import fedss
+from fedss.counts import adapter, fit
+from fedss.errors import InputError
+from fedss.v1.counts_pb2 import CountsOptions
+
+WORDS = np.array(["never", "1 to 2 times", "3-5", "6 or more"])
+
+
+@pytest.fixture
+def survey():
+    random, rows = np.random.default_rng(0), 600
+    frame = pd.DataFrame(
+        {
+            "age": random.integers(14, 19, rows),
+            "sex": random.choice(["male", "female"], rows),
+            "grade": random.choice([8, 10, 12], rows),
+            "months": random.uniform(1, 2, rows),
+            "weight": random.uniform(1, 3, rows),
+        }
+    )
+    mean = frame.months * np.exp(0.2 * (frame.age - 14) + 0.3 * (frame.sex == "male"))
+    frame["exact"] = random.poisson(mean) * (random.random(rows) > 0.3)
+    return frame.assign(answer=WORDS[np.searchsorted([1, 3, 6], frame.exact, side="right")])
+
+
+def test_a_model_goes_from_fit_to_show_predict_and_design(survey, command, tmp_path):
+    survey[:250].to_csv(tmp_path / "a.csv", index=False)
+    survey[250:].to_csv(tmp_path / "b.csv", index=False)
+    (tmp_path / "new.csv").write_text("Age,sex,months\n16,male,2\n,female,1\n")
+    fitting = ["counts", "fit", "--data", "a.csv", "--data", "b.csv", "--family", "zip"]
+    fitting += ["--formula", "answer ~ age + sex", "--zero", "age", "--exposure", "months"]
+    found = json.loads(command(*fitting, "--json", "--out", "m.fedss").stdout)
+    assert (found["rows"], found["groups"]) == (600, [0, 1, 3, 6])
+    assert list(found["count"]) == ["Intercept", "age", "sex[T.male]"]
+    text = command(*fitting).stdout
+    assert text == command("show", "m.fedss").stdout
+    for part in ["P(structural zero)", "Rate ratio", "Odds ratio", "McFadden", "BIC", "Expected"]:
+        assert part in text
+
+    count, zero = (
+        [term["estimate"] for term in found[part].values()] for part in ("count", "zero")
+    )
+    mu, p = 2 * np.exp(np.dot(count, [1, 16, 1])), special.expit(np.dot(zero, [1, 16]))
+    rows = pd.read_csv(io.StringIO(command("predict", "m.fedss", "--data", "new.csv").stdout))
+    assert list(rows)[3:] == ["prediction", "p_0", "p_1-2", "p_3-5", "p_6+"]
+    assert rows.prediction[0] == pytest.approx((1 - p) * mu)
+    assert rows["p_6+"][0] == pytest.approx((1 - p) * stats.poisson.sf(5, mu))
+    assert rows.iloc[1, 3:].isna().all()
+
+    designing = ["counts", "design", "--answers", 4, "--pilot", "m.fedss", "--json"]
+    best = json.loads(command(*designing).stdout)
+    assert best["compare"]["groups"] == [0, 1, 3, 6]
+    assert best["compare"]["efficiency"] <= best["efficiency"] < 1
+
+
+def test_the_command_gives_a_cause_and_no_table(command, tmp_path):
+    (tmp_path / "dates.csv").write_text("answer,age\n0,14\n2-Jan,15\n6+,16\n")
+    fitting = ["counts", "fit", "--data", "dates.csv", "--formula", "answer ~ age"]
+    done = command(*fitting, "--out", "m.fedss", code=65)
+    assert '"2-Jan" is a date' in done.stderr
+    assert not done.stdout and not (tmp_path / "m.fedss").exists()
+
+
+def test_a_formula_matches_statsmodels_term_by_term(survey):
+    formula = "exact ~ age * sex + C(grade) + I(age ** 2)"
+    found = fit(survey, formula + " + offset(log(months))", weights="weight").summary
+    model = smf.glm(
+        formula, survey, exposure=survey.months, var_weights=survey.weight, family=Poisson()
+    )
+    expected = model.fit(cov_type="HC0", tol=1e-12)
+    assert len(found["count"]) == len(expected.params)
+    for name, (low, high) in expected.conf_int().iterrows():
+        term = found["count"][name.replace(" ** ", "^")]
+        numbers = [term[key] for key in ("estimate", "se", "low", "high", "p")]
+        peers = [expected.params[name], expected.bse[name], low, high, expected.pvalues[name]]
+        assert numbers == pytest.approx(peers, abs=1e-6)
+
+
+def test_incomplete_rows_are_left_out_and_counted(survey):
+    gaps = survey.assign(age=survey.age.mask(survey.index < 7))
+    found = fit(gaps, "answer ~ age + sex").summary
+    assert found["count"] == fit(survey[7:], "answer ~ age + sex").summary["count"]
+    assert "7 of 600" in found["notes"][0]
+
+
+def test_spellings_are_one_column_unless_the_table_has_both(survey):
+    assert list(fit(survey, "answer ~ age + AGE").summary["count"]) == ["Intercept", "age"]
+    both = survey.assign(AGE=survey.months)
+    assert list(fit(both, "answer ~ age + AGE").summary["count"]) == ["Intercept", "age", "AGE"]
+
+
+def test_shares_are_those_of_the_answers_and_of_the_model(survey):
+    found = fit(survey, "answer ~ 1").summary
+    mean = found["count"]["Intercept"]["rate_ratio"]
+    shares = {"observed": (survey.exact == 0).mean(), "expected": np.exp(-mean)}
+    assert found["shares"]["0"] == pytest.approx(shares)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({}, "needs the answer"),
+        ({"formula": "answer ~ age", "family": "gamma"}, "no family"),
+        ({"formula": "answer ~ age", "zero": "age"}, "--family zip"),
+        ({"formula": "answer ~ age", "groups": [3, 1]}, "rising from 0"),
+        ({"formula": "answer ~ Answer"}, "is the answer"),
+        ({"formula": "answer ~ log(exact)"}, "above 0"),
+        ({"formula": "answer ~ C(months)"}, "limit is 500"),
+        ({"formula": "answer ~ C(sex, ref='x')"}, "no level"),
+        ({"formula": "answer ~ open('made', 'w')"}, "not code"),
+        ({"formula": "answer ~ 1", "family": "zip", "zero": "open('made', 'w')"}, "not code"),
+    ],
+)
+def test_options_from_anyone_are_checked(survey, options, cause):
+    with pytest.raises(InputError, match=cause):
+        adapter.fit(CountsOptions(**options), {"data": [survey]}, print)
+
+
+def test_a_stored_formula_is_only_text(survey, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = fit(survey, "answer ~ age").model
+    before = fedss.predict(model, survey)
+    model.counts.options.formula = "answer ~ open('made', 'w')"
+    assert (fedss.predict(model, survey) == before).all()
+    assert "open(" in fedss.show(model) and not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda model: setattr(model.count[1].factors[0], "function", "load"),
+        lambda model: setattr(model.count[1].factors[0], "column", 9),
+        lambda model: setattr(model.count[0], "estimate", np.nan),
+        lambda model: setattr(model.options, "family", "negbin"),
+        lambda model: model.ClearField("zero"),
+        lambda model: model.ClearField("groups"),
+        lambda model: model.ClearField("rows"),
+    ],
+)
+def test_a_damaged_model_is_refused(survey, damage):
+    model = fit(survey, "answer ~ age", family="zip").model
+    damage(model.counts)
+    with pytest.raises(InputError, match="damaged"):
+        fedss.predict(model, survey)
+
+
+@pytest.mark.parametrize("family", ["poisson", "zip"])
+@pytest.mark.parametrize("name", ["biochemists", "biochemists_ungrouped", "yrbss"])
+def test_every_reference_fit_is_matched(reference_data, name, family):
+    reference = json.loads((reference_data / "counts" / f"{name}.json").read_text())
+    path, expected = reference_data / "counts" / reference["file"], reference[family]
+    found = fit(path, f"{reference['outcome']} ~ .", family=family).summary
+    for key in {"log_likelihood", "aic", "bic", "mcfadden_adj_r2"} & expected.keys():
+        assert found[key] == pytest.approx(expected[key], abs=1e-6)
+    # R's errors for ungrouped ZIP use the observed information; those under "scipy" do not.
+    columns = {"estimate": expected["coefficients"], "se": expected["scipy"]["standard_errors"]}
+    for key, parts in columns.items():
+        for part, values in (parts if family == "zip" else {"count": parts}).items():
+            ours = {term.lower(): numbers[key] for term, numbers in found[part].items()}
+            assert ours == pytest.approx(values, abs=1e-6)
