@@ -10,7 +10,7 @@ import numpy as np
 from fedss.counts import questionnaire
 from fedss.counts.families import FAMILIES
 from fedss.counts.groups import check_groups, labels
-from fedss.counts.model import from_message
+from fedss.counts.model import Result, from_message
 from fedss.counts.priors import Prior, point_prior, uniform_prior
 from fedss.counts.report import aligned
 from fedss.errors import InputError
@@ -49,6 +49,7 @@ def design(
     given = None if compare is None else check_groups(compare, "--compare")
     if sum(each is not None for each in (mu, prior, pilot)) != 1:
         raise InputError("Give exactly one of --mu LOW:HIGH, --prior FILE and --pilot MODEL.")
+    notes: list[str] = []
     if mu is not None:
         belief = uniform_prior(_ends(mu), None if p_zero is None else _ends(p_zero))
     elif p_zero is not None:
@@ -56,10 +57,12 @@ def design(
     elif pilot is None:
         belief = _read_prior(prior)
     else:
-        belief, used = _read_pilot(pilot)
-        given = given or used
+        belief, result = _read_pilot(pilot)
+        given = given or (None if result.finer_answers else result.groups)
+        if result.fits_poorly:
+            notes.append("The pilot's family fits its answers poorly, so this design may mislead.")
     best = questionnaire.best_scheme(belief, answers, criterion, zero_alone)
-    summary = _summary(belief, criterion, best, given)
+    summary = _summary(belief, criterion, best, given) | {"notes": notes}
     return Design(best, _text(summary), summary)
 
 
@@ -88,8 +91,7 @@ def _read_prior(source: Any) -> Prior:
     return point_prior(table["mu"], weights, table.get("p_zero"))
 
 
-def _read_pilot(pilot: PathLike | Model) -> tuple[Prior, tuple[int, ...] | None]:
-    """The pilot's respondents, and the scheme that they answered."""
+def _read_pilot(pilot: PathLike | Model) -> tuple[Prior, Result]:
     model = pilot if isinstance(pilot, Model) else load_model(pilot)
     if model.WhichOneof("kind") != "counts":
         raise InputError("The pilot is another kind of model. Give one from `fedss counts fit`.")
@@ -97,7 +99,7 @@ def _read_pilot(pilot: PathLike | Model) -> tuple[Prior, tuple[int, ...] | None]
     family, (mu, p_zero, weights) = result.equation.family, result.pilot
     alpha = math.exp(result.equation.second[0].estimate) if family == "negbin" else 0.0
     prior = point_prior(mu, weights, p_zero if family == "zip" else None, alpha)
-    return prior, None if result.finer_answers else result.groups
+    return prior, result
 
 
 def _summary(
@@ -152,4 +154,4 @@ def _text(summary: dict[str, Any]) -> str:
         f"{summary['criterion']}-optimal grouping into {len(summary['groups'])} answers "
         f"({FAMILIES[summary['family']]}): --groups {','.join(map(str, summary['groups']))}"
     )
-    return "\n".join([title, "", *aligned(rows), "", *notes])
+    return "\n".join([title, "", *aligned(rows), "", *notes, *summary["notes"]])

@@ -72,7 +72,7 @@ def fit_tables(given: CountsOptions, sources: Sequence[Any]) -> Fitted:
         sample.cells.rows,
         log,
         null_log,
-        (*sample.notes, *_misfit(options, sample.cells.rows, observed, expected)),
+        tuple(sample.notes),
         pilot_points(eta, second if options.family == "zip" else None, sample.weights),
     )
     return Fitted(report.text(result), report.summary(result), new_model(counts=to_message(result)))
@@ -130,15 +130,3 @@ def _shares(
 
     expected = np.sum(list(threaded(work, range(0, len(eta), TILE))), axis=0)
     return observed / weights.sum(), expected / weights.sum()
-
-
-def _misfit(options: CountsOptions, rows: int, observed: Vector, expected: Vector) -> list[str]:
-    """Speak up when the shares are apart by far more than chance, and by enough to matter."""
-    apart = np.abs(observed - expected).sum() / 2
-    if options.weights or apart < max(0.05, np.sqrt(len(observed) / rows)):
-        return []
-    advice = "" if options.family == "negbin" else " Try --family negbin, and compare the AIC."
-    return [
-        "The observed shares are far from the expected ones, so this family fits poorly and the "
-        f"intervals may be too narrow.{advice}"
-    ]

@@ -67,6 +67,12 @@ class Result:
     notes: tuple[str, ...]
     pilot: Matrix
 
+    @property
+    def fits_poorly(self) -> bool:
+        """Whether the shares are apart by far more than chance, and by enough to matter."""
+        apart = sum(abs(a - b) for a, b in zip(self.observed, self.expected, strict=True)) / 2
+        return apart > max(0.05, math.sqrt(len(self.groups) / self.rows))
+
 
 def to_message(result: Result) -> CountsModel:
     def factors(found: Iterable[Factor]) -> list[CountsFactor]:

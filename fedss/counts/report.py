@@ -12,7 +12,7 @@ from fedss.counts.model import Coefficient, Result
 from fedss.counts.regression import criteria
 
 Z95 = NormalDist().inv_cdf(0.975)
-STARS = [(0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")]
+STARS = [(0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "·")]
 
 
 def summary(result: Result) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def summary(result: Result) -> dict[str, Any]:
         "zero": _part(equation.second, "odds_ratio") if family == "zip" else {},
         "groups": list(result.groups),
         "shares": {label: {"observed": a, "expected": b} for label, _, a, b in shares},
-        "notes": list(result.notes),
+        "notes": [*result.notes, *_misfit(result)],
     }
     if family == "zip":
         found["zero_models"] = "logit P(structural zero)"
@@ -44,6 +44,14 @@ def summary(result: Result) -> dict[str, Any]:
         alpha = math.exp(log)
         found["alpha"] = {"estimate": alpha, "se": alpha * se, "low": low, "high": high}
     return found
+
+
+def _misfit(result: Result) -> list[str]:
+    if not result.fits_poorly:
+        return []
+    note = "The observed shares are far from the expected ones, so this family fits poorly"
+    note += "." if result.options.weights else " and the intervals may be too narrow."
+    return [note + " Try --family negbin." * (result.equation.family != "negbin")]
 
 
 def _part(coefficients: Sequence[Coefficient], ratio: str) -> dict[str, Any]:
@@ -106,9 +114,9 @@ def text(result: Result) -> str:
         "",
         *aligned([["Answer", "Observed", "Expected"], *shares]),
         "",
-        "*** p < 0.001, ** p < 0.01, * p < 0.05, . p < 0.1",
+        "*** p < 0.001, ** p < 0.01, * p < 0.05, · p < 0.1",
         f"Standard errors {errors}.",
-        *(textwrap.fill(note, 100, break_on_hyphens=False) for note in result.notes),
+        *(textwrap.fill(note, 100, break_on_hyphens=False) for note in found["notes"]),
     ]
     return "\n".join(lines)
 

@@ -80,17 +80,20 @@ def expand(part: Part, columns: Sequence[Column]) -> list[Product]:
     rest of that term is in the model too."""
     present = {frozenset(term) for term in part.terms}
     products = [Product(INTERCEPT, ())] * part.intercept
-    spanned = part.intercept  # without an intercept, the first factor keeps all of its levels
+    spanned = part.intercept  # whether the columns so far can add up to a constant
     for term in part.terms:
-        choices = []
+        choices, whole = [], True
         for variable in term:
             rest = frozenset(term) - {variable}
-            choices.append(_choices(variable, columns, rest in present if rest else spanned))
-        spanned = spanned or (len(term) == 1 and len(choices[0]) > 1)
+            contrast = rest in present if rest else spanned
+            choices.append(_choices(variable, columns, contrast))
+            whole = whole and not contrast and len(choices[-1]) > 1
         _check_size(term, len(products) + math.prod(map(len, choices)))
-        for chosen in product(*choices):
+        # The cells of a whole table of factors add up to a constant, so one may have to go.
+        for chosen in list(product(*choices))[whole and spanned :]:
             names, factors = zip(*chosen, strict=True)
             products.append(Product(":".join(names), factors))
+        spanned = spanned or whole
     if len({each.name for each in products}) < len(products):
         raise InputError(f'Two terms have one name, such as "{INTERCEPT}". Rename the column.')
     return products

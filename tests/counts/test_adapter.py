@@ -99,6 +99,19 @@ def test_spellings_are_one_column_unless_the_table_has_both(survey):
     assert list(fit(both, "answer ~ age + AGE").summary["count"]) == ["Intercept", "age", "AGE"]
 
 
+def test_a_table_of_factors_is_the_same_model_however_it_is_written(survey):
+    crossed, *others = (
+        fit(survey, f"answer ~ {terms}").summary["aic"]
+        for terms in ["sex * C(grade)", "sex:C(grade)", "0 + sex:C(grade)"]
+    )
+    assert others == pytest.approx([crossed] * 2)
+
+
+def test_a_family_that_fits_poorly_is_pointed_out(survey):
+    assert "fits poorly" in fit(survey, "answer ~ age").text
+    assert "fits poorly" not in fit(survey, "answer ~ age", family="zip").text
+
+
 def test_shares_are_those_of_the_answers_and_of_the_model(survey):
     found = fit(survey, "answer ~ 1").summary
     mean = found["count"]["Intercept"]["rate_ratio"]
