@@ -28,10 +28,7 @@ class BilinearSimilarity(Estimator):
         objects = checks.object_rows(objects, "objects")
         model = KroneckerRidge(self.penalty, "linear", symmetry="symmetric", center=False)
         self.model_ = model.fit(objects, objects, y, pairs, **settings)
-        labelled = objects[model.labelled_[0]]
-        matrix = labelled.T @ (model.dual_coef_ @ labelled)
-        self.matrix_: Matrix = (matrix + matrix.T) / 2
-        self.penalty_ = model.penalty_
+        self.matrix_, self.penalty_ = bilinear_matrix(model, objects), model.penalty_
         return self
 
     def predict(self, left: Any, right: Any, pairs: Any = None) -> Matrix:
@@ -41,3 +38,10 @@ class BilinearSimilarity(Estimator):
     def validate(self, case: str | None = None) -> Validation:
         self._require_fit()
         return self.model_.validate(case)
+
+
+def bilinear_matrix(model: KroneckerRidge, objects: Matrix) -> Matrix:
+    """M = XᵀCX, for a symmetric fit with the linear kernel."""
+    labelled = objects[model.labelled_[0]]
+    matrix: Matrix = labelled.T @ (model.dual_coef_ @ labelled)
+    return (matrix + matrix.T) / 2

@@ -62,6 +62,12 @@ def positive(value: Any, name: str) -> float:
     return float(value)
 
 
+def tolerance(value: Any) -> float:
+    if positive(value, "tolerance") >= 1:
+        raise InputError(f"The tolerance is {value}. Give a number below 1, such as 1e-8.")
+    return float(value)
+
+
 def one_of(value: Any, choices: Any, name: str) -> None:
     if value not in list(choices):
         listed = ", ".join(str(choice) for choice in choices)

@@ -82,8 +82,7 @@ class KroneckerRidge(Estimator):
         """
         vars(self).pop("penalty_", None)  # a fit that fails leaves no model
         checks.one_of(case, checks.CASES, "case")
-        if checks.positive(tolerance, "tolerance") >= 1:
-            raise InputError(f"The tolerance is {tolerance}. Give a number below 1, such as 1e-8.")
+        tolerance = checks.tolerance(tolerance)
         given = None if self.penalty is None else checks.positive(self.penalty, "penalty")
         self._case = case
         self._prepare(left, right, y, pairs)
@@ -169,7 +168,7 @@ class KroneckerRidge(Estimator):
                 self._validators[case] = Shortcuts(solver, np.asarray(labels), case, self._sign)
             else:
                 pairs = as_list(labels)
-                self._validators[case] = CrossValidation(self._fold, pairs, case, bool(self._sign))
+                self._validators[case] = CrossValidation(self._fold, pairs, case, self._sign)
         return self._validators[case]
 
     def _fold(self, train: PairList, test: PairList) -> Callable[[float], Vector]:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fedss.arrays import Integers, Matrix, Vector
 from fedss.errors import InputError
 
-LEADING = 160  # eigenpairs that a preconditioner may draw on
+LEADING = 240  # eigenpairs that a preconditioner may draw on
 ASYMMETRY = 1e-6  # of the largest entry: more than single precision explains
 ROUNDING = 0.01  # of the diagonal: what writing similarities with two decimals may do
 BAND = 128  # rows compared at a time, so that no second matrix is made
@@ -31,6 +32,14 @@ class Gram:
     @property
     def scale(self) -> float:
         return float(self.matrix.diagonal().mean()) or 1.0
+
+    @cached_property
+    def single(self) -> NDArray[np.float32]:
+        """The matrix over its scale, in single precision, without values that would underflow."""
+        out = np.empty(self.matrix.shape, np.float32)
+        np.divide(self.matrix, self.scale, out=out, casting="same_kind")
+        out[np.abs(out) < 1e-12] = 0
+        return out
 
     @cached_property
     def spectrum(self) -> tuple[Vector, Matrix]:

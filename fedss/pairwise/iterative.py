@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ Operator = Callable[[Vector], Vector]
 
 MAX_ITERATIONS = 10_000
 MOSTLY_LABELLED = 0.6
+SINGLE_ABOVE = 0.01
+SINGLE_SHRINK = 1e-4
 
 
 class ConvergenceError(InputError):
@@ -32,7 +35,10 @@ class Listed:
         self.mean, self.iterations = mean, 0
         self._y, self._counts = pairs.values - mean, counts
         self._cells = cells = Cells(pairs.rows, pairs.columns, (len(left), len(right)))
-        self._product = KroneckerProduct(left.matrix, right.matrix, cells)
+        self._grams, self._product = (
+            (left, right),
+            KroneckerProduct(left.matrix, right.matrix, cells),
+        )
         self._solution = np.zeros(len(pairs))
         self._helper: Gaps | LeadingProducts
         if has_few_gaps(counts, cells.shape):
@@ -41,15 +47,10 @@ class Listed:
             self._helper = LeadingProducts(left, right, cells, counts)
 
     def solve(self, ridge: float, tolerance: float) -> Any:
-        """The running residual drifts from the true one, so restart until the true one is small."""
-        diagonal, size = ridge / self._counts, _norm(self._y)
-
-        def system(c: Vector) -> Vector:
-            return self._product(c) + diagonal * c
-
-        self.iterations, before = 0, math.inf
-        residual = self._y - system(self._solution) if self._solution.any() else self._y
-        while not (now := _norm(residual)) <= tolerance * size:
+        """Correct the solution until its true residual, in double precision, is small enough."""
+        size, before = _norm(self._y), math.inf
+        self.iterations, correct = 0, self._corrector(ridge)
+        while not (now := _norm(residual := self._residual(ridge))) <= tolerance * size:
             if not now < before / 2 or self.iterations >= MAX_ITERATIONS:
                 self._solution = np.zeros(len(self._y))
                 raise ConvergenceError(
@@ -57,16 +58,34 @@ class Listed:
                     f"residual is {now / size:.2g}, above {tolerance:g}. Give a larger penalty, "
                     "or a larger tolerance."
                 )
-            shrink, limit = 0.9 * tolerance * size / now, MAX_ITERATIONS - self.iterations
-            if isinstance(self._helper, Gaps):
-                step, count = self._helper.solve(diagonal[0], residual, shrink, limit)
-            else:
-                inverse = self._helper.inverse(ridge)
-                step, count = conjugate_gradients(system, inverse, residual, shrink, limit)
-            self._solution = self._solution + step
-            self.iterations += count
-            residual, before = self._y - system(self._solution), now
+            shrink = 0.9 * tolerance * size / now
+            step, count = correct(residual / now, shrink, MAX_ITERATIONS - self.iterations)
+            self._solution = self._solution + now * step
+            self.iterations, before = self.iterations + count, now
         return self._cells.matrix(self._solution)
+
+    def _residual(self, ridge: float) -> Vector:
+        c = self._solution
+        return self._y - self._product(c) - ridge / self._counts * c if c.any() else self._y
+
+    def _corrector(self, ridge: float) -> Callable[[Vector, float, int], tuple[Vector, int]]:
+        diagonal, (left, right) = ridge / self._counts, self._grams
+        if isinstance(self._helper, Gaps):
+            return partial(self._helper.solve, diagonal[0])
+        inverse, scale = self._helper.inverse(ridge), left.scale * right.scale
+        # Single precision halves a product's time, and is good for a few digits a round as long
+        # as the ridge stands well above its rounding error.
+        largest = left.matrix.diagonal().max() * right.matrix.diagonal().max()
+        if diagonal.min() < SINGLE_ABOVE * largest:
+            return partial(conjugate_gradients, lambda c: self._product(c) + diagonal * c, inverse)
+        single = KroneckerProduct(left.single, right.single, self._cells)
+        return lambda target, shrink, limit: conjugate_gradients(
+            lambda c: single(c) * np.float64(scale) + diagonal * c,
+            inverse,
+            target,
+            max(shrink, SINGLE_SHRINK),
+            limit,
+        )
 
 
 def has_few_gaps(counts: Vector, shape: tuple[int, int]) -> bool:

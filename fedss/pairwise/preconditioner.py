@@ -1,39 +1,31 @@
 """A preconditioner for pair lists, from the largest eigenvalues of K ⊗ G."""
 
-import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from fedss.arrays import Vector
+from fedss.arrays import Integers, Matrix, Vector
 from fedss.pairwise.gram import Gram
-from fedss.pairwise.products import Cells, blocks
+from fedss.pairwise.products import DENSE_ABOVE, Cells
 
-MAX_RANK = 2000
-RANK_PER_ROOT = 22
-BLOCK_DOUBLES = 2**21
+MAX_RANK = 3000
 
 
 class LeadingProducts:
     """K ⊗ G ≈ ZZᵀ + τ on the cells, where each column of Z is a product of two eigenvectors.
 
-    Z is never held whole. Woodbury's identity inverts the approximation through ZᵀZ.
+    Z is never formed. Woodbury's identity inverts the approximation through ZᵀZ.
     """
 
     def __init__(self, left: Gram, right: Gram, cells: Cells, counts: Vector) -> None:
         u, v = left.leading, right.leading
-        sizes = np.outer(np.square(u).sum(axis=0), np.square(v).sum(axis=0))
+        sizes = np.outer(np.square(v).sum(axis=0), np.square(u).sum(axis=0))
         largest = np.argsort(-sizes, axis=None, kind="stable")[: _rank(cells)]
-        self._chosen = a, b = np.unravel_index(np.sort(largest), sizes.shape)
+        b, a = np.divmod(np.sort(largest), u.shape[1])
         self._u, self._v = u[:, : a.max() + 1].copy(), v[:, : b.max() + 1].copy()
-        self._cells, self._counts = cells, counts
-        self._inner = np.zeros((len(a), len(a)))
-        u, v = u.take(a, axis=1), v.take(b, axis=1)
-        for part in blocks(len(cells), BLOCK_DOUBLES // len(a)):
-            z = u[cells.rows[part]]
-            z *= v[cells.columns[part]]
-            z *= np.sqrt(counts[part, None])
-            self._inner += z.T @ z
+        self._chosen, self._cells, self._counts = (a, b), cells, counts
+        self._inner = _inner_products(self._u, self._v, a, b, cells.matrix(counts))
         diagonal = left.matrix.diagonal()[cells.rows] * right.matrix.diagonal()[cells.columns]
         total = float(diagonal @ counts)
         # The floor keeps Woodbury's subtraction from cancelling to nothing.
@@ -45,7 +37,7 @@ class LeadingProducts:
 
         inner = self._inner.copy()
         inner.flat[:: len(inner) + 1] += ridge + self._rest
-        lower = np.linalg.cholesky(inner)
+        lower = np.linalg.cholesky(inner.T)
         u, v, cells = self._u, self._v, self._cells
 
         def apply(residual: Vector) -> Vector:
@@ -60,8 +52,24 @@ class LeadingProducts:
         return apply
 
 
+def _inner_products(u: Matrix, v: Matrix, a: Integers, b: Integers, counts: Any) -> Matrix:
+    """The upper triangle of Zᵀ diag(counts) Z, where column r of Z is u[:, a[r]] ⊗ v[:, b[r]].
+
+    Summing over each left object's partners first makes the cost follow objects, not pairs.
+    """
+    inner, left = np.zeros((len(a), len(a))), u.T[a]
+    for first, start, size in zip(
+        *np.unique(b, return_index=True, return_counts=True), strict=True
+    ):
+        partners = (counts @ (v[:, first:] * v[:, first, None])).T.copy()
+        terms = partners[b[start:] - first]
+        terms *= left[start:]
+        inner[start : start + size, start:] = left[start : start + size] @ terms.T
+    return inner
+
+
 def _rank(cells: Cells) -> int:
-    """ZᵀZ costs cells × rank², which should match a few products with K ⊗ G."""
+    """As large as leaves Woodbury's step cheaper than a product with K ⊗ G."""
     height, width = cells.shape
-    cost = (height + width) * min(1.0, 0.05 * height * width / len(cells))
-    return max(1, min(int(RANK_PER_ROOT * math.sqrt(cost)), MAX_RANK, len(cells) // 4))
+    product = (height + width) * min(len(cells), DENSE_ABOVE * height * width)
+    return max(1, min(int(3 * product ** (1 / 3)), MAX_RANK, len(cells) // 2))

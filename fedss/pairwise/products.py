@@ -30,7 +30,7 @@ class Cells:
     def matrix(self, values: Vector) -> Any:
         """The values in their cells and zero elsewhere: an array, or a sparse array."""
         if self.dense:
-            out = np.zeros(self.shape)
+            out = np.zeros(self.shape, values.dtype)
             out.ravel()[self._flat] = values
             return out
         from scipy.sparse import csr_array
@@ -43,13 +43,13 @@ class Cells:
 
 
 class KroneckerProduct:
-    """Multiplies by the rows and columns of K ⊗ G that belong to the cells."""
+    """Multiplies by the rows and columns of K ⊗ G that belong to the cells, in their precision."""
 
-    def __init__(self, left: Matrix, right: Matrix, cells: Cells) -> None:
+    def __init__(self, left: Any, right: Any, cells: Cells) -> None:
         self._left, self._right, self._cells = left, right, cells
 
     def __call__(self, values: Vector) -> Vector:
-        matrix = self._cells.matrix(values)
+        matrix = self._cells.matrix(values.astype(self._left.dtype, copy=False))
         if self._cells.dense:
             return self._cells.of_product(self._left @ matrix, self._right)
         out = np.empty(len(values))

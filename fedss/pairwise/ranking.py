@@ -86,7 +86,7 @@ class ScoreRanker(Estimator):
     def _validator(self, case: str) -> CrossValidation:
         checks.one_of(case, checks.CASES, "case")
         if case not in self._validators:
-            self._validators[case] = CrossValidation(self._fold, self._pairs, case, one_set=True)
+            self._validators[case] = CrossValidation(self._fold, self._pairs, case, sign=-1)
         return self._validators[case]
 
     def _fold(self, train: PairList, test: PairList) -> Callable[[float], Vector]:

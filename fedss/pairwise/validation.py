@@ -42,6 +42,7 @@ class Validation:
     method: str  # "leave-out" or "cross-validation"
     y: Vector
     predicted: Vector
+    both_orders: bool = False  # a skew label says the same as its negative on the swapped pair
 
     @cached_property
     def mse(self) -> float:
@@ -49,6 +50,8 @@ class Validation:
 
     @cached_property
     def c_index(self) -> float:
+        if self.both_orders:
+            return concordance_index([self.y, -self.y], [self.predicted, -self.predicted])
         return concordance_index(self.y, self.predicted)
 
 
@@ -77,9 +80,9 @@ class Shortcuts:
 
 
 class CrossValidation:
-    def __init__(self, learner: Learner, pairs: PairList, case: str, one_set: bool) -> None:
-        self._case, self._fits, labels = case, [], []
-        for train, test in folds(pairs, case, one_set):
+    def __init__(self, learner: Learner, pairs: PairList, case: str, sign: int) -> None:
+        self._case, self._skew, self._fits, labels = case, sign < 0, [], []
+        for train, test in folds(pairs, case, one_set=bool(sign)):
             if train.any() and test.any():
                 self._fits.append(learner(pairs.where(train), pairs.where(test)))
                 labels.append(pairs.values[test])
@@ -107,7 +110,9 @@ class CrossValidation:
     def at(self, ridge: float) -> Validation:
         if ridge not in self._found:
             predicted = np.concatenate([fit(ridge) for fit in self._fits])
-            self._found[ridge] = Validation(self._case, "cross-validation", self._y, predicted)
+            self._found[ridge] = Validation(
+                self._case, "cross-validation", self._y, predicted, self._skew
+            )
         return self._found[ridge]
 
 

@@ -22,17 +22,24 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from fedss.v1 import common_pb2 as fedss_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x66\x65\x64ss/v1/pairwise.proto\x12\x08\x66\x65\x64ss.v1\"\x11\n\x0fPairwiseOptions\"\x0f\n\rPairwiseModelb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x66\x65\x64ss/v1/pairwise.proto\x12\x08\x66\x65\x64ss.v1\x1a\x15\x66\x65\x64ss/v1/common.proto\"\xe3\x02\n\x0fPairwiseOptions\x12\x0c\n\x04left\x18\x01 \x01(\t\x12\r\n\x05right\x18\x02 \x01(\t\x12\x0f\n\x07outcome\x18\x03 \x01(\t\x12\x0e\n\x06matrix\x18\x04 \x01(\x08\x12\x0e\n\x06method\x18\x05 \x01(\t\x12\x10\n\x08symmetry\x18\x06 \x01(\t\x12\x14\n\x07penalty\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\x0c\n\x04\x63\x61se\x18\x08 \x01(\t\x12(\n\x06kernel\x18\t \x01(\x0b\x32\x18.fedss.v1.PairwiseKernel\x12-\n\x0bleft_kernel\x18\n \x01(\x0b\x32\x18.fedss.v1.PairwiseKernel\x12.\n\x0cright_kernel\x18\x0b \x01(\x0b\x32\x18.fedss.v1.PairwiseKernel\x12\x11\n\tno_center\x18\x0c \x01(\x08\x12\x16\n\ttolerance\x18\r \x01(\x01H\x01\x88\x01\x01\x42\n\n\x08_penaltyB\x0c\n\n_tolerance\"<\n\x0ePairwiseKernel\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\x05gamma\x18\x02 \x01(\x01H\x00\x88\x01\x01\x42\x08\n\x06_gamma\"\xf1\x02\n\rPairwiseModel\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\x10\n\x08symmetry\x18\x02 \x01(\t\x12\x0f\n\x07outcome\x18\x03 \x01(\t\x12$\n\x04left\x18\x04 \x01(\x0b\x32\x16.fedss.v1.PairwiseSide\x12%\n\x05right\x18\x05 \x01(\x0b\x32\x16.fedss.v1.PairwiseSide\x12&\n\x0c\x63oefficients\x18\x06 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\r\n\x05\x63\x65lls\x18\x07 \x03(\x04\x12\x11\n\tintercept\x18\x08 \x01(\x01\x12\x0f\n\x07penalty\x18\t \x01(\x01\x12\x16\n\x0epenalty_chosen\x18\n \x01(\x08\x12\r\n\x05pairs\x18\x0b \x01(\x04\x12\x1b\n\x13\x65\x66\x66\x65\x63tive_dimension\x18\x0c \x01(\x01\x12\x30\n\nvalidation\x18\r \x01(\x0b\x32\x1c.fedss.v1.PairwiseValidation\x12\x0f\n\x07one_set\x18\x0e \x01(\x08\"\x81\x01\n\x0cPairwiseSide\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x0b\n\x03ids\x18\x02 \x03(\t\x12\x10\n\x08labelled\x18\x03 \x03(\r\x12 \n\x06kernel\x18\x04 \x01(\x0b\x32\x10.fedss.v1.Kernel\x12 \n\x06values\x18\x05 \x01(\x0b\x32\x10.fedss.v1.Matrix\"_\n\x12PairwiseValidation\x12\x0c\n\x04\x63\x61se\x18\x01 \x01(\t\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\r\n\x05pairs\x18\x03 \x01(\x04\x12\x0f\n\x07\x63_index\x18\x04 \x01(\x01\x12\x0b\n\x03mse\x18\x05 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fedss.v1.pairwise_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_PAIRWISEOPTIONS']._serialized_start=37
-  _globals['_PAIRWISEOPTIONS']._serialized_end=54
-  _globals['_PAIRWISEMODEL']._serialized_start=56
-  _globals['_PAIRWISEMODEL']._serialized_end=71
+  _globals['_PAIRWISEOPTIONS']._serialized_start=61
+  _globals['_PAIRWISEOPTIONS']._serialized_end=416
+  _globals['_PAIRWISEKERNEL']._serialized_start=418
+  _globals['_PAIRWISEKERNEL']._serialized_end=478
+  _globals['_PAIRWISEMODEL']._serialized_start=481
+  _globals['_PAIRWISEMODEL']._serialized_end=850
+  _globals['_PAIRWISESIDE']._serialized_start=853
+  _globals['_PAIRWISESIDE']._serialized_end=982
+  _globals['_PAIRWISEVALIDATION']._serialized_start=984
+  _globals['_PAIRWISEVALIDATION']._serialized_end=1079
 # @@protoc_insertion_point(module_scope)

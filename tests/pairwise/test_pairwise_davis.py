@@ -59,3 +59,16 @@ def test_the_pair_split_gives_the_reference_figures(davis):
     predicted = model.predict(davis.drugs, davis.targets, np.argwhere(~train))
     assert round(concordance_index(y[~train], predicted), 4) == 0.8958
     assert round(np.square(y[~train] - predicted).mean(), 4) == 0.2370
+
+
+def test_the_commands_defaults_reach_089_on_the_pair_split(davis, command, tmp_path):
+    pairs = davis.pkd.rename_axis(columns="target").stack().rename("pkd")
+    train = davis.fold.to_numpy().ravel() > 0
+    tables = {"train": pairs[train], "test": pairs[~train], "k": davis.drugs, "g": davis.targets}
+    for name, table in tables.items():
+        table.to_csv(tmp_path / f"{name}.csv")
+    sides = "--left-similarity", "k.csv", "--right-similarity", "g.csv"
+    command("pairwise", "fit", "--data", "train.csv", *sides, "--out", "m.fedss")
+    command("predict", "m.fedss", "--data", "test.csv", "--out", "predicted.csv")
+    found = pd.read_csv(tmp_path / "predicted.csv")
+    assert concordance_index(found.pkd, found.prediction) >= 0.89

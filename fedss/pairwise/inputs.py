@@ -1,0 +1,133 @@
+"""Join a table of labels to the two sides' tables, by id."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fedss.arrays import Integers, Vector
+from fedss.errors import InputError
+from fedss.pairwise.objects import Grid, Objects, read_grid, read_objects, table_name
+from fedss.progress import Progress
+from fedss.tables.columns import column_names, read_columns
+from fedss.tables.spelling import name_key
+from fedss.v1.pairwise_pb2 import PairwiseOptions
+
+Tables = Mapping[str, Sequence[Any]]
+LEFT_ROLES = ("left_features", "left_similarity")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    left: Objects
+    right: Objects  # `left` itself, where one table serves both sides
+    columns: tuple[str, str]  # where `predict` will find the ids
+    outcome: str
+    pairs: Integers
+    y: Vector
+
+
+def read_inputs(options: PairwiseOptions, tables: Tables, skew: bool, progress: Progress) -> Inputs:
+    if options.left and name_key(options.left) == name_key(options.right):
+        raise InputError(f'--left and --right are both "{options.left}". Name two columns.')
+    if options.matrix:
+        inputs = _from_matrix(options, tables, progress)
+    else:
+        inputs = _from_list(options, tables, skew, progress)
+    if not len(inputs.y):
+        raise InputError(f"{table_name(tables['data'], 'data')} has no labels. Give some.")
+    return inputs
+
+
+def _sides(
+    tables: Tables, columns: Sequence[str], named: Sequence[Sequence[str]], progress: Progress
+) -> tuple[Objects, Objects]:
+    left = read_objects(tables, "left", columns[0], named[0], progress)
+    assert left is not None  # the options' check has seen to it
+    return left, read_objects(tables, "right", columns[1], named[1], progress) or left
+
+
+def _matrices(options: PairwiseOptions, tables: Tables) -> list[Grid]:
+    """Each may have columns of its own."""
+    try:
+        return [read_grid([source], "data", options.left) for source in tables["data"]]
+    except InputError:
+        # A header of numeric ids is known by what a side table calls its objects.
+        role = next(role for role in ("right_features", *LEFT_ROLES) if tables.get(role))
+        side = read_grid(tables[role], role, options.left if role in LEFT_ROLES else options.right)
+        has_right_ids = not tables.get("right_similarity")
+        across = [side.id_column, *(side.row_ids if has_right_ids else ())]
+        return [read_grid([source], "data", options.left, across) for source in tables["data"]]
+
+
+def _from_matrix(options: PairwiseOptions, tables: Tables, progress: Progress) -> Inputs:
+    grids = _matrices(options, tables)
+    first, pairs, labels = grids[0], [], []
+    id_columns = options.left or first.id_column, options.right
+    left, right = _sides(tables, id_columns, (first.row_ids, first.headings), progress)
+    for grid in grids:
+        rows = _joined(grid.row_ids, f"The rows of {grid.name}", left, right)
+        columns = _joined(grid.headings, f"The header of {grid.name}", right, left)
+        down, across = np.nonzero(~np.isnan(grid.values))
+        pairs.append(np.column_stack([rows[down], columns[across]]))
+        labels.append(grid.values[down, across])
+        if blank := grid.values.size - len(down):
+            progress(f"{grid.name}: {blank:,} cells have no label, and are left out.")
+    names = options.left or left.column or "left", options.right or right.column or "right"
+    if name_key(names[0]) == name_key(names[1]):
+        names = options.left or "left", options.right or "right"
+    outcome = options.outcome or "value"
+    return Inputs(left, right, names, outcome, np.vstack(pairs), np.concatenate(labels))
+
+
+def _from_list(options: PairwiseOptions, tables: Tables, skew: bool, progress: Progress) -> Inputs:
+    name = table_name(tables["data"], "data")
+    *names, outcome = _list_columns(options, tables["data"][0], name, skew)
+    numbers = [outcome] if outcome else []
+    read: Any = read_columns(tables["data"], [*names, *numbers], text=names, numbers=numbers)
+    y = read[outcome] if outcome else np.ones(len(read[names[0]].codes))
+    labelled = ~np.isnan(y)
+    if not labelled.all():
+        progress(f'{name}: {(~labelled).sum():,} rows have no "{outcome}", and are left out.')
+    left, right = _sides(tables, names, [read[column].levels for column in names], progress)
+    places = []
+    for column, own, other in zip(names, (left, right), (right, left), strict=True):
+        codes, levels = read[column].codes, read[column].levels
+        if (nameless := labelled & (codes < 0)).any():
+            raise InputError(
+                f'{name}: data row {nameless.argmax() + 1} has no id in "{column}". '
+                "Fill it in, or remove the row."
+            )
+        used, which = np.unique(codes[labelled], return_inverse=True)
+        ids = [levels[code] for code in used]
+        places.append(_joined(ids, f'{name}, column "{column}"', own, other)[which])
+    outcome = outcome or f"{names[0]} beats {names[1]}"
+    return Inputs(left, right, (names[0], names[1]), outcome, np.column_stack(places), y[labelled])
+
+
+def _list_columns(options: PairwiseOptions, source: Any, name: str, skew: bool) -> list[str]:
+    """The left ids, the right ids and the outcome, which is "" for a table of wins."""
+    given = [options.left, options.right, options.outcome]
+    taken = [name_key(column) for column in given if column]
+    if len(set(taken)) < len(taken):
+        raise InputError(f'--outcome "{options.outcome}" is a column of ids. Name the labels.')
+    header = column_names(source, [column for column in given if column])
+    free = [column for column in header if column and name_key(column) not in taken]
+    wanted = given.count("")
+    if skew and not options.outcome and len(free) == wanted - 1:
+        free.append("")
+    if len(free) < wanted or (len(free) > wanted and not options.outcome):
+        listed = ", ".join(header[:8]) + (", ..." if len(header) > 8 else "")
+        raise InputError(
+            f"{name} has the columns {listed}. Say which hold the ids and the labels with "
+            "--left, --right and --outcome, or add --matrix if the table is a matrix."
+        )
+    return [column or free.pop(0) for column in given]
+
+
+def _joined(ids: Sequence[str], where: str, own: Objects, other: Objects) -> Integers:
+    cure = "Correct it, or add it there."
+    if own is not other and ids and set(ids) <= set(other.ids.names):
+        cure = f"These ids are all in {other.ids.home}: swap the left and right tables."
+    return own.ids.places(ids, where, cure)

@@ -1,0 +1,115 @@
+"""A side's table: an id for each object, with its features or its similarities."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from fedss.arrays import Matrix
+from fedss.errors import InputError
+from fedss.pairwise import checks
+from fedss.pairwise.gram import checked_similarities
+from fedss.pairwise.ids import Ids
+from fedss.progress import Progress
+from fedss.tables.columns import column_names, read_columns
+from fedss.tables.spelling import name_key
+
+
+@dataclass(frozen=True)
+class Objects:
+    column: str  # of the ids, in this table
+    ids: Ids
+    values: Matrix
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table with a column of ids, and numbers in all others."""
+
+    name: str
+    id_column: str
+    row_ids: list[str]
+    headings: list[str]
+    values: Matrix
+
+
+def table_name(sources: Sequence[Any], role: str) -> str:
+    paths = [str(source) for source in sources if isinstance(source, str | PathLike)]
+    return ", ".join(paths) or f'the table "{role}"'
+
+
+def read_grid(
+    sources: Sequence[Any], role: str, id_column: str, across: Sequence[str] = ()
+) -> Grid:
+    """The ids are in `id_column` if the table has it, and otherwise in its first column.
+
+    `across` are names to look for in the header. Without any, one of numeric ids passes for data.
+    """
+    expected = [heading for heading in (id_column, *across) if heading]
+    name, header = table_name(sources, role), column_names(sources[0], expected)
+    named = [
+        heading for heading in header if id_column and name_key(heading) == name_key(id_column)
+    ]
+    key = (named or header)[0]
+    headings = [heading for heading in header if heading and heading != key]
+    if not headings:
+        raise InputError(f"{name} has ids alone. Give columns of numbers beside them.")
+    columns: Any = read_columns(sources, [key, *headings], text=[key], numbers=headings)
+    codes, levels = columns[key].codes, columns[key].levels
+    if not len(codes):
+        raise InputError(f"{name} has no rows. Give a row for each object.")
+    if codes.min() < 0:
+        raise InputError(f"{name}: data row {codes.argmin() + 1} has no id. Give it one.")
+    values = np.array([columns[heading] for heading in headings]).T
+    return Grid(name, key, [levels[code] for code in codes], headings, values)
+
+
+def read_objects(
+    tables: Mapping[str, Sequence[Any]],
+    side: str,
+    id_column: str,
+    named: Sequence[str],
+    progress: Progress,
+) -> Objects | None:
+    """`named` are some ids that the labels use."""
+    features, similarity = f"{side}_features", f"{side}_similarity"
+    role = features if tables.get(features) else similarity
+    if not tables.get(role):
+        return None
+    grid = read_grid(tables[role], role, id_column, named[:20] if role == similarity else ())
+    repeated, count = Counter(grid.row_ids).most_common(1)[0]
+    if count > 1:
+        raise InputError(f'{grid.name}: the id "{repeated}" has {count} rows. Keep one.')
+    usable = np.abs(grid.values) <= checks.MAX_MAGNITUDE
+    if not usable.all():
+        row, column = np.argwhere(~usable)[0]
+        fault = "missing" if np.isnan(grid.values[row, column]) else "too large"
+        raise InputError(
+            f'{grid.name}: "{grid.headings[column]}" is {fault} for "{grid.row_ids[row]}". '
+            "Give a number in every cell, or remove that row or column."
+        )
+    ids = Ids(grid.row_ids, grid.name)
+    values = grid.values if role == features else _similarities(grid, ids, progress)
+    return Objects(grid.id_column, ids, values)
+
+
+def _similarities(grid: Grid, ids: Ids, progress: Progress) -> Matrix:
+    """The columns may come in any order."""
+    cure = "A similarity table has the same ids down and across."
+    if len(ids) > checks.MAX_OBJECTS:
+        raise InputError(f"{grid.name} has over {checks.MAX_OBJECTS:,} objects. Give fewer.")
+    places = ids.places(grid.headings, f"The header of {grid.name}", cure, "its id column")
+    counts = np.bincount(places, minlength=len(ids))
+    if (counts != 1).any():
+        odd = int((counts != 1).argmax())
+        raise InputError(f'{grid.name}: "{ids.names[odd]}" has {counts[odd]} columns. {cure}')
+    ordered = grid.values.T[np.argsort(places)].T
+    matrix, negative = checked_similarities(ordered, grid.name, ids.names)
+    if negative is not None:
+        progress(
+            f"{grid.name} has slightly negative eigenvalues, as from rounding. They count as 0."
+        )
+    return matrix
