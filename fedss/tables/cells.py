@@ -4,7 +4,7 @@ pyarrow's own conversions import pandas wherever it is installed, which takes lo
 reading a small file does.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,7 +34,7 @@ def from_numbers(values: NDArray[Any]) -> Cells:
     return pa.Array.from_buffers(kind, len(values), [valid, pa.py_buffer(values)])
 
 
-def from_objects(values: list[Any]) -> Cells:
+def from_objects(values: Sequence[Any]) -> Cells:
     """A column of Python values: numbers if all are, and otherwise text."""
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {float}:

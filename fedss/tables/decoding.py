@@ -7,6 +7,8 @@ from io import BufferedIOBase
 
 from fedss.errors import InputError
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
 
 def decoded(content: bytes, name: str) -> str:
     return content.decode(_encoding(content, name)).removeprefix("\ufeff")
@@ -36,16 +38,13 @@ def _whole_characters(file: BufferedIOBase, size: int) -> bytes:
 def _encoding(content: bytes, name: str) -> str:
     from charset_normalizer import from_bytes
 
-    # No threshold: a table of codes and symbols looks like noise beside prose.
-    match = from_bytes(
-        content,
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        threshold=math.inf,
-        preemptive_behaviour=False,
-    ).best()
-    if match is None:
+    # No threshold, and no ranking by style: a table of codes looks like noise beside prose.
+    matches = from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    if not matches:
         raise _not_text(name)
-    return match.encoding
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)
 
 
 def _not_text(name: str) -> InputError:

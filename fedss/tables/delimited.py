@@ -24,6 +24,7 @@ from fedss.tables.table import MAX_COLUMNS, Block, Table, check_width
 PIECE_BYTES = 2**22
 HEAD_BYTES = 2**16
 SEPARATORS = "\t;,|"
+_NONE = pa.nulls(0, pa.string())
 _NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
 
 
@@ -47,7 +48,7 @@ def open_delimited(path: Path, expected: Sequence[str], file_map: FileMap) -> Ta
             (_parse(lines, separator, len(header.names)) for lines in rows), name, notes
         )
 
-    return Table(name, header.names, read, header.aliases, notes=notes)
+    return Table(name, header.names, read, header.aliases, notes=notes, semicolons=separator == ";")
 
 
 def _pieces(path: Path, size: int) -> Iterator[bytes]:
@@ -86,6 +87,12 @@ def _layout(
     if not head.strip(SEPARATORS + ' "\r\n'):
         raise InputError(f"{name} is empty. Export it again.")
     present = [told[1]] if told else [mark for mark in SEPARATORS if mark in head] or [","]
+    if (
+        not told
+        and " " in (line := head[:1000].splitlines()[0])
+        and not set(line) & set(SEPARATORS)
+    ):
+        present.append(" ")
     found = []
     for separator in present:
         grid = split_rows(head, separator)
@@ -95,7 +102,9 @@ def _layout(
         header = find_header(grid, expected, file_map.header)
         width = len(header.names)
         even = sum(len(cells) == width for cells in grid[header.data_row :])
-        found.append(((header.score, even * (width > 1), width), separator, grid, header))
+        found.append(
+            ((header.score, even * (width > 1), separator != " ", width), separator, grid, header)
+        )
     _, separator, grid, header = max(found, key=lambda entry: entry[0])
     if len(header.names) == 1 and not told:
         separator = "\x1f" if _only_decimal_commas(grid[header.data_row :]) else separator
@@ -166,6 +175,3 @@ def _parse(lines: Lines, separator: str, width: int) -> tuple[Block, Ragged]:
         for column in table.columns
     ]
     return Block(columns, np.delete(lines.rows, skipped) if skipped else lines.rows), ragged
-
-
-_NONE = pa.nulls(0, pa.string())

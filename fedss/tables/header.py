@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from statistics import median_high
 
 from fedss.errors import InputError
@@ -79,18 +79,33 @@ def _likeliest(grid: Grid) -> int:
     counts = [_filled(cells) for cells in grid]
     rows = [row for row, count in enumerate(counts) if count]
     usual = median_high(counts[row] for row in rows[len(rows) // 2 :])
+    # R and pandas leave the first name empty.
+    fullness = [
+        count + (0 < count == len(cells) - 1 and not cells[0].strip())
+        for count, cells in zip(counts, grid, strict=True)
+    ]
     above: list[int] = []
     for row in rows:
         if _is_surveymonkey(grid, row):
             return row
-        if counts[row] >= usual and any(map(is_numeral, grid[row])):
+        numbers = any(map(is_numeral, grid[row]))
+        if counts[row] >= usual and (numbers or _recurs(grid, row)):
             # A header may hold a number too. Then only titles stand above it.
-            if not above or 2 * max(counts[earlier] for earlier in above) <= counts[row]:
+            if not above or 2 * max(fullness[earlier] for earlier in above) <= counts[row]:
                 return row
             break
-        above.append(row)
-    # R and pandas leave the first name empty.
-    return max(above, key=lambda row: counts[row] + (counts[row] > 1 and not grid[row][0].strip()))
+        if not (numbers and above):
+            above.append(row)
+    return max(above, key=lambda row: fullness[row])
+
+
+def _recurs(grid: Grid, row: int) -> bool:
+    """Levels come again and again in their column, and names do not."""
+    columns = zip_longest(*grid[row + 1 :])
+    return any(
+        cell.strip() and below.count(cell) > 2
+        for cell, below in zip(grid[row], columns, strict=False)
+    )
 
 
 def _header_at(grid: Grid, row: int, keys: set[str]) -> Header:

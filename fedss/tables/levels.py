@@ -43,7 +43,7 @@ class Spellings:
         return arrow.distinct(ticks(self._table, self._place, cells))
 
     def readings(self, cell: str) -> list[str]:
-        """What the cell may stand for, best first: its label, then itself. None if missing."""
+        """What the cell may stand for, best first: its label, then itself. Nothing, if missing."""
         if not (self.labels or self.renamed or self.own_missing):
             return [cell]
         texts = [text for text in (self.labels.get(level_key(cell)), cell) if text]
@@ -95,7 +95,9 @@ class LevelReader:
         return np.array([self._index(text) for text in texts], np.int64)[codes]
 
     def _declared(self, text: str) -> int | None:
-        return self._exact.get(trimmed(text), self._loose.get(level_key(text)))
+        key = level_key(text)
+        loose = self._loose.get(key, self._loose.get(key.removesuffix(".")))
+        return self._exact.get(trimmed(text), loose)
 
     def _index(self, cell: str) -> int:
         readings = self._spellings.readings(cell)

@@ -50,8 +50,12 @@ def too_long(name: str, row: int) -> InputError:
 
 
 def _terminated(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    yield from pieces
-    yield b"\n"
+    held = b""
+    for piece in pieces:
+        if held:
+            yield held
+        held = piece
+    yield held + b"\n"
 
 
 def _row_breaks(content: bytes, separator: int) -> tuple[Integers, int | None]:

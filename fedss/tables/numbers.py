@@ -14,20 +14,13 @@ from fedss.errors import InputError
 from fedss.tables import cells as arrow
 from fedss.tables.cells import Cells
 from fedss.tables.filemap import advice
+from fedss.tables.levels import Spellings
 from fedss.tables.redcap import ticks
-from fedss.tables.spelling import MISSING, TICKS, folded, is_numeral, level_key, quoted
+from fedss.tables.spelling import MISSING, NUMBER, TICKS, folded, is_numeral, level_key, quoted
 from fedss.tables.table import Table
 
-_OTHER = {".": ",", ",": "."}
-_NUMBER = {
-    mark: re.compile(
-        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
-        r"(?:e[-+]?\d+)?",
-        re.ASCII,
-    )
-    for mark, group in _OTHER.items()
-}
 _COMMA_TO_POINT = bytes.maketrans(b",.", b".x")  # a point must not pass for a decimal mark there
+_DECIMAL = 'decimal = "."` or `decimal = ","'
 _DATE = re.compile(r"\d+[-/. ][a-z]{3}|[a-z]{3}[-/. ]\d|\d+[-/.]\d+[-/.]\d+")
 
 
@@ -40,10 +33,30 @@ class NumberReader:
         codes = (*table.file_map.missing, *self._map.missing)
         self._missing = MISSING | set(map(folded, codes))
         self._codes = [float(key) for key in map(level_key, codes) if _is_plain(key)]
+        self._spellings = Spellings(table, place, name)
         self._bare = True  # so far, no padding and no word for "missing"
 
     def __call__(self, cells: Cells, rows: Integers) -> Vector:
         cells = ticks(self._table, self._place, cells)
+        if not (self._spellings.labels or self._spellings.renamed):
+            return self._read(cells, rows)
+        texts, codes = arrow.distinct(cells)
+        meant = [self._meant(text) for text in texts]
+        values = np.array([np.nan if value is None else value for value in meant])[codes]
+        rest = np.flatnonzero(np.array([value is None for value in meant])[codes])
+        if len(rest):
+            values[rest] = self._read(arrow.take(cells, rest), rows[rest])
+        return values
+
+    def _meant(self, cell: str) -> float | None:
+        """The number that the map or a value label gives this cell, if either does."""
+        readings = self._spellings.readings(cell)
+        if self._spellings.is_missing(readings):
+            return np.nan
+        key = level_key(readings[0])
+        return float(key) if _is_plain(key) and key != level_key(cell) else None
+
+    def _read(self, cells: Cells, rows: Integers) -> Vector:
         values = self._quickly(cells) if arrow.is_text(cells) else arrow.to_floats(cells)
         if values is None or np.isinf(values).any():
             values = self._one_by_one(cells, rows)
@@ -55,11 +68,11 @@ class NumberReader:
 
     def _quickly(self, cells: Cells) -> Vector | None:
         """Whole columns at once, where they hold nothing unusual."""
-        if self._mark is None and re.search(rb"\d[.,]|[.,]\d", _marks_in(cells)):
+        if self._mark is None and any(mark in arrow.joined(cells) for mark in b".,"):
             marks = _evidence(cells[:200].to_pylist())
             if len(marks) == 1:
                 self._mark = marks.pop()
-            elif marks or b"," in arrow.joined(cells) or "," in _file_marks(self._table):
+            elif marks or b"," in arrow.joined(cells) or _doubts_points(self._table):
                 return None
             else:
                 self._mark = "."
@@ -83,6 +96,8 @@ class NumberReader:
         originals, codes = arrow.distinct(cells)
         texts = [folded(text) for text in originals]
         texts = ["" if text in self._missing else text for text in texts]
+        if set(texts) <= {"", "0", "1", *TICKS}:
+            texts = [str(TICKS.get(text, text)) for text in texts]
         self._mark = self._mark or self._settle(texts)
         # In a column of decimal commas, a lone 1.234 may be a slip of the hand.
         groups = (
@@ -96,14 +111,14 @@ class NumberReader:
         return np.array(values, np.float64)[codes]
 
     def _number(self, text: str, groups: bool) -> float | None:
-        if not text or text in TICKS:
-            return TICKS.get(text, np.nan)
+        if not text:
+            return np.nan
         mark = self._mark or "."
-        if not _NUMBER[mark].fullmatch(text) or (not groups and "." in text):
+        if not NUMBER[mark].fullmatch(text) or (not groups and "." in text):
             return None
         if self._mark is None and _marks(text) == ".,":
             return None
-        value = float(re.sub(f"[{_OTHER[mark]} ']", "", text).replace(",", "."))
+        value = float(re.sub(f"[^-+e0-9{mark}]", "", text).replace(",", "."))
         return value if abs(value) < np.inf else None
 
     def _settle(self, texts: list[str]) -> str | None:
@@ -115,7 +130,7 @@ class NumberReader:
         if not doubtful:
             return None
         others, commas = _file_marks(self._table), sum("," in text for text in doubtful)
-        if not commas and others != {","}:
+        if not commas and not _doubts_points(self._table):
             return "."
         if commas == len(doubtful) and (others == {","} or (others == {"."} and commas > 1)):
             return next(iter(others))
@@ -133,7 +148,11 @@ class NumberReader:
             cause = f"but the column's decimal mark is {quoted(self._mark or '.')}"
             cure = "Write all its numbers with one mark."
         else:
-            cause = "which is not a finite number" if "inf" in text else "which is not a number"
+            cause = (
+                "which is not a finite number"
+                if text.lstrip("+-") in ("inf", "infinity")
+                else "which is not a number"
+            )
             cure = self._cure(cell, text)
         column = quoted(self._table.header[self._place])
         return InputError(f"{self._table.place(row)}: {column} is {quoted(cell)}, {cause}.\n{cure}")
@@ -142,30 +161,23 @@ class NumberReader:
         if _DATE.match(text):
             return "A spreadsheet may have turned the value into a date. Put the number back."
         if text[:1] in "<>≤≥":
-            return "Agree with the coordinator on a number for values past a limit, and write that."
+            setting = f"levels = {{ {quoted(cell)} = ... }}"
+            return f"Agree on a number for such values. Write it, or {advice(self._name, setting)}."
         return (
             "Write the number alone, or delete the row if it is not data. If it means no value, "
             f"empty the cell or {advice(self._name, f'missing = [{quoted(cell)}]')}."
         )
 
 
-_DECIMAL = 'decimal = "."` or `decimal = ","'
-
-
 def _is_plain(text: str) -> bool:
     return re.fullmatch(r"-?\d+(\.\d+)?", text, re.ASCII) is not None
-
-
-def _marks_in(cells: Cells) -> bytes:
-    content = arrow.joined(cells)
-    return content if b"." in content or b"," in content else b""
 
 
 def _marks(text: str) -> str:
     """The decimal marks under which this is a number: both for 1,234, and none if it has none."""
     if "." not in text and "," not in text:
         return ""
-    return "".join(mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text))
+    return "".join(mark for mark, pattern in NUMBER.items() if pattern.fullmatch(text))
 
 
 def _evidence(texts: Iterable[str | None]) -> set[str]:
@@ -183,6 +195,11 @@ def _file_marks(table: Table) -> set[str]:
             for mark in marks
         }
     return table.habits["marks"]
+
+
+def _doubts_points(table: Table) -> bool:
+    marks = _file_marks(table)
+    return "." not in marks and (table.semicolons or "," in marks)
 
 
 @cache

@@ -10,10 +10,18 @@ MISSING = frozenset(
     + [f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
 )
 TICKS = {"false": 0, "true": 1, "unchecked": 0, "checked": 1}
+# By decimal mark: a number, whose thousands may be set apart.
+NUMBER = {
+    mark: re.compile(
+        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        r"(?:e[-+]?\d+)?",
+        re.ASCII,
+    )
+    for mark, group in [(".", ","), (",", ".")]
+}
 
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\u2060\ufeff\u00ad"))
 _PUNCTUATION = str.maketrans("‘’“”–—−", "''\"\"---")
-_NUMERAL = re.compile(r"[-+]?(?:\d[\d.,' ]*|[.,]\d+)(?:e[-+]?\d+)?", re.ASCII)
 _DECIMAL = re.compile(r"\+?(-?)(?=\.?\d)(\d*)(?:\.(\d*)|,(\d{1,2}))?", re.ASCII)
 _WHOLE = re.compile(r"(-?\d+)\.0+", re.ASCII)
 _JOINTS = re.compile(r"(?<=[^\W_])[ _.-]+(?=[^\W\d_])|(?<=[^\W\d_])[ _.]+(?=\d)")
@@ -59,8 +67,9 @@ def is_missing(text: str) -> bool:
 
 
 def is_numeral(text: str) -> bool:
-    """Whether it looks like a number, under any country's rules."""
-    return _NUMERAL.fullmatch(folded(text)) is not None
+    """Whether it is a number with either decimal mark."""
+    text = folded(text)
+    return any(pattern.fullmatch(text) for pattern in NUMBER.values())
 
 
 def quoted(text: str) -> str:

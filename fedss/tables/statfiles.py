@@ -30,7 +30,7 @@ def open_statistics(path: Path, kind: str) -> Table:
         done = 0
         while about.number_rows is None or about.number_rows < 0 or done < about.number_rows:
             part, _ = _read(path, kind, row_offset=done, row_limit=size)
-            columns = [from_objects(list(part.pop(name))) for name in names]
+            columns = [from_objects(part.pop(name)) for name in names]
             count = len(columns[0]) if columns else 0
             yield Block(columns, done + 1 + np.arange(count))
             done += count

@@ -32,6 +32,7 @@ class Table:
     aliases: Mapping[int, Sequence[str]] = field(default_factory=dict)
     value_labels: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    semicolons: bool = False  # as saved where 1.234 is over a thousand
     file_map: FileMap = field(default_factory=FileMap)
     top: list[Cells] = field(default_factory=list)  # the first rows, once reading has begun
     habits: dict[str, set[str]] = field(default_factory=dict)  # what readers learned from them
@@ -89,6 +90,12 @@ class Table:
         own = [self.file_map.column(name).name or name for name in names]
         near = nearest(own[0], unused)
         hint = f"The nearest to {quoted(own[0])} is {quoted(near)}" if near else None
+        if len(unused) == len(self.header) and len(names) > 1 and not near:
+            return InputError(
+                f"{self.name} has none of the columns {listed(own)}. Its first row is "
+                f"{listed(self.header)}.\nCheck that it is the right file. If it has other names, or "
+                "no header, give them in a map file (--map) as `name` or `header`."
+            )
         setting = f"name = {quoted(near or 'its name here')}"
         return InputError(
             f"{self.name} has no column {listed(own)}. "

@@ -9,7 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from fedss.errors import InputError
 from fedss.tables.body import Ragged, data_rows
@@ -59,9 +65,9 @@ def _choose_sheet(
     """The map's sheet, or the one that holds the expected names, or the largest."""
     found: list[tuple[Any, Header]] = []
     for name in _candidates(book, path, file_map.sheet):
-        sheet = book.get_sheet_by_name(name)
-        rows = islice(sheet.iter_rows(), HEAD_ROWS) if sheet.height else ()
-        grid = [[spelled(cell) for cell in row] for row in rows]
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        rows = islice(_rows(sheet), HEAD_ROWS) if sheet.height else ()
+        grid = [[spelled(cell) for cell in _shown(row)] for row in rows]
         if any(cell.strip() for cells in grid for cell in cells):
             found.append((sheet, find_header(grid, expected, file_map.header)))
     if not found:
@@ -89,13 +95,21 @@ def _candidates(book: Any, path: Path, asked: str | int | None) -> list[str]:
     raise InputError(f"{path} has no sheet {quoted(str(asked))}. Name one of {listed(names)}.")
 
 
+def _rows(sheet: Any) -> Any:
+    return sheet.iter_rows(preserve_errors=True, empty_as_none=True)
+
+
+def _shown(cells: Sequence[Any]) -> Sequence[Any]:
+    """A formula's error reads as it would in the sheet's CSV, such as #DIV/0!."""
+    if CellError not in set(map(type, cells)):
+        return cells
+    return [cell.value if isinstance(cell, CellError) else cell for cell in cells]
+
+
 def _blocks(sheet: Any, done: int) -> Iterator[tuple[Block, Ragged]]:
-    rows = islice(sheet.iter_rows(), done, None)
+    rows = islice(_rows(sheet), done, None)
     while part := list(islice(rows, block_rows(sheet.width))):
-        columns = [
-            from_objects([None if cell == "" else cell for cell in column])
-            for column in zip(*part, strict=True)
-        ]
+        columns = [from_objects(_shown(column)) for column in zip(*part, strict=True)]
         yield Block(columns, done + 1 + np.arange(len(part))), []
         done += len(part)
 
@@ -117,7 +131,7 @@ def _check_size(path: Path) -> None:
 
 def _extent(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> int:
     """The rectangle up to a sheet's farthest cells, all of which the library would allocate."""
-    height, width, tail = 0, 26, b""
+    height, width, tail = 0, 26, b""  # only columns past Z are looked for
     with archive.open(part) as file:
         while piece := file.read(2**20):
             piece, tail = tail + piece, piece[-200:]
