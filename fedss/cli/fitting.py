@@ -30,12 +30,14 @@ def run_fit(
     data: Sequence[str],
     as_json: bool,
     out: str | None,
+    scheduler: str | None = None,
 ) -> None:
     from fedss.models import adapter, save_model
 
     if not data:
         raise click.UsageError("Give the rows with --data FILE.")
-    fitted = adapter(kind).fit(options, {"data": data, **(side_tables or {})}, say)
+    cluster = {} if scheduler is None else {"scheduler": scheduler}  # only distributions has one
+    fitted = adapter(kind).fit(options, {"data": data, **(side_tables or {})}, say, **cluster)
     if out:
         save_model(fitted.model, out)
     click.echo(json.dumps(fitted.summary, indent=2) if as_json else printable(fitted.text))

@@ -14,6 +14,7 @@ MAX_COLUMNS = 1_000
 MAX_MAGNITUDE = 1e100  # squares and their sums stay finite
 BLOCK_POINTS = 2**16
 SHARD_POINTS = 2**19
+NEVER_LABELED = np.nan, np.inf  # as a bag's labels: any label from elsewhere then clashes
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Distribution regression as a scikit-learn estimator."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -39,6 +39,8 @@ class DistributionRidge(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     >>> model.score(bags[40:], spreads[40:]) > 0.8
     True
     """
+
+    bag_: str | None
 
     def __init__(
         self,
@@ -99,8 +101,43 @@ class DistributionRidge(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         found = checked_bags(bags, self.n_features_in_)
         return self.predictor_.predict(ArrayShard(found, np.full(len(found), np.nan)))[1]
 
+    def fit_tables(
+        self,
+        tables: Sequence[Any],
+        bag: str,
+        outcome: str,
+        columns: Sequence[str] = (),
+        *,
+        client: Any = None,
+    ) -> Self:
+        """Fit on files or data frames with a row per point, as the command does.
+
+        With a client, each file is read by a worker that has it.
+        """
+        from fedss.distributions.adapter import train_on_tables
+
+        data = {"data": tables if isinstance(tables, list | tuple) else [tables]}
+        settings = Settings(**self.get_params())
+        trained, found, notes = train_on_tables(
+            data, bag, outcome, list(columns), settings, client, lambda _: None
+        )
+        self._keep(trained)
+        self.bag_, self.columns_, self.notes_ = bag, found, notes
+        return self
+
+    def predict_table(self, table: Any) -> dict[str, float]:
+        """After `fit_tables`: the prediction for each bag of a file or a data frame, by name."""
+        from fedss.distributions.tables import TableShard
+
+        check_is_fitted(self)
+        if self.bag_ is None:
+            raise InputError("A fit on arrays knows no column names. Use predict, or fit_tables.")
+        names, values = self.predictor_.predict(TableShard(table, self.bag_, self.columns_))
+        return dict(zip(names, values.tolist(), strict=True))
+
     def _keep(self, trained: Trained) -> Self:
         self.predictor_ = predictor = trained.predictor
+        self.bag_, self.columns_, self.notes_ = None, [], []
         self.n_features_in_ = len(predictor.scaling.centre)
         self.embedding_ = "exact" if isinstance(predictor.support, Exact) else "nystrom"
         self.inner_gamma_ = predictor.inner_gamma

@@ -25,6 +25,11 @@ class Survey:
     def outcomes(self) -> Vector:
         """Each bag's one label, or NaN."""
         low, high = self.labels.T
+        if len(clash := np.flatnonzero(np.isinf(high) & ~np.isnan(low))):
+            raise InputError(
+                f'Bag "{self.names[clash[0]]}" is among the unlabeled bags, and also has a label. '
+                "Give different bags different names."
+            )
         # A label that went through two programs may differ in its last bits.
         mixed = np.flatnonzero(high - low > 1e-12 * np.abs(high))
         if len(mixed):

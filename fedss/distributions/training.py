@@ -212,7 +212,7 @@ def _pilot(
             progress(f"  inner gamma {embedded.gamma:.3g}: RMSE {trial.error:.4g}")
             yield trial
 
-    return Grid.near(1 / variance, start=(-2, 2), limits=(-6, 10)).best(tried)
+    return Grid.near(1 / variance, start=(-2, 2), limits=(-6, 14)).best(tried)
 
 
 def _trial(

@@ -1,0 +1,161 @@
+"""From tables to a model and its text, and from a model to predictions."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from fedss.distributions import stored
+from fedss.distributions.columns import point_columns
+from fedss.distributions.settings import Settings
+from fedss.distributions.tables import TableShard, path_of, read_operator, skipped_note, width
+from fedss.distributions.training import Trained, train
+from fedss.distributions.workers import connected
+from fedss.errors import InputError
+from fedss.models import Fitted, new_model, reading_model
+from fedss.progress import Progress, say
+from fedss.tables import cells
+from fedss.tables.schema import Column
+from fedss.tables.spelling import counted, folded
+from fedss.v1.distributions_pb2 import DistributionsFit, DistributionsModel, DistributionsOptions
+from fedss.v1.model_pb2 import Model
+
+FEW_BAGS = 20
+
+
+def fit(
+    options: DistributionsOptions,
+    tables: Mapping[str, Sequence[Any]],
+    progress: Progress,
+    scheduler: str | None = None,
+) -> Fitted:
+    """The scheduler is no option, since the options may come from a remote analyst."""
+    bag, outcome = options.bag, options.outcome
+    trained, columns, notes = train_on_tables(
+        tables, bag, outcome, list(options.columns), _settings(options), scheduler, progress
+    )
+    message = stored.to_message(trained.predictor)
+    message.bag, message.outcome = bag, outcome
+    message.columns.extend(column.to_message() for column in columns)
+    message.fit.CopyFrom(_fit_message(trained))
+    text = "\n".join([_text(message), *notes])
+    return Fitted(text, _summary(message) | {"notes": notes}, new_model(distributions=message))
+
+
+def train_on_tables(
+    tables: Mapping[str, Sequence[Any]],
+    bag: str,
+    outcome: str,
+    names: Sequence[str],
+    settings: Settings,
+    cluster: Any,
+    progress: Progress,
+) -> tuple[Trained, list[Column], list[str]]:
+    """The fit, the points' columns, and notes on what was left out."""
+    data, unlabeled = list(tables.get("data", ())), list(tables.get("unlabeled", ()))
+    if not (data and bag.strip() and outcome.strip()):
+        raise InputError("A fit needs a table, its bag column and its outcome. Give all three.")
+    operator = read_operator(list(tables["operator"])) if tables.get("operator") else None
+    if unlabeled and not settings.laplacian and operator is None:
+        raise InputError("Unlabeled bags need a second penalty. Give --laplacian or --operator.")
+    with connected(cluster) as workers:
+        columns, notes = point_columns(data + unlabeled, bag, outcome, names, workers)
+        shards = [TableShard(source, bag, columns, outcome) for source in data]
+        shards += [TableShard(source, bag, columns) for source in unlabeled]
+        trained = train(shards, width(columns), settings, operator, workers, progress)
+    return trained, columns, notes + _notes(trained)
+
+
+def predict(model: Model, source: Any, file_map: Any) -> Iterator[Any]:
+    """A row for each bag, in order of first appearance."""
+    import pyarrow as pa
+
+    message = model.distributions
+    columns = [Column(column.name, tuple(column.levels)) for column in message.columns]
+    with reading_model():
+        predictor = stored.from_message(message, width(columns))
+    names, values = predictor.predict(TableShard(source, message.bag, columns, None, file_map, say))
+    bag = message.bag + "_1" * (folded(message.bag) == "prediction")
+    path = path_of(source)
+    yield pa.RecordBatch.from_arrays(
+        [cells.from_texts(names), cells.from_numbers(values)],
+        names=[bag, "prediction"],
+        # By this the writer knows not to overwrite the input.
+        metadata={b"source": path.encode(errors="surrogateescape")} if path else None,
+    )
+
+
+def describe(model: Model) -> str:
+    return _text(model.distributions)
+
+
+def _settings(options: DistributionsOptions) -> Settings:
+    given = {field.name: value for field, value in options.ListFields()}
+    if "schedule" in given:
+        given["schedule"] = options.schedule.r, options.schedule.beta
+    return Settings(**{name: given[name] for name in given.keys() - {"bag", "outcome", "columns"}})
+
+
+def _fit_message(trained: Trained) -> DistributionsFit:
+    return DistributionsFit(
+        lambda1=trained.lambda1,
+        lambda2=trained.lambda2,
+        parts=trained.parts,
+        bags=trained.bags,
+        unlabeled_bags=trained.unlabeled_bags,
+        points=trained.points,
+        rmse=trained.error,
+        baseline_rmse=trained.baseline_error,
+    )
+
+
+def _notes(trained: Trained) -> list[str]:
+    notes = []
+    if trained.skipped_rows:
+        notes.append(skipped_note(trained.skipped_rows))
+    if trained.unused_bags:
+        notes.append(
+            f"Left out {counted(trained.unused_bags, 'bag')} with no label or no complete row."
+        )
+    if trained.bags < FEW_BAGS:
+        notes.append("With so few labeled bags, the error on new bags may be far larger.")
+    return notes
+
+
+def _summary(message: DistributionsModel) -> dict[str, Any]:
+    fields = DistributionsFit.DESCRIPTOR.fields
+    return {
+        "bag": message.bag,
+        "outcome": message.outcome,
+        "columns": [column.name for column in message.columns],
+        "embedding": message.WhichOneof("support"),
+        "inner_gamma": message.inner_gamma,
+        "outer": message.outer.name,
+        "outer_gamma": message.outer.gamma if message.outer.name == "gaussian" else None,
+        **{field.name: getattr(message.fit, field.name) for field in fields},
+    }
+
+
+def _text(message: DistributionsModel) -> str:
+    found = message.fit
+    unlabeled = f" and {found.unlabeled_bags:,} unlabeled" if found.unlabeled_bags else ""
+    embedding = (
+        "exact (the model holds every training point)"
+        if message.HasField("exact")
+        else f"Nyström (the model holds {message.nystrom.landmarks.rows:,} of the training points)"
+    )
+    gamma = f", gamma {message.outer.gamma:.3g}" if message.outer.name == "gaussian" else ""
+    return "\n".join(
+        [
+            f"Distribution regression of {message.outcome}, for each {message.bag}",
+            f"  columns        {', '.join(column.name for column in message.columns)}",
+            f"  bags           {found.bags:,} labeled{unlabeled}, with {found.points:,} points",
+            f"  parts          {found.parts:,}",
+            f"  embeddings     {embedding}",
+            f"  inner kernel   gaussian, gamma {message.inner_gamma:.3g}",
+            f"  outer kernel   {message.outer.name}{gamma}",
+            f"  penalties      lambda1 {found.lambda1:.3g}, lambda2 {found.lambda2:.3g}",
+            "",
+            "Cross-validated RMSE, leaving out one bag at a time",
+            f"  distribution regression   {found.rmse:.4g}",
+            f"  ridge on bag means        {found.baseline_rmse:.4g}",
+        ]
+    )
