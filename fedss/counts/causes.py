@@ -27,7 +27,9 @@ def refuse_hopeless(family: str, answers: Answers, parameters: int) -> None:
         )
     needed = 2 if family == "poisson" else 3
     if groups is not None and len(groups) < needed:
-        raise _too_few_groups(family, f"there are only {len(groups)} ({', '.join(labels(groups))})")
+        raise _too_few_groups(
+            family, f"the scheme has only {len(groups)} ({', '.join(labels(groups))})"
+        )
     if answers.high[first] == np.inf:
         raise InputError(
             "The answers are all in the open top group, so the mean has no finite estimate "

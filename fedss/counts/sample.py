@@ -95,7 +95,7 @@ def read_sample(spec: Specification, sources: Sequence[Any], groups: Sequence[in
 
 
 def _reading_notes(levels: Sequence[str], answers: Answers, given: bool) -> list[str]:
-    if len(levels) <= 12 and list(levels) == [str(code + 1) for code in range(len(levels))]:
+    if 3 <= len(levels) <= 12 and list(levels) == [str(code + 1) for code in range(len(levels))]:
         return [
             f"The answers 1 to {len(levels)} were read as counts. If they are codes for groups, "
             'replace them with their labels, such as "never" and "1-2".'

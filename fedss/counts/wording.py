@@ -61,7 +61,8 @@ def read_answers(texts: Sequence[str]) -> dict[str, Answer]:
 
 
 def read_answer(text: str) -> Answer:
-    plain = " ".join(text.translate(_SYMBOLS).casefold().split())
+    text = " ".join(text.split())
+    plain = text.translate(_SYMBOLS).casefold()
     if len(plain) > 100:
         raise InputError(f'"{text[:40]}..." is too long to be an answer. Check the column.')
     if re.fullmatch(r"\d+([.,]0{1,2}|[.,]0{4,})?|\d(\.\d+)?e\+?\d\d?", plain):
