@@ -12,7 +12,9 @@ from fedss.study.invites import SERVER_NAME, Invite, split_address
 
 Code = grpc.StatusCode
 _PASSING = {Code.UNAVAILABLE, Code.DEADLINE_EXCEEDED, Code.CANCELLED}
-_NO_NAME = re.compile(r"resol|not found|getaddrinfo|no such host", re.IGNORECASE)
+# gRPC gives these causes only in words.
+_NOT_TRUSTED = re.compile("certificate|BAD_SIGNATURE|create security handshaker", re.IGNORECASE)
+_NO_NAME = re.compile("DNS resolution failed|errors resolving")
 
 
 class Unreachable(ConnectionFailed):
@@ -57,7 +59,7 @@ class Connection:
     def explained(self, error: grpc.RpcError) -> ConnectionFailed:
         code, details = error.code(), (error.details() or "")[:1000]
         there = f"The aggregator at {self.address}"
-        if re.search("CERTIFICATE_VERIFY_FAILED|peer certificate", details):
+        if code == Code.UNAVAILABLE and _NOT_TRUSTED.search(details):
             return ConnectionFailed(
                 f"The server at {self.address} has the wrong authority: its certificate is not the "
                 "one that the invite pins, so nothing was sent. Check the address and this "
@@ -70,7 +72,8 @@ class Connection:
             )
         if code == Code.UNIMPLEMENTED:
             return ConnectionFailed(f"{there} runs another version. Upgrade the older fedss.")
-        if code in _PASSING or "failed logins" in details or "Stream removed" in details:
+        cut = code in (Code.UNKNOWN, Code.INTERNAL) and "Stream removed" in details
+        if code in _PASSING or cut or "failed logins" in details:
             return Unreachable(f"{there} cannot be reached: {self._cause(code, details)}.")
         return ConnectionFailed(f"{there} refused ({code.name}). {details}")
 

@@ -8,8 +8,9 @@ from collections.abc import Awaitable, Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
+from google.protobuf.message import DecodeError
 from grpc import StatusCode
-from grpc.aio import ServicerContext
+from grpc.aio import ServerInterceptor, ServicerContext
 
 from fedss_server.members import Member, Members, digest
 
@@ -44,6 +45,27 @@ def with_status(handler: Handler) -> Handler:
     return cast(Handler, call)
 
 
+class Parsing(ServerInterceptor):
+    """gRPC would call a request that does not parse an unknown fault of the server's."""
+
+    async def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
+        if (handler := await continuation(handler_call_details)) is None:
+            return None
+
+        def parse(content: bytes) -> Any:
+            try:
+                return handler.request_deserializer(content)
+            except DecodeError:
+                return _Malformed()
+
+        return handler._replace(request_deserializer=parse)
+
+
+class _Malformed:
+    def __getattr__(self, field: str) -> Any:
+        raise Denied(StatusCode.INVALID_ARGUMENT, "The request is malformed.")
+
+
 class Gate:
     """Past the limit, an address cannot try tokens. Those who have joined are never shut out."""
 
@@ -63,8 +85,9 @@ class Gate:
 
     def invited(self, context: Context, token: str, credential: str, role: str) -> Member:
         """The member whose token this is, if it is unused or was used for this same credential."""
-        self._check_rate(context)
         member = self._members.with_token(token)
+        if member is None or member.credential_hash != digest(credential):
+            self._check_rate(context)
         if member is None:
             raise self._failure(context, "The token is unknown or replaced. Ask for a new invite.")
         if member.barred_at and member.role == "site":

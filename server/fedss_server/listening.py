@@ -11,6 +11,7 @@ from fedss.errors import FedssError
 from fedss.study.folder import StudyFolder
 from fedss.study.invites import split_address
 from fedss_server.authority import Identity
+from fedss_server.gate import Parsing
 
 MAX_CALLS = 8 * limits.MAX_SITES  # under way at once
 
@@ -58,7 +59,9 @@ def new_server(bind: str, identity: Identity) -> grpc.aio.Server:
         ("grpc.max_receive_message_length", limits.MAX_REQUEST_BYTES),
         ("grpc.max_concurrent_streams", 16),  # on one connection
     ]
-    server = grpc.aio.server(options=options, maximum_concurrent_rpcs=MAX_CALLS)
+    server = grpc.aio.server(
+        interceptors=[Parsing()], options=options, maximum_concurrent_rpcs=MAX_CALLS
+    )
     keys = [(identity.key.encode(), identity.certificate.encode())]
     try:
         server.add_secure_port(bind, grpc.ssl_server_credentials(keys))
