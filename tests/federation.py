@@ -81,7 +81,7 @@ class Processes:
 
 
 def finished(process, code=0):
-    process.wait(180)
+    process.wait(120)
     assert process.returncode == code, process.output()
     assert "Traceback" not in process.output(), process.output()
     return process.output()

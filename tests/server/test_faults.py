@@ -1,0 +1,97 @@
+import resource
+import sys
+from pathlib import Path
+
+import pytest
+
+import fedss
+from fedss.models import load_model
+from tests.federation import eventually, finished
+from tests.proxy import Relay
+
+CRASHING = Path(__file__).parents[1] / "crashing.py"
+
+
+def undisturbed(federation):
+    """The same study in one process. Only its nonce and its label may differ."""
+    data = [federation.data(site) for site in federation.sites]
+    return essence(fedss.simulate(federation.study, data=data))
+
+
+def essence(path):
+    model = load_model(path).summary
+    return model.features, model.coefficients, model.intercept
+
+
+def test_a_kill_at_every_durable_step_of_the_aggregator_changes_nothing(federation):
+    federation.init(no_noise=True)
+    journal = federation.folder / "kills"
+    launcher = [sys.executable, CRASHING, journal]
+    server = federation.start("serve", "study", "--exit-when-done", launcher=launcher)
+    eventually(federation.invite("west").exists)
+    while server.poll() is None:  # a site says only a few times that it has the model
+        federation.all_take_part()
+    finished(server)
+    assert essence(federation.model) == undisturbed(federation)
+    kills = journal.read_text()
+    for step in (
+        "INTO study",
+        ".invite",
+        "credential_hash",
+        "INTO rounds",
+        "INTO ending",
+        ".fedss",
+    ):
+        assert kills.count(step) >= 2
+    assert kills.count("INTO answers") == 2 * 3 * fedss.status(federation.study)["round"]
+
+
+@pytest.mark.parametrize("no_noise", [True, False])
+def test_a_kill_at_every_durable_step_of_a_site_loses_nothing_and_charges_once(
+    federation, no_noise
+):
+    federation.init(no_noise=no_noise).serve()
+    journal = federation.folder / "kills"
+    site = federation.contribute("north", launcher=[sys.executable, CRASHING, journal])
+    federation.all_take_part(["south", "west"])
+    finished(site)
+    rounds = fedss.status(federation.study)["round"]
+    assert journal.read_text().count("INTO answers") == 2 * rounds
+    found = federation.ledger("north")
+    assert len(found["studies"][0]["messages"]) == rounds
+    assert found["epsilon_spent"] == federation.ledger("south")["epsilon_spent"]
+    assert not list(federation.home("north").glob("*snapshot*"))
+    if no_noise:
+        eventually(federation.model.exists)
+        assert essence(federation.model) == undisturbed(federation)
+
+
+def test_lost_connections_and_replies_change_nothing(federation, monkeypatch):
+    federation.init(no_noise=True, rounds=6).serve()
+    with Relay(federation.address, loss=0.15) as relay:
+        monkeypatch.setenv("FEDSS_ADDRESS", relay.address)
+        models = federation.all_take_part()
+    assert relay.cuts > 0
+    assert essence(models[0]) == undisturbed(federation)
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+def test_both_sides_go_on_after_a_full_disk(federation):
+    """A limit on file size makes writes fail as a full disk does."""
+
+    def allow(process, size):
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    server = federation.init(no_noise=True).serve()
+    allow(server, 4000)
+    north = federation.contribute("north")
+    eventually(lambda: "cannot write to its disk" in north.output())
+    allow(server, resource.RLIM_INFINITY)
+    eventually(lambda: "Joined" in north.output())
+    allow(north, 4000)
+    others = [federation.contribute(site) for site in ("south", "west")]
+    assert "ledger.db" in finished(north, code=74)
+    model = federation.take_part("north")
+    for other in others:
+        finished(other)
+    assert essence(model) == undisturbed(federation)

@@ -1,0 +1,64 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+import fedss
+from fedss.cli.main import main
+
+ROOT = Path(__file__).parents[1]
+
+
+def imports(folder):
+    for path in (ROOT / folder).rglob("*.py"):
+        if not path.name.endswith("_pb2_grpc.py"):  # generated stubs, which open nothing
+            for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+                if isinstance(node, ast.Import):
+                    yield from (alias.name.split(".")[0] for alias in node.names)
+                elif isinstance(node, ast.ImportFrom):
+                    yield (node.module or "").split(".")[0]
+
+
+@pytest.mark.parametrize(
+    ("folder", "forbidden"),
+    [
+        ("fedss", {"fedss_server", "fedss_client", "socket", "sqlite3", "grpc"}),
+        ("server", {"fedss_client"}),
+        ("client", {"fedss_server"}),
+    ],
+)
+def test_the_packages_keep_to_their_import_rules(folder, forbidden):
+    found = set(imports(folder))
+    assert "fedss" in found
+    assert not found & (forbidden | {"pickle", "cloudpickle"})
+
+
+def loaded_by(code):
+    script = f"import sys\n{code}\nprint(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+
+
+def test_help_and_contribute_pay_only_for_their_own_imports():
+    assert "numpy" not in loaded_by(
+        "import fedss.cli.main as m; m.main(['-h'], standalone_mode=False)"
+    )
+    site = loaded_by("import fedss_client.contributing, fedss.tables.rows")
+    assert not site & {"pandas", "scipy", "sklearn", "pydantic", "matplotlib", "fedss_server"}
+
+
+def test_every_help_has_an_example():
+    def leaves(command):
+        if not isinstance(command, click.Group):
+            return [command]
+        context = click.Context(command)
+        found = [command.get_command(context, name) for name in command.list_commands(context)]
+        return [leaf for one in found for leaf in leaves(one)]
+
+    assert [leaf.name for leaf in leaves(main) if "Example" not in leaf.help] == []
+
+
+def test_every_python_verb_exists():
+    assert all(callable(getattr(fedss, name)) for name in fedss.__all__)
