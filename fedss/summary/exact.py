@@ -43,14 +43,14 @@ def begin(study: Study, sites: int) -> tuple[AnalysisState, Query]:
     return state, Query(parts, features)
 
 
-def step(study: Study, state: AnalysisState, total: Total) -> tuple[AnalysisState, SummaryModel]:
+def step(study: Study, state: AnalysisState, total: Total) -> SummaryModel:
     people, sums = total
     d = sums[0] / max(people.item(), 1)
     eigenvalues = unpack_vector(state.eigenvalues, "the eigenvalues")
     coefficients = sparse_coefficients(d, eigenvalues, study.settings.gamma or 0)
     features = Features.from_message(state.features, study.terms.schema.predictors)
     low, high = (0, 1) if study.terms.schema.outcome.levels else (-np.inf, np.inf)
-    return state, SummaryModel(study.terms, features, coefficients, low=low, high=high).sparse()
+    return SummaryModel(study.terms, features, coefficients, low=low, high=high).sparse()
 
 
 def _largest_diagonal(features: Features) -> float:

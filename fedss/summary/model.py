@@ -10,6 +10,8 @@ from fedss.arrays import Matrix, Vector, pack, unpack_vector
 from fedss.errors import InputError
 from fedss.study.terms import Terms
 from fedss.summary.features import Features
+from fedss.summary.findings import Findings
+from fedss.summary.records import to_fields
 from fedss.summary.statistics import LINKS
 from fedss.v1 import summary_pb2
 
@@ -24,6 +26,7 @@ class SummaryModel:
     low: float = -np.inf
     high: float = np.inf
     simulated: bool = False
+    findings: Findings | None = None
 
     def sparse(self) -> Self:
         """The same model without the features that it does not use."""
@@ -54,6 +57,7 @@ class SummaryModel:
             low=self.low,
             high=self.high,
             simulated=self.simulated,
+            findings=to_fields(self.findings) if self.findings else None,
         )
 
     @classmethod
@@ -66,4 +70,7 @@ class SummaryModel:
         ):
             raise InputError("its link, intercept or range makes no sense")
         rest = message.intercept, message.link, message.low, message.high, message.simulated
-        return cls(terms, features, coefficients, *rest)
+        findings = None
+        if message.HasField("findings"):
+            findings = Findings.from_message(message.findings, terms.schema)
+        return cls(terms, features, coefficients, *rest, findings)

@@ -24,12 +24,12 @@ def public_encoding(columns: tuple[Column, ...], public: Matrix) -> Encoding:
     return Encoding(columns, fill, mean - SPREADS * sd, mean + SPREADS * sd, mean, 1 / sd)
 
 
-def public_kernel(settings: Settings, points: Matrix) -> Kernel:
-    """Without a given bandwidth, take the typical distance between public rows."""
+def public_kernel(settings: Settings, points: Matrix, width: float = 1) -> Kernel:
+    """Without a given bandwidth, take `width` times the typical distance between public rows."""
     if settings.kernel == "laplacian":
         typical = np.abs(points - np.roll(points, 1, axis=0)).sum(axis=1).mean()
-        return Kernel("laplacian", 1 / (settings.bandwidth or float(typical) or 1))
-    bandwidth = settings.bandwidth or float(np.sqrt(2 * points.var(axis=0).sum())) or 1
+        return Kernel("laplacian", 1 / (settings.bandwidth or width * float(typical) or 1))
+    bandwidth = settings.bandwidth or width * float(np.sqrt(2 * points.var(axis=0).sum())) or 1
     halved = 2 if settings.kernel == "gaussian" else 1
     return Kernel(settings.kernel, 1 / (halved * bandwidth**2), settings.degree)
 

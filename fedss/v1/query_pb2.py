@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from fedss.v1 import common_pb2 as fedss_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x66\x65\x64ss/v1/query.proto\x12\x08\x66\x65\x64ss.v1\x1a\x15\x66\x65\x64ss/v1/common.proto\"L\n\x05Query\x12\r\n\x05round\x18\x01 \x01(\r\x12\x15\n\rfeatures_hash\x18\x02 \x01(\x0c\x12\x1d\n\x05parts\x18\x03 \x03(\x0b\x32\x0e.fedss.v1.Part\"\xd4\x01\n\x04Part\x12\r\n\x05\x62ound\x18\x01 \x01(\x01\x12\x18\n\x10noise_multiplier\x18\x02 \x01(\x01\x12 \n\x05\x63ount\x18\x03 \x01(\x0b\x32\x0f.fedss.v1.CountH\x00\x12$\n\x07\x63olumns\x18\x04 \x01(\x0b\x32\x11.fedss.v1.ColumnsH\x00\x12$\n\x07outcome\x18\x05 \x01(\x0b\x32\x11.fedss.v1.OutcomeH\x00\x12(\n\tresiduals\x18\x06 \x01(\x0b\x32\x13.fedss.v1.ResidualsH\x00\x42\x0b\n\tstatistic\"\x07\n\x05\x43ount\"/\n\x07\x43olumns\x12$\n\x08\x65ncoding\x18\x01 \x01(\x0b\x32\x12.fedss.v1.Encoding\"(\n\x07Outcome\x12\x0e\n\x06\x63\x65ntre\x18\x01 \x01(\x01\x12\r\n\x05scale\x18\x02 \x01(\x01\"-\n\tResiduals\x12 \n\x06models\x18\x01 \x01(\x0b\x32\x10.fedss.v1.Models\"d\n\x06Models\x12\x0c\n\x04link\x18\x01 \x01(\t\x12$\n\nintercepts\x18\x02 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12&\n\x0c\x63oefficients\x18\x03 \x01(\x0b\x32\x10.fedss.v1.Matrix\"\xad\x01\n\x08\x45ncoding\x12\x1e\n\x04\x66ill\x18\x01 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\x1d\n\x03low\x18\x02 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\x1e\n\x04high\x18\x03 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12 \n\x06\x63\x65ntre\x18\x04 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12 \n\x06weight\x18\x05 \x01(\x0b\x32\x10.fedss.v1.Matrix\"\xd0\x01\n\x08\x46\x65\x61tures\x12$\n\x08\x65ncoding\x18\x01 \x01(\x0b\x32\x12.fedss.v1.Encoding\x12 \n\x06kernel\x18\x02 \x01(\x0b\x32\x10.fedss.v1.Kernel\x12!\n\x07\x63\x65ntres\x18\x03 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12$\n\nprojection\x18\x04 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12 \n\x06offset\x18\x05 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\x11\n\tunrounded\x18\x06 \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x66\x65\x64ss/v1/query.proto\x12\x08\x66\x65\x64ss.v1\x1a\x15\x66\x65\x64ss/v1/common.proto\"L\n\x05Query\x12\r\n\x05round\x18\x01 \x01(\r\x12\x15\n\rfeatures_hash\x18\x02 \x01(\x0c\x12\x1d\n\x05parts\x18\x03 \x03(\x0b\x32\x0e.fedss.v1.Part\"\xf8\x01\n\x04Part\x12\r\n\x05\x62ound\x18\x01 \x01(\x01\x12\x18\n\x10noise_multiplier\x18\x02 \x01(\x01\x12 \n\x05\x63ount\x18\x03 \x01(\x0b\x32\x0f.fedss.v1.CountH\x00\x12$\n\x07tallies\x18\x04 \x01(\x0b\x32\x11.fedss.v1.TalliesH\x00\x12$\n\x07numbers\x18\x05 \x01(\x0b\x32\x11.fedss.v1.NumbersH\x00\x12(\n\tresiduals\x18\x06 \x01(\x0b\x32\x13.fedss.v1.ResidualsH\x00\x12\"\n\x06moment\x18\x07 \x01(\x0b\x32\x10.fedss.v1.MomentH\x00\x42\x0b\n\tstatistic\"\x07\n\x05\x43ount\"\t\n\x07Tallies\"^\n\x07Numbers\x12 \n\x06\x63\x65ntre\x18\x01 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12 \n\x06weight\x18\x02 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\x0f\n\x07squared\x18\x03 \x01(\x08\"X\n\x06Moment\x12\x1f\n\x05model\x18\x01 \x01(\x0b\x32\x10.fedss.v1.Models\x12\x0e\n\x06powers\x18\x02 \x03(\r\x12\x0e\n\x06\x63\x65ntre\x18\x03 \x01(\x01\x12\r\n\x05\x65\x64ges\x18\x04 \x03(\x01\"<\n\tResiduals\x12 \n\x06models\x18\x01 \x01(\x0b\x32\x10.fedss.v1.Models\x12\r\n\x05reach\x18\x02 \x01(\x01\"d\n\x06Models\x12\x0c\n\x04link\x18\x01 \x01(\t\x12$\n\nintercepts\x18\x02 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12&\n\x0c\x63oefficients\x18\x03 \x01(\x0b\x32\x10.fedss.v1.Matrix\"\xad\x01\n\x08\x45ncoding\x12\x1e\n\x04\x66ill\x18\x01 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\x1d\n\x03low\x18\x02 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\x1e\n\x04high\x18\x03 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12 \n\x06\x63\x65ntre\x18\x04 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12 \n\x06weight\x18\x05 \x01(\x0b\x32\x10.fedss.v1.Matrix\"\xd0\x01\n\x08\x46\x65\x61tures\x12$\n\x08\x65ncoding\x18\x01 \x01(\x0b\x32\x12.fedss.v1.Encoding\x12 \n\x06kernel\x18\x02 \x01(\x0b\x32\x10.fedss.v1.Kernel\x12!\n\x07\x63\x65ntres\x18\x03 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12$\n\nprojection\x18\x04 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12 \n\x06offset\x18\x05 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\x11\n\tunrounded\x18\x06 \x01(\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,19 +35,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_QUERY']._serialized_start=57
   _globals['_QUERY']._serialized_end=133
   _globals['_PART']._serialized_start=136
-  _globals['_PART']._serialized_end=348
-  _globals['_COUNT']._serialized_start=350
-  _globals['_COUNT']._serialized_end=357
-  _globals['_COLUMNS']._serialized_start=359
-  _globals['_COLUMNS']._serialized_end=406
-  _globals['_OUTCOME']._serialized_start=408
-  _globals['_OUTCOME']._serialized_end=448
-  _globals['_RESIDUALS']._serialized_start=450
-  _globals['_RESIDUALS']._serialized_end=495
-  _globals['_MODELS']._serialized_start=497
-  _globals['_MODELS']._serialized_end=597
-  _globals['_ENCODING']._serialized_start=600
-  _globals['_ENCODING']._serialized_end=773
-  _globals['_FEATURES']._serialized_start=776
-  _globals['_FEATURES']._serialized_end=984
+  _globals['_PART']._serialized_end=384
+  _globals['_COUNT']._serialized_start=386
+  _globals['_COUNT']._serialized_end=393
+  _globals['_TALLIES']._serialized_start=395
+  _globals['_TALLIES']._serialized_end=404
+  _globals['_NUMBERS']._serialized_start=406
+  _globals['_NUMBERS']._serialized_end=500
+  _globals['_MOMENT']._serialized_start=502
+  _globals['_MOMENT']._serialized_end=590
+  _globals['_RESIDUALS']._serialized_start=592
+  _globals['_RESIDUALS']._serialized_end=652
+  _globals['_MODELS']._serialized_start=654
+  _globals['_MODELS']._serialized_end=754
+  _globals['_ENCODING']._serialized_start=757
+  _globals['_ENCODING']._serialized_end=930
+  _globals['_FEATURES']._serialized_start=933
+  _globals['_FEATURES']._serialized_end=1141
 # @@protoc_insertion_point(module_scope)

@@ -58,9 +58,10 @@ class Part(_message.Message):
     BOUND_FIELD_NUMBER: _builtins.int
     NOISE_MULTIPLIER_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
-    COLUMNS_FIELD_NUMBER: _builtins.int
-    OUTCOME_FIELD_NUMBER: _builtins.int
+    TALLIES_FIELD_NUMBER: _builtins.int
+    NUMBERS_FIELD_NUMBER: _builtins.int
     RESIDUALS_FIELD_NUMBER: _builtins.int
+    MOMENT_FIELD_NUMBER: _builtins.int
     bound: _builtins.float
     """The L2 bound on one person's vector. It maps to 2^36 integer units."""
     noise_multiplier: _builtins.float
@@ -68,26 +69,29 @@ class Part(_message.Message):
     @_builtins.property
     def count(self) -> Global___Count: ...
     @_builtins.property
-    def columns(self) -> Global___Columns: ...
+    def tallies(self) -> Global___Tallies: ...
     @_builtins.property
-    def outcome(self) -> Global___Outcome: ...
+    def numbers(self) -> Global___Numbers: ...
     @_builtins.property
     def residuals(self) -> Global___Residuals: ...
+    @_builtins.property
+    def moment(self) -> Global___Moment: ...
     def __init__(
         self,
         *,
         bound: _builtins.float = ...,
         noise_multiplier: _builtins.float = ...,
         count: Global___Count | None = ...,
-        columns: Global___Columns | None = ...,
-        outcome: Global___Outcome | None = ...,
+        tallies: Global___Tallies | None = ...,
+        numbers: Global___Numbers | None = ...,
         residuals: Global___Residuals | None = ...,
+        moment: Global___Moment | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "count", b"count", "outcome", b"outcome", "residuals", b"residuals", "statistic", b"statistic"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "moment", b"moment", "numbers", b"numbers", "residuals", b"residuals", "statistic", b"statistic", "tallies", b"tallies"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bound", b"bound", "columns", b"columns", "count", b"count", "noise_multiplier", b"noise_multiplier", "outcome", b"outcome", "residuals", b"residuals", "statistic", b"statistic"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bound", b"bound", "count", b"count", "moment", b"moment", "noise_multiplier", b"noise_multiplier", "numbers", b"numbers", "residuals", b"residuals", "statistic", b"statistic", "tallies", b"tallies"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_statistic: _TypeAlias = _typing.Literal["count", "columns", "outcome", "residuals"]  # noqa: Y015
+    _WhichOneofReturnType_statistic: _TypeAlias = _typing.Literal["count", "tallies", "numbers", "residuals", "moment"]  # noqa: Y015
     _WhichOneofArgType_statistic: _TypeAlias = _typing.Literal["statistic", b"statistic"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_statistic) -> _WhichOneofReturnType_statistic | None: ...
 
@@ -111,50 +115,93 @@ class Count(_message.Message):
 Global___Count: _TypeAlias = Count  # noqa: Y015
 
 @_typing.final
-class Columns(_message.Message):
-    """The encoded row."""
+class Tallies(_message.Message):
+    """For each predictor in turn: 1 or 0 for each of its levels, then 1 if the cell is empty."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    ENCODING_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def encoding(self) -> Global___Encoding: ...
     def __init__(
         self,
-        *,
-        encoding: Global___Encoding | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["encoding", b"encoding"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["encoding", b"encoding"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Columns: _TypeAlias = Columns  # noqa: Y015
+Global___Tallies: _TypeAlias = Tallies  # noqa: Y015
 
 @_typing.final
-class Outcome(_message.Message):
-    """[t, t^2], for t = (y - centre) / scale."""
+class Numbers(_message.Message):
+    """For each predictor, z = (value - centre) * weight, or z^2 - 1 if squared. It is 0 where the cell
+    is empty or the weight is 0.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
     CENTRE_FIELD_NUMBER: _builtins.int
-    SCALE_FIELD_NUMBER: _builtins.int
-    centre: _builtins.float
-    scale: _builtins.float
+    WEIGHT_FIELD_NUMBER: _builtins.int
+    SQUARED_FIELD_NUMBER: _builtins.int
+    squared: _builtins.bool
+    @_builtins.property
+    def centre(self) -> _common_pb2.Matrix: ...
+    @_builtins.property
+    def weight(self) -> _common_pb2.Matrix: ...
     def __init__(
         self,
         *,
-        centre: _builtins.float = ...,
-        scale: _builtins.float = ...,
+        centre: _common_pb2.Matrix | None = ...,
+        weight: _common_pb2.Matrix | None = ...,
+        squared: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["centre", b"centre", "weight", b"weight"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["centre", b"centre", "scale", b"scale"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["centre", b"centre", "squared", b"squared", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
+Global___Numbers: _TypeAlias = Numbers  # noqa: Y015
+
+@_typing.final
+class Moment(_message.Message):
+    """(y - prediction)^a * (prediction - centre)^b, in one of len(edges) + 1 bins; the others hold 0.
+    A row's bin is the number of edges at or below its prediction.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    POWERS_FIELD_NUMBER: _builtins.int
+    CENTRE_FIELD_NUMBER: _builtins.int
+    EDGES_FIELD_NUMBER: _builtins.int
+    centre: _builtins.float
+    @_builtins.property
+    def model(self) -> Global___Models:
+        """One model."""
+
+    @_builtins.property
+    def powers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """a and b, which add up to at most 2."""
+
+    @_builtins.property
+    def edges(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """At most 63."""
+
+    def __init__(
+        self,
+        *,
+        model: Global___Models | None = ...,
+        powers: _abc.Iterable[_builtins.int] | None = ...,
+        centre: _builtins.float = ...,
+        edges: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["centre", b"centre", "edges", b"edges", "model", b"model", "powers", b"powers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Moment: _TypeAlias = Moment  # noqa: Y015
 
 @_typing.final
 class Residuals(_message.Message):
@@ -163,16 +210,20 @@ class Residuals(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MODELS_FIELD_NUMBER: _builtins.int
+    REACH_FIELD_NUMBER: _builtins.int
+    reach: _builtins.float
+    """Unless 0, a row is weighted by min(1, reach / (|features| * max(prediction, 1 - prediction)))."""
     @_builtins.property
     def models(self) -> Global___Models: ...
     def __init__(
         self,
         *,
         models: Global___Models | None = ...,
+        reach: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["models", b"models"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["models", b"models"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["models", b"models", "reach", b"reach"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -195,7 +246,7 @@ class Models(_message.Message):
 
     @_builtins.property
     def coefficients(self) -> _common_pb2.Matrix:
-        """A row for each model, a column for each feature."""
+        """A row for each model. A column for each feature, or no columns for constant models."""
 
     def __init__(
         self,

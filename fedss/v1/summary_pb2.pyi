@@ -3,10 +3,12 @@
 isort:skip_file
 A study's model, and the aggregator's state on the way to it."""
 
+from collections import abc as _abc
 from fedss.v1 import common_pb2 as _common_pb2
 from fedss.v1 import query_pb2 as _query_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -32,6 +34,7 @@ class SummaryModel(_message.Message):
     LOW_FIELD_NUMBER: _builtins.int
     HIGH_FIELD_NUMBER: _builtins.int
     SIMULATED_FIELD_NUMBER: _builtins.int
+    FINDINGS_FIELD_NUMBER: _builtins.int
     terms: _builtins.bytes
     """The study's serialized Terms, which name the columns."""
     intercept: _builtins.float
@@ -46,6 +49,10 @@ class SummaryModel(_message.Message):
 
     @_builtins.property
     def coefficients(self) -> _common_pb2.Matrix: ...
+    @_builtins.property
+    def findings(self) -> Global___Findings:
+        """Absent for the exact method."""
+
     def __init__(
         self,
         *,
@@ -57,40 +64,471 @@ class SummaryModel(_message.Message):
         low: _builtins.float = ...,
         high: _builtins.float = ...,
         simulated: _builtins.bool = ...,
+        findings: Global___Findings | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["coefficients", b"coefficients", "features", b"features"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["coefficients", b"coefficients", "features", b"features", "findings", b"findings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["coefficients", b"coefficients", "features", b"features", "high", b"high", "intercept", b"intercept", "link", b"link", "low", b"low", "simulated", b"simulated", "terms", b"terms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["coefficients", b"coefficients", "features", b"features", "findings", b"findings", "high", b"high", "intercept", b"intercept", "link", b"link", "low", b"low", "simulated", b"simulated", "terms", b"terms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SummaryModel: _TypeAlias = SummaryModel  # noqa: Y015
 
 @_typing.final
+class Findings(_message.Message):
+    """What a study found, from released totals and public rows alone."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PEOPLE_FIELD_NUMBER: _builtins.int
+    SITES_FIELD_NUMBER: _builtins.int
+    ROUNDS_FIELD_NUMBER: _builtins.int
+    RHO_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    COLUMNS_FIELD_NUMBER: _builtins.int
+    ACCURACY_FIELD_NUMBER: _builtins.int
+    CALIBRATION_FIELD_NUMBER: _builtins.int
+    EIGENVALUES_FIELD_NUMBER: _builtins.int
+    COEFFICIENTS_FIELD_NUMBER: _builtins.int
+    PLAIN_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    REFERENCE_FIELD_NUMBER: _builtins.int
+    sites: _builtins.int
+    rounds: _builtins.int
+    """The queries asked, and their cost. rho is 0 without noise."""
+    rho: _builtins.float
+    plain: _builtins.bool
+    """The totals showed nothing beyond their noise, so the model predicts the mean for everyone."""
+    @_builtins.property
+    def people(self) -> Global___Figure: ...
+    @_builtins.property
+    def outcome(self) -> Global___ColumnSummary:
+        """Table 1."""
+
+    @_builtins.property
+    def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___ColumnSummary]: ...
+    @_builtins.property
+    def accuracy(self) -> _containers.RepeatedCompositeFieldContainer[Global___Estimate]:
+        """"R²", or "Brier score" and "AUC". Empty if no round was left to measure them."""
+
+    @_builtins.property
+    def calibration(self) -> _containers.RepeatedCompositeFieldContainer[Global___CalibrationBin]: ...
+    @_builtins.property
+    def eigenvalues(self) -> _common_pb2.Matrix:
+        """For each feature asked for, largest first: its eigenvalue, and its coefficient or 0."""
+
+    @_builtins.property
+    def coefficients(self) -> _common_pb2.Matrix: ...
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def reference(self) -> _common_pb2.Matrix:
+        """Public and synthetic rows that stand for the cohort: a number, a level's index, or NaN."""
+
+    def __init__(
+        self,
+        *,
+        people: Global___Figure | None = ...,
+        sites: _builtins.int = ...,
+        rounds: _builtins.int = ...,
+        rho: _builtins.float = ...,
+        outcome: Global___ColumnSummary | None = ...,
+        columns: _abc.Iterable[Global___ColumnSummary] | None = ...,
+        accuracy: _abc.Iterable[Global___Estimate] | None = ...,
+        calibration: _abc.Iterable[Global___CalibrationBin] | None = ...,
+        eigenvalues: _common_pb2.Matrix | None = ...,
+        coefficients: _common_pb2.Matrix | None = ...,
+        plain: _builtins.bool = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
+        reference: _common_pb2.Matrix | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["coefficients", b"coefficients", "eigenvalues", b"eigenvalues", "outcome", b"outcome", "people", b"people", "reference", b"reference"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accuracy", b"accuracy", "calibration", b"calibration", "coefficients", b"coefficients", "columns", b"columns", "eigenvalues", b"eigenvalues", "notes", b"notes", "outcome", b"outcome", "people", b"people", "plain", b"plain", "reference", b"reference", "rho", b"rho", "rounds", b"rounds", "sites", b"sites"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Findings: _TypeAlias = Findings  # noqa: Y015
+
+@_typing.final
+class Figure(_message.Message):
+    """A released number, and the same number for the public rows. Either is NaN if it is not known."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUE_FIELD_NUMBER: _builtins.int
+    MARGIN_FIELD_NUMBER: _builtins.int
+    PUBLIC_FIELD_NUMBER: _builtins.int
+    HIDDEN_FIELD_NUMBER: _builtins.int
+    value: _builtins.float
+    margin: _builtins.float
+    """The noise is within this 95% of the time."""
+    public: _builtins.float
+    hidden: _builtins.bool
+    """The value is withheld, being a count of 1 to 4 or one that would give such a count away."""
+    def __init__(
+        self,
+        *,
+        value: _builtins.float = ...,
+        margin: _builtins.float = ...,
+        public: _builtins.float = ...,
+        hidden: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hidden", b"hidden", "margin", b"margin", "public", b"public", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Figure: _TypeAlias = Figure  # noqa: Y015
+
+@_typing.final
+class ColumnSummary(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    MEAN_FIELD_NUMBER: _builtins.int
+    SD_FIELD_NUMBER: _builtins.int
+    MISSING_FIELD_NUMBER: _builtins.int
+    LEVELS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    @_builtins.property
+    def mean(self) -> Global___Figure:
+        """Of a numeric column."""
+
+    @_builtins.property
+    def sd(self) -> Global___Figure: ...
+    @_builtins.property
+    def missing(self) -> Global___Figure:
+        """Counts of people: those with an empty cell, and those at each level."""
+
+    @_builtins.property
+    def levels(self) -> _containers.RepeatedCompositeFieldContainer[Global___Figure]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        mean: Global___Figure | None = ...,
+        sd: Global___Figure | None = ...,
+        missing: Global___Figure | None = ...,
+        levels: _abc.Iterable[Global___Figure] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["mean", b"mean", "missing", b"missing", "sd", b"sd"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["levels", b"levels", "mean", b"mean", "missing", b"missing", "name", b"name", "sd", b"sd"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ColumnSummary: _TypeAlias = ColumnSummary  # noqa: Y015
+
+@_typing.final
+class Estimate(_message.Message):
+    """With a 95% interval."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    value: _builtins.float
+    low: _builtins.float
+    high: _builtins.float
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        value: _builtins.float = ...,
+        low: _builtins.float = ...,
+        high: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "low", b"low", "name", b"name", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Estimate: _TypeAlias = Estimate  # noqa: Y015
+
+@_typing.final
+class CalibrationBin(_message.Message):
+    """People with similar predictions: their mean prediction and their mean outcome."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PEOPLE_FIELD_NUMBER: _builtins.int
+    PREDICTED_FIELD_NUMBER: _builtins.int
+    OBSERVED_FIELD_NUMBER: _builtins.int
+    MARGIN_FIELD_NUMBER: _builtins.int
+    people: _builtins.float
+    predicted: _builtins.float
+    observed: _builtins.float
+    margin: _builtins.float
+    """Of `observed`, at 95%, from noise and sampling together."""
+    def __init__(
+        self,
+        *,
+        people: _builtins.float = ...,
+        predicted: _builtins.float = ...,
+        observed: _builtins.float = ...,
+        margin: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["margin", b"margin", "observed", b"observed", "people", b"people", "predicted", b"predicted"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CalibrationBin: _TypeAlias = CalibrationBin  # noqa: Y015
+
+@_typing.final
 class AnalysisState(_message.Message):
-    """What the aggregator commits with each query."""
+    """What the aggregator commits with each query. Sites never see it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     SITES_FIELD_NUMBER: _builtins.int
     FEATURES_FIELD_NUMBER: _builtins.int
     EIGENVALUES_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
     sites: _builtins.int
     @_builtins.property
-    def features(self) -> _query_pb2.Features: ...
+    def features(self) -> _query_pb2.Features:
+        """The exact method's."""
+
     @_builtins.property
     def eigenvalues(self) -> _common_pb2.Matrix: ...
+    @_builtins.property
+    def progress(self) -> Global___Progress:
+        """The default method's."""
+
     def __init__(
         self,
         *,
         sites: _builtins.int = ...,
         features: _query_pb2.Features | None = ...,
         eigenvalues: _common_pb2.Matrix | None = ...,
+        progress: Global___Progress | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["eigenvalues", b"eigenvalues", "features", b"features"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["eigenvalues", b"eigenvalues", "features", b"features", "progress", b"progress"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["eigenvalues", b"eigenvalues", "features", b"features", "sites", b"sites"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["eigenvalues", b"eigenvalues", "features", b"features", "progress", b"progress", "sites", b"sites"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AnalysisState: _TypeAlias = AnalysisState  # noqa: Y015
+
+@_typing.final
+class Progress(_message.Message):
+    """The messages below mirror the classes of the same names in fedss/summary, which explain them."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SITES_FIELD_NUMBER: _builtins.int
+    ROUNDS_FIELD_NUMBER: _builtins.int
+    SPENT_FIELD_NUMBER: _builtins.int
+    PHASE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    SHARE_FIELD_NUMBER: _builtins.int
+    ASKED_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    BASIS_FIELD_NUMBER: _builtins.int
+    DESCENT_FIELD_NUMBER: _builtins.int
+    sites: _builtins.int
+    rounds: _builtins.int
+    spent: _builtins.float
+    phase: _builtins.str
+    until: _builtins.int
+    share: _builtins.float
+    @_builtins.property
+    def asked(self) -> _containers.RepeatedCompositeFieldContainer[Global___Asked]: ...
+    @_builtins.property
+    def description(self) -> Global___Description: ...
+    @_builtins.property
+    def basis(self) -> Global___Basis: ...
+    @_builtins.property
+    def descent(self) -> Global___Descent: ...
+    def __init__(
+        self,
+        *,
+        sites: _builtins.int = ...,
+        rounds: _builtins.int = ...,
+        spent: _builtins.float = ...,
+        phase: _builtins.str = ...,
+        until: _builtins.int = ...,
+        share: _builtins.float = ...,
+        asked: _abc.Iterable[Global___Asked] | None = ...,
+        description: Global___Description | None = ...,
+        basis: Global___Basis | None = ...,
+        descent: Global___Descent | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["basis", b"basis", "descent", b"descent", "description", b"description"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["asked", b"asked", "basis", b"basis", "descent", b"descent", "description", b"description", "phase", b"phase", "rounds", b"rounds", "share", b"share", "sites", b"sites", "spent", b"spent", "until", b"until"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Progress: _TypeAlias = Progress  # noqa: Y015
+
+@_typing.final
+class Asked(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    NOISE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    noise: _builtins.float
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        noise: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "noise", b"noise"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Asked: _TypeAlias = Asked  # noqa: Y015
+
+@_typing.final
+class Description(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PEOPLE_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    COLUMNS_FIELD_NUMBER: _builtins.int
+    OUTCOME_CENTRE_FIELD_NUMBER: _builtins.int
+    OUTCOME_REACH_FIELD_NUMBER: _builtins.int
+    CENTRE_FIELD_NUMBER: _builtins.int
+    SCALE_FIELD_NUMBER: _builtins.int
+    BOUND_FIELD_NUMBER: _builtins.int
+    outcome_centre: _builtins.float
+    outcome_reach: _builtins.float
+    bound: _builtins.float
+    @_builtins.property
+    def people(self) -> Global___Figure: ...
+    @_builtins.property
+    def outcome(self) -> Global___ColumnSummary: ...
+    @_builtins.property
+    def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___ColumnSummary]: ...
+    @_builtins.property
+    def centre(self) -> _common_pb2.Matrix: ...
+    @_builtins.property
+    def scale(self) -> _common_pb2.Matrix: ...
+    def __init__(
+        self,
+        *,
+        people: Global___Figure | None = ...,
+        outcome: Global___ColumnSummary | None = ...,
+        columns: _abc.Iterable[Global___ColumnSummary] | None = ...,
+        outcome_centre: _builtins.float = ...,
+        outcome_reach: _builtins.float = ...,
+        centre: _common_pb2.Matrix | None = ...,
+        scale: _common_pb2.Matrix | None = ...,
+        bound: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["centre", b"centre", "outcome", b"outcome", "people", b"people", "scale", b"scale"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bound", b"bound", "centre", b"centre", "columns", b"columns", "outcome", b"outcome", "outcome_centre", b"outcome_centre", "outcome_reach", b"outcome_reach", "people", b"people", "scale", b"scale"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Description: _TypeAlias = Description  # noqa: Y015
+
+@_typing.final
+class Basis(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FEATURES_FIELD_NUMBER: _builtins.int
+    EIGENVALUES_FIELD_NUMBER: _builtins.int
+    SCALES_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    WEIGHTS_FIELD_NUMBER: _builtins.int
+    features: _builtins.bytes
+    @_builtins.property
+    def eigenvalues(self) -> _common_pb2.Matrix: ...
+    @_builtins.property
+    def scales(self) -> _common_pb2.Matrix: ...
+    @_builtins.property
+    def rows(self) -> _common_pb2.Matrix: ...
+    @_builtins.property
+    def weights(self) -> _common_pb2.Matrix: ...
+    def __init__(
+        self,
+        *,
+        features: _builtins.bytes = ...,
+        eigenvalues: _common_pb2.Matrix | None = ...,
+        scales: _common_pb2.Matrix | None = ...,
+        rows: _common_pb2.Matrix | None = ...,
+        weights: _common_pb2.Matrix | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["eigenvalues", b"eigenvalues", "rows", b"rows", "scales", b"scales", "weights", b"weights"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["eigenvalues", b"eigenvalues", "features", b"features", "rows", b"rows", "scales", b"scales", "weights", b"weights"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Basis: _TypeAlias = Basis  # noqa: Y015
+
+@_typing.final
+class Descent(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LINK_FIELD_NUMBER: _builtins.int
+    POINT_FIELD_NUMBER: _builtins.int
+    DISPERSION_FIELD_NUMBER: _builtins.int
+    CLIP_FIELD_NUMBER: _builtins.int
+    POINTS_FIELD_NUMBER: _builtins.int
+    GRADIENTS_FIELD_NUMBER: _builtins.int
+    VARIANCES_FIELD_NUMBER: _builtins.int
+    CURVATURE_FIELD_NUMBER: _builtins.int
+    SIGNAL_FIELD_NUMBER: _builtins.int
+    EVIDENCE_FIELD_NUMBER: _builtins.int
+    FREEDOM_FIELD_NUMBER: _builtins.int
+    GAIN_FIELD_NUMBER: _builtins.int
+    BLUR_FIELD_NUMBER: _builtins.int
+    link: _builtins.str
+    dispersion: _builtins.float
+    clip: _builtins.float
+    signal: _builtins.float
+    evidence: _builtins.float
+    freedom: _builtins.float
+    gain: _builtins.float
+    blur: _builtins.float
+    @_builtins.property
+    def point(self) -> _common_pb2.Matrix: ...
+    @_builtins.property
+    def points(self) -> _common_pb2.Matrix: ...
+    @_builtins.property
+    def gradients(self) -> _common_pb2.Matrix: ...
+    @_builtins.property
+    def variances(self) -> _common_pb2.Matrix: ...
+    @_builtins.property
+    def curvature(self) -> _common_pb2.Matrix: ...
+    def __init__(
+        self,
+        *,
+        link: _builtins.str = ...,
+        point: _common_pb2.Matrix | None = ...,
+        dispersion: _builtins.float = ...,
+        clip: _builtins.float = ...,
+        points: _common_pb2.Matrix | None = ...,
+        gradients: _common_pb2.Matrix | None = ...,
+        variances: _common_pb2.Matrix | None = ...,
+        curvature: _common_pb2.Matrix | None = ...,
+        signal: _builtins.float = ...,
+        evidence: _builtins.float = ...,
+        freedom: _builtins.float = ...,
+        gain: _builtins.float = ...,
+        blur: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["curvature", b"curvature", "gradients", b"gradients", "point", b"point", "points", b"points", "variances", b"variances"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blur", b"blur", "clip", b"clip", "curvature", b"curvature", "dispersion", b"dispersion", "evidence", b"evidence", "freedom", b"freedom", "gain", b"gain", "gradients", b"gradients", "link", b"link", "point", b"point", "points", b"points", "signal", b"signal", "variances", b"variances"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Descent: _TypeAlias = Descent  # noqa: Y015
