@@ -39,7 +39,7 @@ def test_the_bind_address_can_differ_from_the_advertised_one(federation, monkeyp
     federation.init().serve("--bind", inner)
     assert Invite.read(federation.invite("north")).address == federation.address
     monkeypatch.setenv("FEDSS_ADDRESS", inner)
-    assert len(set(map(lambda path: path.read_bytes(), federation.all_take_part()))) == 1
+    assert len({path.read_bytes() for path in federation.all_take_part()}) == 1
     monkeypatch.setenv("FEDSS_ADDRESS", "unix:/some/socket")
     with pytest.raises(InputError, match="FEDSS_ADDRESS"):
         federation.take_part("north")
@@ -80,7 +80,7 @@ def test_another_protocol_version_is_named(federation, monkeypatch):
 @pytest.mark.parametrize(
     "details",
     [
-        "DNS resolution failed for host:1: C-ares status is not ARES_SUCCESS: Domain name not found",
+        "DNS resolution failed for host:1: Domain name not found",
         "errors resolving host:1: [field:hostname lookup error:address lookup failed for host:1]",
     ],
 )
