@@ -32,7 +32,7 @@ def replacing(path: PathLike, *, secret: bool = False) -> Iterator[BinaryIO]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
-    _sync_folder(target.parent)
+    sync_folder(target.parent)
 
 
 def write_file(path: PathLike, content: bytes, *, secret: bool = False) -> None:
@@ -52,7 +52,7 @@ def read_file(path: PathLike, what: str, limit: int) -> bytes:
         ) from None
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -2,20 +2,36 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+import fedss
 from fedss.progress import printable, say
 
+if TYPE_CHECKING:
+    from fedss.models import Fitted
+
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+_INVITE = "An analyst's invite. Default: FEDSS_INVITE, or the one *.invite in this folder."
+_POOL = "Fit on the aggregator, on this pool. Options for other tables then name pools too."
+
+invite_option = click.option("--invite", metavar="FILE", help=_INVITE)
+
+
+def _note(context: click.Context, option: click.Parameter, value: Any) -> None:
+    context.meta[f"fedss.{option.name}"] = value
 
 
 def fit_options(command: Command) -> Command:
     """Add the shared options. The command takes them as `**shared`, and passes them to run_fit."""
+    unseen: dict[str, Any] = {"expose_value": False, "callback": _note}  # by the modules
     for option in [
         click.option("--out", metavar="MODEL", help="Write the model to this file."),
         click.option("--json", "as_json", is_flag=True, help="Print the result as JSON."),
+        click.option("--invite", metavar="FILE", help=_INVITE, **unseen),
+        click.option("--pool", multiple=True, metavar="NAME", help=_POOL, **unseen),
         click.option("--data", multiple=True, metavar="FILE", help="A table. Repeat to stack."),
     ]:
         command = option(command)
@@ -34,10 +50,33 @@ def run_fit(
 ) -> None:
     from fedss.models import adapter, save_model
 
-    if not data:
-        raise click.UsageError("Give the rows with --data FILE.")
-    cluster = {} if scheduler is None else {"scheduler": scheduler}  # only distributions has one
-    fitted = adapter(kind).fit(options, {"data": data, **(side_tables or {})}, say, **cluster)
-    if out:
-        save_model(fitted.model, out)
+    noted = click.get_current_context().meta
+    pools, invite = noted["fedss.pool"], noted["fedss.invite"]
+    _check_place(data, pools, invite, scheduler)
+    if pools:
+        with fedss.Analyst(invite) as analyst:
+            fitted = analyst.fit(kind, pools, side_tables=side_tables, options=options, out=out)
+    else:
+        cluster = {} if scheduler is None else {"scheduler": scheduler}  # distributions has one
+        fitted = adapter(kind).fit(options, {"data": data, **(side_tables or {})}, say, **cluster)
+        if out:
+            save_model(fitted.model, out)
+    print_fitted(fitted, as_json)
+
+
+def print_fitted(fitted: "Fitted", as_json: bool) -> None:
     click.echo(json.dumps(fitted.summary, indent=2) if as_json else printable(fitted.text))
+
+
+def _check_place(
+    data: Sequence[str], pools: Sequence[str], invite: str | None, scheduler: str | None
+) -> None:
+    if bool(data) == bool(pools):
+        raise click.UsageError("Give the rows with either --data FILE or --pool NAME.")
+    if data and invite:
+        raise click.UsageError(
+            "--invite goes with --pool. To fit these rows here, leave it out; "
+            "to fit them on the aggregator, send them with `fedss pool add` first."
+        )
+    if pools and scheduler:
+        raise click.UsageError("A pool's cluster is the aggregator's own. Leave out --scheduler.")

@@ -41,6 +41,7 @@ COMMANDS = {
         "distributions": ("fedss.cli.distributions", "Predict a number from a bag of points."),
         "pooled": ("fedss.cli.pooled", "Baselines on pooled rows."),
         "pool": ("fedss_client.pool_cli", "Keep rows on the aggregator for these modules."),
+        "job": ("fedss_client.pool_cli", "List, resume or cancel your fits on pools."),
     },
 }
 _MODULES = {name: entry[0] for group in COMMANDS.values() for name, entry in group.items()}
@@ -56,8 +57,8 @@ class LazyGroup(click.Group):
         if cmd_name not in _MODULES:
             return None
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we explain its failures ourselves
-        if cmd_name in _OWN_THREADS:
-            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        if cmd_name in _OWN_THREADS and "OPENBLAS_NUM_THREADS" not in os.environ:
+            os.environ.update(OPENBLAS_NUM_THREADS="1", FEDSS_SINGLE_BLAS="1")  # jobs undo it
         command: click.Command = getattr(import_module(_MODULES[cmd_name]), cmd_name)
         return command
 

@@ -17,6 +17,9 @@ _folder = click.argument("folder", metavar="[DIR]", default=".")
 @click.option("--address", metavar="HOST:PORT", help="Advertise this, not study.toml's address.")
 @click.option("--bind", metavar="HOST:PORT", help="Listen here, if that is not the address.")
 @click.option("--modules-only", is_flag=True, help="Serve pools and modules, with no study.")
+@click.option("--job-seconds", type=float, default=3600, help="Each job's time. Default: 3600.")
+@click.option("--job-megabytes", type=float, default=4000, help="Each job's memory. Default: 4000.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run distributions jobs on this Dask cluster.")
 def serve(folder: str, **options: Any) -> None:
     """Run the aggregator. Stop it at any time: the same command resumes.
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import grpc
 from grpc_health.v1 import health, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
 
 from fedss.errors import Cancelled
 from fedss.files import PathLike, write_file
@@ -17,6 +18,9 @@ from fedss.study.config import read_config_text
 from fedss.study.folder import StudyFolder
 from fedss.study.invites import DEFAULT_ADDRESS, split_address
 from fedss.v1.aggregator_pb2_grpc import add_AggregatorServicer_to_server
+from fedss.v1.analyst_pb2_grpc import add_AnalystServicer_to_server
+from fedss_server.analysts.limits import Allowance
+from fedss_server.analysts.service import AnalystService
 from fedss_server.database import Database, explained
 from fedss_server.freezing import freeze, read_draft
 from fedss_server.gate import Gate
@@ -30,6 +34,7 @@ from fedss_server.view import View
 
 TICK = 0.2  # seconds between looks at what other commands have written
 DISK_RETRY = 2
+SERVICES = ("fedss.v1.Aggregator", "fedss.v1.Analyst", health.SERVICE_NAME, reflection.SERVICE_NAME)
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ class Options:
     address: str | None
     bind: str | None
     modules_only: bool
+    allowance: Allowance
     stop: threading.Event
 
 
@@ -49,11 +55,15 @@ def serve(
     address: str | None = None,
     bind: str | None = None,
     modules_only: bool = False,
+    job_seconds: float = Allowance.seconds,
+    job_megabytes: float = Allowance.megabytes,
+    scheduler: str | None = None,
     stop: threading.Event | None = None,
 ) -> Path | None:
     """Serve until `stop` is set or the study is over. Return the model's path, if there is one."""
     place = StudyFolder(Path(folder))
-    options = Options(place, exit_when_done, address, bind, modules_only, stop or threading.Event())
+    allowance, stop = Allowance(job_seconds, job_megabytes, scheduler), stop or threading.Event()
+    options = Options(place, exit_when_done, address, bind, modules_only, allowance, stop)
     if modules_only:
         place.path.mkdir(parents=True, exist_ok=True)
     else:
@@ -77,8 +87,12 @@ async def _serve(options: Options) -> Path | None:
         gate = Gate(Members(database))
         add_AggregatorServicer_to_server(StudyService(database, gate, rounds, view.log), server)
         health_pb2_grpc.add_HealthServicer_to_server(health.aio.HealthServicer(), server)
+        analysts = AnalystService(folder.path, database, gate, options.allowance, view.log)
+        add_AnalystServicer_to_server(analysts, server)  # type: ignore[arg-type]
+        reflection.enable_server_reflection(SERVICES, server)
         await server.start()
         try:
+            await analysts.resume()
             if rounds:
                 return await _run_study(options, database, rounds, view)
             while not options.stop.is_set():
@@ -86,6 +100,7 @@ async def _serve(options: Options) -> Path | None:
             return None
         finally:
             await server.stop(grace=0.5)
+            await analysts.close()
 
 
 def _listen(options: Options, database: Database, view: View) -> grpc.aio.Server:

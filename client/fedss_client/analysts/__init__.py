@@ -1,0 +1,1 @@
+"""The workings of `fedss.Analyst`, which sends rows. Nothing that a site runs imports this."""
