@@ -26,8 +26,8 @@ def pairwise() -> None:
 @pairwise.command()
 @fit_options
 @click.option("--matrix", is_flag=True, help="The table has left ids down, right ids across.")
-@click.option("--left", metavar="COLUMN", help="The left ids. [default: first column]")
-@click.option("--right", metavar="COLUMN", help="The right ids. [default: second column]")
+@click.option("--left", metavar="COLUMN", help="The left ids. [default: by name, or first]")
+@click.option("--right", metavar="COLUMN", help="The right ids. [default: by name, or second]")
 @click.option("--outcome", metavar="COLUMN", help="The labels. [default: the other column]")
 @click.option("--left-features", metavar="FILE", help="An id, then numbers, for each object.")
 @click.option("--left-similarity", metavar="FILE", help="Or a matrix, with ids down and across.")

@@ -10,9 +10,9 @@ from fedss.errors import InputError
 from fedss.models import MAX_MODEL_BYTES, Fitted, new_model
 from fedss.pairwise import report
 from fedss.pairwise.bilinear import bilinear_matrix
+from fedss.pairwise.checks import ConvergenceError
 from fedss.pairwise.estimator import KroneckerRidge
 from fedss.pairwise.inputs import Inputs, read_inputs
-from fedss.pairwise.iterative import ConvergenceError
 from fedss.pairwise.options import Settings, read_settings
 from fedss.pairwise.partners import UNKNOWN_CURE
 from fedss.pairwise.ranking import ScoreRanker

@@ -15,6 +15,10 @@ MAX_OBJECTS = 20_000  # a side's Gram matrix is then 3.2 GB
 MAX_MAGNITUDE = 1e30  # products of a few such numbers cannot overflow
 
 
+class ConvergenceError(InputError):
+    """The system could not be solved accurately at this penalty, so there is no model."""
+
+
 def numbers(values: Any, name: str, dimensions: int, hint: str) -> Matrix:
     try:
         array = np.asarray(values.toarray() if hasattr(values, "toarray") else values, np.float64)

@@ -7,8 +7,11 @@ U [(UᵀYV) / (stᵀ + α)] Vᵀ. The ridge α is the penalty λ times the numbe
 import numpy as np
 
 from fedss.arrays import Integers, Matrix
+from fedss.pairwise.checks import ConvergenceError
 from fedss.pairwise.gram import Gram
 from fedss.pairwise.separable import RELATIVE_ERROR, separated
+
+MIN_RIDGE = 1e-14  # of the largest eigenvalue
 
 
 class Complete:
@@ -23,6 +26,12 @@ class Complete:
         self._ones = self._u.sum(axis=0), self._v.sum(axis=0)  # a matrix of ones, rotated
 
     def solve(self, ridge: float, tolerance: float = 0.0) -> Matrix:
+        s, t = self._s, self._t
+        if s.min() * t.min() + ridge < MIN_RIDGE * s.max() * t.max():
+            raise ConvergenceError(
+                "The penalty is so small beside the kernel's values that rounding would decide "
+                "the fit. Give a larger penalty, or rescale the features."
+            )
         return self._u @ (self._rotated / self._shifted(ridge)) @ self._v.T
 
     def leave_out(

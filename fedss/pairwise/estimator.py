@@ -10,8 +10,9 @@ import numpy as np
 from fedss.arrays import Matrix, Vector
 from fedss.errors import InputError
 from fedss.pairwise import checks, measures
+from fedss.pairwise.checks import ConvergenceError
 from fedss.pairwise.complete import Complete
-from fedss.pairwise.iterative import ConvergenceError, Listed
+from fedss.pairwise.iterative import Listed
 from fedss.pairwise.labels import PairList, as_list, read_labels
 from fedss.pairwise.sides import SimilaritySide, fit_side, new_objects
 from fedss.pairwise.systems import PairFunction, System

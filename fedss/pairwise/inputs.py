@@ -43,9 +43,10 @@ def read_inputs(options: PairwiseOptions, tables: Tables, skew: bool, progress: 
 def _sides(
     tables: Tables, columns: Sequence[str], named: Sequence[Sequence[str]], progress: Progress
 ) -> tuple[Objects, Objects]:
-    left = read_objects(tables, "left", columns[0], named[0], progress)
+    some = [*named[0][:20], *named[1][:20]]  # of both sides, in case the tables are swapped
+    left = read_objects(tables, "left", columns[0], some, progress)
     assert left is not None  # the options' check has seen to it
-    return left, read_objects(tables, "right", columns[1], named[1], progress) or left
+    return left, read_objects(tables, "right", columns[1], some, progress) or left
 
 
 def _matrices(options: PairwiseOptions, tables: Tables) -> list[Grid]:
@@ -66,6 +67,12 @@ def _from_matrix(options: PairwiseOptions, tables: Tables, progress: Progress) -
     first, pairs, labels = grids[0], [], []
     id_columns = options.left or first.id_column, options.right
     left, right = _sides(tables, id_columns, (first.row_ids, first.headings), progress)
+    corner = name_key(first.id_column)
+    if corner and corner == name_key(right.column) != name_key(left.column):
+        raise InputError(
+            f'The rows of {first.name} are "{first.id_column}", as in {right.ids.home}. They are '
+            "the left objects: swap the left and right tables."
+        )
     for grid in grids:
         rows = _joined(grid.row_ids, f"The rows of {grid.name}", left, right)
         columns = _joined(grid.headings, f"The header of {grid.name}", right, left)
@@ -83,7 +90,7 @@ def _from_matrix(options: PairwiseOptions, tables: Tables, progress: Progress) -
 
 def _from_list(options: PairwiseOptions, tables: Tables, skew: bool, progress: Progress) -> Inputs:
     name = table_name(tables["data"], "data")
-    *names, outcome = _list_columns(options, tables["data"][0], name, skew)
+    *names, outcome = _list_columns(options, tables, name, skew)
     numbers = [outcome] if outcome else []
     read: Any = read_columns(tables["data"], [*names, *numbers], text=names, numbers=numbers)
     y = read[outcome] if outcome else np.ones(len(read[names[0]].codes))
@@ -106,13 +113,19 @@ def _from_list(options: PairwiseOptions, tables: Tables, skew: bool, progress: P
     return Inputs(left, right, (names[0], names[1]), outcome, np.column_stack(places), y[labelled])
 
 
-def _list_columns(options: PairwiseOptions, source: Any, name: str, skew: bool) -> list[str]:
+def _list_columns(options: PairwiseOptions, tables: Tables, name: str, skew: bool) -> list[str]:
     """The left ids, the right ids and the outcome, which is "" for a table of wins."""
     given = [options.left, options.right, options.outcome]
     taken = [name_key(column) for column in given if column]
     if len(set(taken)) < len(taken):
         raise InputError(f'--outcome "{options.outcome}" is a column of ids. Name the labels.')
-    header = column_names(source, [column for column in given if column])
+    header = column_names(tables["data"][0], [column for column in given if column])
+    # Names go before positions: numeric ids in swapped columns might otherwise join in silence.
+    own = [_id_column(tables, side, header) for side in ("left", "right")]
+    for place, column in enumerate(own if own[0] != own[1] and _has_right(tables) else ()):
+        if column and not given[place] and name_key(column) not in taken:
+            given[place] = column
+            taken.append(name_key(column))
     free = [column for column in header if column and name_key(column) not in taken]
     wanted = given.count("")
     if skew and not options.outcome and len(free) == wanted - 1:
@@ -124,6 +137,24 @@ def _list_columns(options: PairwiseOptions, source: Any, name: str, skew: bool) 
             "--left, --right and --outcome, or add --matrix if the table is a matrix."
         )
     return [column or free.pop(0) for column in given]
+
+
+def _has_right(tables: Tables) -> bool:
+    return bool(tables.get("right_features") or tables.get("right_similarity"))
+
+
+def _id_column(tables: Tables, side: str, header: Sequence[str]) -> str:
+    """The name in `header` that also heads the side's table, or ""."""
+    sources = tables.get(f"{side}_features") or tables.get(f"{side}_similarity")
+    named = {name_key(column): column for column in header if column}
+    try:
+        return (
+            named.get(name_key(column_names(sources[0], list(named.values()))[0]), "")
+            if sources
+            else ""
+        )
+    except InputError:  # reading the table itself will say why, or find its header by the ids
+        return ""
 
 
 def _joined(ids: Sequence[str], where: str, own: Objects, other: Objects) -> Integers:

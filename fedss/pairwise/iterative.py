@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fedss.arrays import Matrix, Vector
-from fedss.errors import InputError
+from fedss.pairwise.checks import ConvergenceError
 from fedss.pairwise.gram import Gram
 from fedss.pairwise.labels import PairList
 from fedss.pairwise.preconditioner import LeadingProducts
@@ -20,10 +20,6 @@ MAX_ITERATIONS = 10_000
 MOSTLY_LABELLED = 0.6
 SINGLE_ABOVE = 0.01
 SINGLE_SHRINK = 1e-4
-
-
-class ConvergenceError(InputError):
-    """The iteration did not reach its tolerance, so there is no model."""
 
 
 class Listed:

@@ -79,7 +79,7 @@ def read_objects(
     role = features if tables.get(features) else similarity
     if not tables.get(role):
         return None
-    grid = read_grid(tables[role], role, id_column, named[:20] if role == similarity else ())
+    grid = read_grid(tables[role], role, id_column, named if role == similarity else ())
     repeated, count = Counter(grid.row_ids).most_common(1)[0]
     if count > 1:
         raise InputError(f'{grid.name}: the id "{repeated}" has {count} rows. Keep one.')

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from fedss.arrays import Integers, Matrix, Vector
 from fedss.errors import InputError
+from fedss.pairwise.checks import ConvergenceError
 from fedss.pairwise.complete import Complete
-from fedss.pairwise.iterative import ConvergenceError
 from fedss.pairwise.labels import PairList
 from fedss.pairwise.measures import concordance_index
 

@@ -47,7 +47,8 @@ class PairwiseOptions(_message.Message):
     NO_CENTER_FIELD_NUMBER: _builtins.int
     TOLERANCE_FIELD_NUMBER: _builtins.int
     left: _builtins.str
-    """The columns of "data" that hold the two ids. By default, its first two named columns.
+    """The columns of "data" that hold the two ids. By default, those named like the first columns
+    of the two sides' tables, or else its first two named columns.
     For a matrix, these are the names that `predict` will look for.
     """
     right: _builtins.str

@@ -106,6 +106,10 @@ def test_ids_may_be_numbers(tables, tmp_path, data, corner):
     assert found.summary["mse"] == pytest.approx(fit(tables).summary["mse"])
 
 
+def test_id_columns_are_found_by_the_side_tables_names(tables):
+    assert fit(tables, data=tables["pairs"][["y", "target", "drug"]]).text == fit(tables).text
+
+
 def changed(table, row, column, value):
     table = table.copy()
     table.loc[row, column] = value
@@ -117,7 +121,10 @@ def changed(table, row, column, value):
     [
         (lambda t: {"data": changed(t["pairs"], 4, "drug", "d99")}, '"d99" is not in'),
         (lambda t: {"data": changed(t["pairs"], 4, "drug", None)}, "row 5 has no id"),
-        (lambda t: {"data": t["pairs"][["target", "drug", "y"]]}, "swap the left and right"),
+        (
+            lambda t: {"data": t["pairs"], "left": "target", "right": "drug"},
+            "swap the left and right",
+        ),
         (lambda t: {"data": t["matrix"]}, "add --matrix"),
         (lambda t: {"left_features": changed(t["drugs"], 1, "drug", "d0")}, '"d0" has 2 rows'),
         (lambda t: {"left_features": changed(t["drugs"], 1, "mass", None)}, 'missing for "d1"'),

@@ -242,6 +242,7 @@ EYE = np.eye(2)
     ("settings", "arguments", "message"),
     [
         ({"penalty": 0}, (EYE, EYE, EYE), "positive"),
+        ({"penalty": 1e-20}, (np.ones((2, 1)), EYE, EYE), "rounding would decide"),
         ({"kernel": "cosine"}, (EYE, EYE, EYE), "Choose from"),
         ({"symmetry": "skew"}, (EYE, 2 * EYE, EYE), "same objects"),
         ({"kernel": "precomputed"}, ([[1, 0.5], [0, 1]], EYE, EYE), "not symmetric"),
