@@ -1,6 +1,7 @@
 """One person moves the integer sums by at most the bound, whatever the rows and the query."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from sklearn.metrics.pairwise import rbf_kernel
 
 from fedss.kernels import KERNELS, Kernel
-from fedss.privacy.clipping import UNIT
+from fedss.privacy.clipping import UNIT, Directions
 from fedss.summary.encoding import Encoding
 from fedss.summary.features import Features
 from fedss.summary.query import Part, Query
@@ -109,3 +110,18 @@ def test_sums_equal_the_mean_of_each_persons_clipped_rows(bound):
     first, again = site.sums(query), site.sums(query)  # the second from stored features
     assert np.array_equal(first, again)
     assert np.linalg.norm(query.read(first)[0] - expected) < 1e-3 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_features_have_no_rounding_that_could_depend_on_a_rows_place(kernel):
+    """Only exact sums give the same bits in any order, and for a row on its own."""
+    rng = np.random.default_rng(0)
+    values, features = ordinary(rng)[0], some_features(rng, kernel)
+    backwards = replace(
+        features, centres=features.centres[::-1], projection=features.projection[::-1]
+    )
+    assert np.array_equal(features(values), backwards(values))
+    assert np.array_equal(features(values)[:50], [features(row[None])[0] for row in values[:50]])
+    directions, c = Directions.rounded(features(values)), rng.normal(size=(3, FEATURES))
+    mirrored = replace(directions, steps=directions.steps[:, ::-1].copy())
+    assert np.array_equal(directions.times(c), mirrored.times(c[:, ::-1]))
