@@ -119,6 +119,7 @@ class Session:
         if self._contributor is None:
             cohort = checked_cohort(self._account, task)
             if snapshot is None:
+                say(f"The cohort is {', '.join(cohort)}. Compare with every one of them.")
                 self.fingerprint = fingerprint(self._account.terms.hash, cohort)
                 return
             self._contributor = Contributor(self._account, snapshot, cohort, roster)
