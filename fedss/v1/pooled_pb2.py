@@ -22,17 +22,23 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from fedss.v1 import common_pb2 as fedss_dot_v1_dot_common__pb2
+from fedss.v1 import query_pb2 as fedss_dot_v1_dot_query__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x66\x65\x64ss/v1/pooled.proto\x12\x08\x66\x65\x64ss.v1\"\x0f\n\rPooledOptions\"\r\n\x0bPooledModelb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x66\x65\x64ss/v1/pooled.proto\x12\x08\x66\x65\x64ss.v1\x1a\x15\x66\x65\x64ss/v1/common.proto\x1a\x14\x66\x65\x64ss/v1/query.proto\"\xe5\x01\n\rPooledOptions\x12\x0f\n\x07outcome\x18\x01 \x01(\t\x12\x0f\n\x07\x63olumns\x18\x02 \x03(\t\x12\x0e\n\x06levels\x18\x03 \x03(\t\x12\x0e\n\x06method\x18\x04 \x01(\t\x12\x0e\n\x06person\x18\x05 \x01(\t\x12\x14\n\x07penalty\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\tbandwidth\x18\x07 \x01(\x01H\x01\x88\x01\x01\x12\x16\n\tlandmarks\x18\x08 \x01(\rH\x02\x88\x01\x01\x12\x14\n\x0cno_intercept\x18\t \x01(\x08\x42\n\n\x08_penaltyB\x0c\n\n_bandwidthB\x0c\n\n_landmarks\"\x9f\x02\n\x0bPooledModel\x12$\n\npredictors\x18\x01 \x03(\x0b\x32\x10.fedss.v1.Column\x12!\n\x07outcome\x18\x02 \x01(\x0b\x32\x10.fedss.v1.Column\x12$\n\x08\x65ncoding\x18\x03 \x01(\x0b\x32\x12.fedss.v1.Encoding\x12 \n\x06kernel\x18\x04 \x01(\x0b\x32\x10.fedss.v1.Kernel\x12!\n\x07\x63\x65ntres\x18\x05 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12!\n\x07weights\x18\x06 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\x11\n\tintercept\x18\x07 \x01(\x01\x12&\n\x06report\x18\x08 \x01(\x0b\x32\x16.fedss.v1.PooledReport\"\x8f\x02\n\x0cPooledReport\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12\x18\n\x0bpublic_rows\x18\x03 \x01(\x04H\x00\x88\x01\x01\x12\x14\n\x07penalty\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x16\n\tbandwidth\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\x16\n\tlandmarks\x18\x06 \x01(\rH\x03\x88\x01\x01\x12%\n\x06scores\x18\x07 \x03(\x0b\x32\x15.fedss.v1.PooledScore\x12\x13\n\x0bscored_rows\x18\x08 \x01(\x04\x12\r\n\x05notes\x18\t \x03(\tB\x0e\n\x0c_public_rowsB\n\n\x08_penaltyB\x0c\n\n_bandwidthB\x0c\n\n_landmarks\"*\n\x0bPooledScore\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fedss.v1.pooled_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_POOLEDOPTIONS']._serialized_start=35
-  _globals['_POOLEDOPTIONS']._serialized_end=50
-  _globals['_POOLEDMODEL']._serialized_start=52
-  _globals['_POOLEDMODEL']._serialized_end=65
+  _globals['_POOLEDOPTIONS']._serialized_start=81
+  _globals['_POOLEDOPTIONS']._serialized_end=310
+  _globals['_POOLEDMODEL']._serialized_start=313
+  _globals['_POOLEDMODEL']._serialized_end=600
+  _globals['_POOLEDREPORT']._serialized_start=603
+  _globals['_POOLEDREPORT']._serialized_end=874
+  _globals['_POOLEDSCORE']._serialized_start=876
+  _globals['_POOLEDSCORE']._serialized_end=918
 # @@protoc_insertion_point(module_scope)
