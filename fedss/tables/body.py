@@ -1,6 +1,7 @@
 """Which rows under the header of a text file or a sheet are data."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
@@ -36,13 +37,10 @@ def data_rows(
     if held:
         end = _footer_start(held)
         skipped = [*held.rows[end:], *(row for row, _ in below)]
-        if skipped and (note := _footer_note(skipped[0])) not in notes:
-            notes.append(note)
+        for row in skipped[:1]:
+            note = f"Skipped the notes or totals under the table, from row {row}."
+            notes += [note] * (note not in notes)
         yield held if end == len(held.rows) else held.only(np.arange(end))
-
-
-def _footer_note(row: int) -> str:
-    return f"Skipped the notes or totals under the table, from row {row}."
 
 
 def _without_empty_rows(block: Block) -> Block:
@@ -57,7 +55,8 @@ def _without_empty_rows(block: Block) -> Block:
             empty = empty[np.isnan(to_floats(cells))]
         if not len(empty):
             return block
-    return block.only(np.delete(np.arange(len(block.rows)), empty))
+    filled = block.only(np.delete(np.arange(len(block.rows)), empty))
+    return replace(filled, blank=block.rows[empty].tolist())
 
 
 def _is_words(text: str) -> bool:

@@ -1,5 +1,6 @@
 """Named columns of any tables, as numbers or labels."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -28,6 +29,7 @@ __all__ = [
 ]
 
 MAX_CODED_LEVELS = 12
+_UNIT = re.compile(r"^[$€£<>] ?| ?(?:[%$€£]|kg|cm|mm|mg|lbs?)$")
 
 
 def column_names(
@@ -169,7 +171,9 @@ def _has_numerals(labels: Labels) -> bool:
 def _has_stray_text(labels: Labels) -> bool:
     """Mostly numbers, and not a short scale such as 0, 1, 2, 3+."""
     counts = _counts(labels)
-    words = counts[np.array([not is_numeral(level) for level in labels.levels], bool)]
+    # Many amounts with a unit are numbers to mend as well.
+    levels = [_UNIT.sub("", t) if len(counts) > MAX_CODED_LEVELS else t for t in labels.levels]
+    words = counts[np.array([not is_numeral(level) for level in levels], bool)]
     if len(counts) <= MAX_CODED_LEVELS and len(words) and words.min() > 1:
         return False
     return bool(

@@ -38,7 +38,8 @@ def open_delimited(path: Path, expected: Sequence[str], file_map: FileMap) -> Ta
     padded = len(grid[header.row]) > 1 and all(cell[:1] == " " for cell in grid[header.row][1:])
 
     def read() -> Iterator[Block]:
-        pieces = _pieces(path, PIECE_BYTES)
+        # Each column of a block has a fixed cost, so wide tables come in larger pieces.
+        pieces = _pieces(path, PIECE_BYTES * min(1 + len(header.names) // 1000, 8))
         if padded:  # the parser sees a quote only at the very start of a cell
             pieces = (
                 p.replace(f'{separator} "'.encode(), f'{separator}"'.encode()) for p in pieces

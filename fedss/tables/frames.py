@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedss.errors import InputError
-from fedss.tables.cells import Cells, as_text, from_objects, from_texts, spelled
+from fedss.tables.cells import Cells, distinct, from_objects, from_texts, spelled
 from fedss.tables.spelling import level_key, trimmed
 from fedss.tables.table import Block, Table, block_rows
 
@@ -19,11 +19,9 @@ def open_frame(frame: Any) -> Table:
     table = _as_arrow(frame)
     # Categories that are numbers must stay categories.
     labels = {
-        place: {level_key(text): text for text in as_text(_plain(codes)).to_pylist() if text}
+        place: {level_key(code): code for code in distinct(_plain(column.combine_chunks()))[0]}
         for place, column in enumerate(table.columns)
-        if pa.types.is_dictionary(column.type)
-        for codes in [pc.unique(column.cast(column.type.value_type))]
-        if pa.types.is_integer(codes.type) or pa.types.is_floating(codes.type)
+        if pa.types.is_dictionary(column.type) and _is_number(column.type.value_type)
     }
     return Table(
         "The data frame",
@@ -87,10 +85,14 @@ def _blocks(batches: Iterable[Any]) -> Iterator[Block]:
         done += len(batch)
 
 
+def _is_number(kind: Any) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
+
 def _plain(cells: Cells) -> Cells:
     if pa.types.is_dictionary(cells.type):
         return _plain(cells.dictionary).take(cells.indices)
-    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+    if _is_number(cells.type):
         return cells
     try:
         text = cells.cast(pa.string())

@@ -15,7 +15,7 @@ _PEOPLE = "patient|pat|subject|subj|participant|person|record|case|respondent|re
 _ID_NAMES = re.compile(
     rf"({_PEOPLE}|row|serial|sample|hospital|nhs|account|encounter|admission|medicalrecord)"
     r"(id|no|nr|nbr|num|number|key|code)|patient|subject|participant|person|respondent|record"
-    r"|[pseh]id|usubjid|seqn|index|row|rownames?|unnamed:\d+|externalreference"
+    r"|[pseh]id|usubjid|seqn|index|row|rownames?|unnamed:\d+|\.\.\.\d+|externalreference"
 )
 _PERSONAL = re.compile(
     rf"(recipient|{_PEOPLE}|home|mobile|contact)?"
@@ -42,11 +42,11 @@ def by_name(name: str) -> str | None:
     key = name_key(name)
     if {words[0], words[-1]} & _ID_WORDS or _ID_NAMES.fullmatch(key):
         return "its name is that of an identifier"
-    if _PERSONAL.fullmatch(key):
+    if _PERSONAL.fullmatch(key) or words[0] == "street":
         return "its name is that of a personal detail"
     if key in _REMARKS:
         return "its name is that of free text"
-    return "it is REDCap's own" if words[0] == "redcap" else None
+    return "it is REDCap's own" if words[0] == "redcap" or key == "complete?" else None
 
 
 def by_pattern(labels: Labels) -> str | None:
@@ -83,8 +83,9 @@ def by_numbers(values: Vector) -> str | None:
     steps, span = np.diff(ordered), ordered[-1] - ordered[0]
     if not steps.all():
         return None
-    if span == len(known) - 1 or (len(known) >= 30 and span < 1.2 * len(known)):
+    dense = span == len(known) - 1 or (len(known) >= 30 and span < 1.2 * len(known))
+    if dense and not 1 < ordered[0] < 100:  # a run of ages starts there, and a numbering does not
         return "it numbers the rows"
-    # Measurements this long vary in length, and in a few rows at least they repeat.
+    # Amounts this large vary in length.
     one_length = ordered[0] >= 1e6 and len(f"{ordered[0]:.0f}") == len(f"{ordered[-1]:.0f}")
     return "it holds long, distinct whole numbers, as identifiers are" if one_length else None

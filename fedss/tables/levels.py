@@ -46,7 +46,7 @@ class Spellings:
         """What the cell may stand for, best first: its label, then itself. Nothing, if missing."""
         if not (self.labels or self.renamed or self.own_missing):
             return [cell]
-        texts = [text for text in (self.labels.get(level_key(cell)), cell) if text]
+        texts = [text, cell] if (text := self.labels.get(level_key(cell))) else [cell]
         keys = list(map(level_key, texts))
         if self.own_missing.intersection(keys):
             return []

@@ -29,7 +29,8 @@ class NumberReader:
         self._table, self._place, self._name = table, place, name
         self._map = table.file_map.column(name)
         self._mark = self._map.decimal or table.file_map.decimal
-        self._told = self._mark is not None
+        # Among decimal commas, a lone 1.234 may be a slip of the hand.
+        self._point_groups = self._mark is not None
         codes = (*table.file_map.missing, *self._map.missing)
         self._missing = MISSING | set(map(folded, codes))
         self._codes = [float(key) for key in map(level_key, codes) if _is_plain(key)]
@@ -69,7 +70,7 @@ class NumberReader:
     def _quickly(self, cells: Cells) -> Vector | None:
         """Whole columns at once, where they hold nothing unusual."""
         if self._mark is None and any(mark in arrow.joined(cells) for mark in b".,"):
-            marks = _evidence(cells[:200].to_pylist())
+            marks = _evidence(cells[:10].to_pylist()) or _evidence(cells[:200].to_pylist())
             if len(marks) == 1:
                 self._mark = marks.pop()
             elif marks or b"," in arrow.joined(cells) or _doubts_points(self._table):
@@ -78,7 +79,6 @@ class NumberReader:
                 self._mark = "."
         if self._bare:
             with suppress(pa.ArrowInvalid):
-                self._cast(cells[:200])  # failing is slow, so fail on a few
                 return self._cast(cells)
             self._bare = False
         cells = pc.ascii_trim_whitespace(cells)
@@ -99,24 +99,21 @@ class NumberReader:
         if set(texts) <= {"", "0", "1", *TICKS}:
             texts = [str(TICKS.get(text, text)) for text in texts]
         self._mark = self._mark or self._settle(texts)
-        # In a column of decimal commas, a lone 1.234 may be a slip of the hand.
-        groups = (
-            self._mark != "," or self._told or any("." in t and _marks(t) == "," for t in texts)
-        )
-        values = [self._number(text, groups) for text in texts]
+        if self._mark == "," and not self._point_groups:
+            self._point_groups = any("." in text and _marks(text) == "," for text in texts)
+        values = [self._number(text) for text in texts]
         if None in values:
             wrong = np.array([value is None for value in values])
             first = int(np.argmax(wrong[codes]))
             raise self._refusal(originals[codes[first]], rows[first])
         return np.array(values, np.float64)[codes]
 
-    def _number(self, text: str, groups: bool) -> float | None:
+    def _number(self, text: str) -> float | None:
         if not text:
             return np.nan
         mark = self._mark or "."
-        if not NUMBER[mark].fullmatch(text) or (not groups and "." in text):
-            return None
-        if self._mark is None and _marks(text) == ".,":
+        unsettled = self._mark is None or (mark == "," and "." in text and not self._point_groups)
+        if not NUMBER[mark].fullmatch(text) or (unsettled and _marks(text) == ".,"):
             return None
         value = float(re.sub(f"[^-+e0-9{mark}]", "", text).replace(",", "."))
         return value if abs(value) < np.inf else None
@@ -132,6 +129,9 @@ class NumberReader:
         others, commas = _file_marks(self._table), sum("," in text for text in doubtful)
         if not commas and not _doubts_points(self._table):
             return "."
+        if not commas and others == {","} and len(doubtful) > 1:
+            self._point_groups = True
+            return ","
         if commas == len(doubtful) and (others == {","} or (others == {"."} and commas > 1)):
             return next(iter(others))
         for block in self._table.read():

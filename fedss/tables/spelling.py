@@ -44,7 +44,7 @@ def folded(text: str) -> str:
 
 def name_key(name: str) -> str:
     """`Log Wage`, `log_wage` and `log.wage` agree. `Q1_1` and `Q11` do not."""
-    return _JOINTS.sub("", folded(name))
+    return re.sub(r"(?<=\d)[ _.](?=\d)", "_", _JOINTS.sub("", folded(name)))
 
 
 def level_key(text: str) -> str:

@@ -4,6 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+import pyarrow as pa
+
 from fedss.arrays import Integers
 from fedss.errors import InputError
 from fedss.tables.cells import Cells, take
@@ -18,9 +21,10 @@ BLOCK_CELLS = 2**19
 class Block:
     columns: list[Cells]
     rows: Integers  # each row's number, as the user's own program shows it
+    blank: Sequence[int] = ()  # rows of bare separators, which were taken out
 
     def only(self, places: Integers) -> "Block":
-        return Block([take(cells, places) for cells in self.columns], self.rows[places])
+        return Block([take(cells, places) for cells in self.columns], self.rows[places], self.blank)
 
 
 @dataclass
@@ -45,6 +49,20 @@ class Table:
         if not self.top:
             raise InputError(f"{self.name} has column names but no rows. Export it again.")
 
+    def blocks_with_blank_rows(self) -> Iterator[Block]:
+        """Between other rows, bare separators are how a row with every cell missing is saved."""
+        blank = np.empty(0, np.int64)
+        for block in self.blocks():
+            blank = np.concatenate([blank, np.array(block.blank, np.int64)])
+            inner, blank = np.split(blank, [np.searchsorted(blank, block.rows[-1])])
+            if len(inner):
+                rows = np.concatenate([block.rows, inner])
+                padded = [
+                    pa.concat_arrays([c, pa.nulls(len(inner), c.type)]) for c in block.columns
+                ]
+                block = Block(padded, rows).only(np.argsort(rows))
+            yield block
+
     def place(self, row: int) -> str:
         return f"{self.name}, row {row}"
 
@@ -62,7 +80,14 @@ class Table:
                     f"{' and '.join(str(place + 1) for place in places[:5])}. "
                     "Rename or delete all but one."
                 )
-        return [places[0] for places in found]
+        readers: dict[int, str] = {}
+        for name, (place,) in zip(names, found, strict=True):
+            if name_key(other := readers.setdefault(place, name)) != name_key(name):
+                raise InputError(
+                    f"{self.name}: both {quoted(other)} and {quoted(name)} would be read from the "
+                    f"column {quoted(self.header[place])}. Give each its own `name` in the map."
+                )
+        return [place for (place,) in found]
 
     def matches(self, names: Sequence[str]) -> list[list[int]]:
         """For each name, the columns that answer to it best."""
@@ -93,8 +118,8 @@ class Table:
         if len(unused) == len(self.header) and len(names) > 1 and not near:
             return InputError(
                 f"{self.name} has none of the columns {listed(own)}. Its first row is "
-                f"{listed(self.header)}.\nCheck that it is the right file. If it has other names, or "
-                "no header, give them in a map file (--map) as `name` or `header`."
+                f"{listed(self.header)}.\nCheck that it is the right file. If it has other "
+                "names, or no header, give them in a map file (--map) as `name` or `header`."
             )
         setting = f"name = {quoted(near or 'its name here')}"
         return InputError(

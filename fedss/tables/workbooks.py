@@ -27,6 +27,7 @@ from fedss.tables.table import Block, Table, block_rows
 
 MAX_UNPACKED_BYTES = 2**30
 MAX_SHEET_CELLS = 50_000_000
+_ROW = re.compile(rb' r="[A-Z]*(\d{1,10})"')
 
 
 def open_workbook(path: Path, expected: Sequence[str], file_map: FileMap) -> Table:
@@ -53,7 +54,11 @@ def open_workbook(path: Path, expected: Sequence[str], file_map: FileMap) -> Tab
     return Table(
         name,
         header.names,
-        lambda: data_rows(_blocks(sheet, header.data_row), name, notes),
+        # In a sheet, an empty row is only spacing.
+        lambda: (
+            Block(block.columns, block.rows)
+            for block in data_rows(_blocks(sheet, header.data_row), name, notes)
+        ),
         header.aliases,
         notes=notes,
     )
@@ -135,7 +140,10 @@ def _extent(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> int:
     with archive.open(part) as file:
         while piece := file.read(2**20):
             piece, tail = tail + piece, piece[-200:]
-            height = max([height, *map(int, re.findall(rb'row r="(\d{1,10})"', piece))])
+            # Rows come in order, and those that are only formatted do not count.
+            last_value = max(piece.rfind(b"v>"), piece.rfind(b"is>"), 0)
+            if row := _ROW.match(piece, max(piece.rfind(b' r="', 0, last_value), 0)):
+                height = max(height, int(row[1]))
             for letters in set(re.findall(rb'c r="([A-Z]{2,3})\d+"[^>/]*>', piece)):
                 width = max(width, sum((c - 64) * 26**i for i, c in enumerate(letters[::-1])))
     return height * width

@@ -55,7 +55,7 @@ def with_predictions(
         for name, place in zip(text, places[len(columns) :], strict=True)
     }
     origin = {b"source": os.fsencode(source)} if isinstance(source, str | os.PathLike) else None
-    for block in table.blocks():
+    for block in table.blocks_with_blank_rows():
         values = encode(each, block)
         for encoder in each:
             _check_levels(table, encoder.tally, strict)
@@ -67,6 +67,9 @@ def with_predictions(
             names=_set_apart(table.header, list(added)) + list(added),
             metadata=origin,
         )
+    for note in table.notes:
+        if note.startswith("Skipped"):
+            say(f"{table.name}: {note}")
     for tally in (encoder.tally for encoder in each if encoder.tally.odd):
         fate = " They were taken as missing." if tally.column.levels else " Check the unit."
         say(f"{table.place(tally.first_odd_row)}: {tally.oddity()}{fate}")
