@@ -35,9 +35,7 @@ def fit(options: PooledOptions, tables: Mapping[str, Sequence[Any]], progress: P
     notes: list[str] = []
     schema = reading.infer_schema(options, data, public, notes)
     rows = Pooled.read(lambda: reading.blocks(data, schema, notes))
-    if np.ptp(rows.sample[:, OUTCOME]) == 0:
-        name = quoted(options.outcome)
-        raise InputError(f"The outcome {name} hardly varies, or not at all. Give rows that differ.")
+    _check_spread(rows.sample[:, OUTCOME], options)
     encoding = public_encoding(schema.predictors, rows.sample[:, :OUTCOME])
     if settings.method == "linear":
         values = _public_values(public, schema) if public else None
@@ -76,6 +74,15 @@ def predict(model: Model, source: Any, file_map: Any) -> Iterator[Any]:
 
 def describe(model: Model) -> str:
     return report.text(report.summary(*_unpacked(model.pooled), model.pooled.report))
+
+
+def _check_spread(outcome: Vector, options: PooledOptions) -> None:
+    """A score is relative to the outcome's variance, which must not be lost in rounding."""
+    name = f"The outcome {quoted(options.outcome)}"
+    if np.ptp(outcome) < 1 / reading.LARGEST:
+        raise InputError(f"{name} hardly varies, or not at all. Give rows that differ.")
+    if options.no_intercept and outcome.std() < 1e-6 * abs(outcome.mean()):
+        raise InputError(f"{name} is too far from zero for --no-intercept. Leave that out.")
 
 
 def _public_values(public: Sequence[Any], schema: Schema) -> Matrix:

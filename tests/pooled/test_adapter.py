@@ -127,6 +127,8 @@ def test_a_level_that_first_occurs_late_is_kept(monkeypatch):
         (table(1), {}, "too few rows"),
         (table(50)[["y"]], {}, "no column to predict from"),
         (table(50).assign(y=2), {}, "varies"),
+        (table(50).eval("y = y + 1e12"), {"no_intercept": True}, "far from zero"),
+        (table(50).eval("y = y * 1e-200"), {}, "varies"),
         (table(50).assign(age=1e200), {}, '"age" has values beyond'),
     ],
 )
