@@ -73,7 +73,12 @@ class Tally:
 def far_limits(column: Column) -> tuple[float, float]:
     """One range-width beyond the range. A constant column gives no scale to judge by."""
     width = column.high - column.low
-    return (column.low - width, column.high + width) if width > 0 else (-np.inf, np.inf)
+    if not width > 0:
+        return -np.inf, np.inf
+    # A few dozen rows of a skewed column do not show its tail. Of 50 rows, none can lie over
+    # 7 standard deviations out; where one does, the tail has been seen.
+    above, below = column.high - column.mean, column.mean - column.low
+    return column.low - width, column.high + width * (3 if 3 * below < above < 7 * column.sd else 1)
 
 
 class ColumnEncoder:

@@ -40,14 +40,17 @@ def open_parquet(path: Path) -> Table:
     def read() -> Iterator[Block]:
         try:
             with ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
-                yield from _blocks(file.iter_batches(block_rows(len(names)), use_threads=False))
+                for block in _blocks(file.iter_batches(block_rows(len(names)), use_threads=False)):
+                    for cells in block.columns:
+                        cells.validate(full=True)  # the text may not be UTF-8
+                    yield block
         except (pa.ArrowException, OSError) as error:
             raise damaged(error) from None
 
     try:
         with ParquetFile(path) as file:
             names = [trimmed(name) for name in file.schema_arrow.names]
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise damaged(error) from None
     return Table(str(path), ["" if n.startswith("__index_level_") else n for n in names], read)
 

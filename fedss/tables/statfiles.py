@@ -21,6 +21,8 @@ _READERS = {
 
 
 def open_statistics(path: Path, kind: str) -> Table:
+    if kind == "xpt" and path.stat().st_size % 80:  # it holds no count of its rows
+        raise InputError(f"{path} is cut short. Copy or export it again.")
     _, about = _read(path, kind, metadataonly=True)
     names = list(about.column_names)
     # Most of these formats are read from the top for each part, so parts are large.

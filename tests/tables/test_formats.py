@@ -153,6 +153,7 @@ def test_any_text_is_read_or_refused_with_a_message(save, text):
         (gzip.compress(CLEAN.encode())[:-12], "cut-off gzip"),
         (b"PK\x03\x04 cut short", "cannot be read as a workbook"),
         (b"PAR1\x15 cut short", "cannot be read as Parquet"),
+        (b"HEADER RECORD*******LIBRARY", "cut short"),
         (b"$FL2 cut short", "cannot be read as a .sav"),
     ],
 )

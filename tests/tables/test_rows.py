@@ -83,6 +83,14 @@ def test_a_column_that_is_constant_in_the_public_rows_stops_no_site(read):
     assert rows[1, 0] == 5000 and "public mean of 0" in findings.notes[0]
 
 
+def test_a_skewed_column_of_few_public_rows_allows_for_its_tail(read):
+    text = "x,y\n" + "2,1\n" * 9 + "30,1\n"
+    assert read(text, Schema((Column("x", (), 0, 10, 1.5, 2),), Y))[1].rows == 10
+    for mean, sd in (5, 2), (1.5, 1):  # not skewed; and with its tail seen
+        with pytest.raises(InputError, match="far outside"):
+            read(text, Schema((Column("x", (), 0, 10, mean, sd),), Y))
+
+
 def test_outcomes_outside_the_range_are_clipped_and_counted(read):
     rows, findings = read("x,y\n1,-2\n1,5\n1,12\n", Schema((Column("x"),), Y))
     assert rows[:, 1].tolist() == [0, 5, 10]
