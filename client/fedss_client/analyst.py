@@ -117,7 +117,7 @@ class Analyst:
         ended = self._ended(job)
         if ended.state != wire.Job.DONE:
             verb = "was cancelled" if ended.state == wire.Job.CANCELLED else "failed"
-            raise _FAILURES.get(ended.error_code, FedssError)(f"Job {job} {verb}. {ended.error}")
+            raise _FAILURES.get(ended.error_code, FedssError)(f"Job {job} {verb}: {ended.error}")
         model = self._model("GetJobModel", wire.GetJobModelRequest(job=job), out)
         return Fitted(ended.text, json.loads(ended.summary_json), model)
 

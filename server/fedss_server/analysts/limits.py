@@ -7,6 +7,8 @@ from fedss.errors import InputError
 MAX_POOLS = 1000
 MAX_UPLOADS = 5000  # in one pool
 MAX_UPLOAD_BYTES = 2**32
+MAX_START_BYTES = 2**21  # an upload's first message, which names its columns
+MAX_PREDICTED_ROWS = 100_000  # in one call
 MAX_LABEL = 200  # and the longest key
 MAX_OPEN_CALLS = 8  # uploads and predictions of one analyst
 SILENCE_SECONDS = 120  # within an upload

@@ -28,6 +28,9 @@ async def read_start(context: Context) -> wire.UploadStart:
     if not message.HasField("start"):
         raise Denied(StatusCode.INVALID_ARGUMENT, "An upload's first message must be `start`.")
     check_consent(message.start.not_private)
+    if message.ByteSize() > limits.MAX_START_BYTES:
+        cause = f"The columns' names take over {limits.MAX_START_BYTES >> 20} MiB. Shorten them."
+        raise Denied(StatusCode.RESOURCE_EXHAUSTED, cause)
     return message.start
 
 

@@ -109,7 +109,7 @@ class Runner:
         except (OSError, sqlite3.OperationalError):
             code = StatusCode.UNAVAILABLE
             error = (
-                "The aggregator cannot write to its disk, or start a process. Tell its operator."
+                "the aggregator cannot write to its disk, or start a process. Tell its operator."
             )
         self._log(f"Job {order.id} of {order.analyst} has stopped: {error}")
         while True:
@@ -138,4 +138,4 @@ class Runner:
     def _check_access(self, order: Order) -> None:
         member = self._members.named(order.analyst)
         if not member or member.barred_at or member.credential_hash != order.credential_hash:
-            raise Denied(StatusCode.CANCELLED, "Its analyst was revoked.")
+            raise Denied(StatusCode.CANCELLED, "its analyst was revoked.")

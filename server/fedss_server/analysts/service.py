@@ -189,6 +189,9 @@ class AnalystService:
 
     async def _predict(self, analyst: str, request: wire.PredictRequest) -> wire.PredictReply:
         receiving.check_consent(request.not_private)
+        if len(request.rows) > limits.MAX_PREDICTED_ROWS:
+            cause = f"One call predicts at most {limits.MAX_PREDICTED_ROWS:,} rows. Make several."
+            raise Denied(StatusCode.RESOURCE_EXHAUSTED, cause)
         do = self._store.do
         async with self._chores, self._store.scratch() as folder:
             if request.job:

@@ -92,7 +92,7 @@ def _titled(titles: Mapping[str, str], pools: str = "") -> Iterator[None]:
     except FedssError as error:
         cause = _retitled(str(error), titles)
         named = not pools or cause != str(error)
-        raise type(error)(cause if named else f"Pool {pools}: {cause}") from None
+        raise type(error)(cause if named else f"pool {pools}: {cause}") from None
 
 
 def _retitled(text: str, titles: Mapping[str, str]) -> str:
