@@ -100,7 +100,7 @@ def rows(davis_folder=None):
         yield from davis_rows(davis_folder)
     work = "2,000 × 2,000, 20 penalties (fedss compares them on a sample)"
     yield compare(work, *synthetic(2000), None, 1)
-    yield compare("1,000 × 1,000 with 10,000 pairs", *synthetic(1000, 10_000), 0.1, 2)
+    yield compare("1,000 × 1,000 with 10,000 pairs", *synthetic(1000, 10_000), 0.1, 1)
     used = process([sys.executable, "-c", "from benchmarks.pairwise import *; large_fit()"])
     result = f"{used.megabytes / 1000:.2f} GB, {used.seconds:.0f} s"
     yield Row("pairwise: 5,000 × 5,000 with 250,000 pairs", "a limit of 1.5 GB", result)

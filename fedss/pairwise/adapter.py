@@ -1,5 +1,6 @@
 """From tables to a model and its report, and from a model to predictions."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from fedss.pairwise.estimator import KroneckerRidge
 from fedss.pairwise.inputs import Inputs, read_inputs
 from fedss.pairwise.options import Settings, read_settings
 from fedss.pairwise.partners import UNKNOWN_CURE
+from fedss.pairwise.products import DENSE_ABOVE
 from fedss.pairwise.ranking import ScoreRanker
 from fedss.pairwise.stored import StoredModel, side_message, store_coefficients
 from fedss.pairwise.validation import TooFewLabels
@@ -29,6 +31,7 @@ def fit(
 ) -> Fitted:
     settings = read_settings(options, {role for role, sources in tables.items() if sources})
     inputs = read_inputs(options, tables, settings.symmetry == "skew", progress)
+    _check_size(inputs, settings)
     progress(f"Fitting {len(inputs.y):,} pairs.")
     estimator = _fitted(settings, inputs)
     model = new_model(
@@ -67,6 +70,18 @@ def predict(model: Model, source: Any, file_map: Any) -> Iterator[Any]:
 def describe(model: Model) -> str:
     StoredModel(model.pairwise)  # refuses a damaged file
     return report.text(model.pairwise)
+
+
+def _check_size(inputs: Inputs, settings: Settings) -> None:
+    """Refuse before the work a model that could not be read back."""
+    left, right = inputs.left.values, inputs.right.values
+    cells = math.prod(np.count_nonzero(np.bincount(side)) for side in inputs.pairs.T)
+    coefficients = min(cells, 2 * len(inputs.y) / DENSE_ABOVE)
+    if 8 * (coefficients + left.size + (0 if settings.symmetry else right.size)) > MAX_MODEL_BYTES:
+        raise InputError(
+            f"The model would pass the limit of {MAX_MODEL_BYTES >> 30} GiB. Fit on fewer "
+            "objects, or give features in place of similarities."
+        )
 
 
 def _fitted(settings: Settings, inputs: Inputs) -> KroneckerRidge | ScoreRanker:
@@ -110,11 +125,6 @@ def _store(message: PairwiseModel, estimator: KroneckerRidge | ScoreRanker, inpu
         sides = [pairs.left] if message.symmetry else [pairs.left, pairs.right]
         coefficients, message.intercept = pairs.coefficients, pairs.mean
     tables = [inputs.left, inputs.right][: len(sides)]
-    if 8 * (coefficients.size + sum(table.values.size for table in tables)) > MAX_MODEL_BYTES:
-        raise InputError(
-            f"The model would pass the limit of {MAX_MODEL_BYTES >> 30} GiB. Fit on fewer "
-            "objects, or give features in place of similarities."
-        )
     message.one_set = inputs.left is inputs.right
     message.right.column = inputs.columns[1]
     for place, (table, side) in enumerate(zip(tables, sides, strict=True)):
