@@ -1,7 +1,8 @@
 """A real `fedss serve --modules-only`, and ways to call it."""
 
 import secrets
-from contextlib import suppress
+import threading
+from contextlib import contextmanager, suppress
 
 import grpc
 import psutil
@@ -39,19 +40,16 @@ class Hub(Processes):
     def caller(self, name=None):
         return Caller(self.invite(name)).join()
 
-    def workers(self):
-        return psutil.Process(self.server.pid).children()
-
-    def stall(self):
-        """Stop the spare worker, so that the next task runs for ever, at no cost."""
-        [worker] = eventually(self.workers)
-        eventually(lambda: worker.nice() > psutil.Process(self.server.pid).nice())
-        eventually(lambda: "numpy" in "".join(part.path for part in worker.memory_maps()))
-        worker.suspend()
-        return worker
-
     def stored(self, kind="files"):
         return sorted((self.served / "pools" / kind).iterdir())
+
+
+def stall(server):
+    """Stop the spare worker once it has started, so that the next task runs for ever at no cost."""
+    [worker] = eventually(psutil.Process(server.pid).children)
+    eventually(lambda: any("numpy" in part.path for part in worker.memory_maps()))
+    worker.suspend()
+    return worker
 
 
 def gone(process):
@@ -125,3 +123,27 @@ def visits(pool, **start):
 
 def counts(pool, formula="visits ~ age"):
     return wire.StartFitRequest(pools=[pool], counts={"formula": formula})
+
+
+@contextmanager
+def held_open(caller, pool):
+    """An upload that has sent some rows, and is cut off at the end of the block."""
+    over = threading.Event()
+
+    def messages():
+        yield from visits(pool, end=False)
+        over.wait(60)
+
+    call = caller.begin("AddRows", messages())
+    try:
+        yield call
+    finally:
+        call.cancel()
+        over.set()
+
+
+def note_memory(server, most):
+    """Keep the most megabytes seen in the server and in each worker, by process id."""
+    for one in [server, *server.children()]:
+        with suppress(psutil.NoSuchProcess):
+            most[one.pid] = max(most.get(one.pid, 0), one.memory_info().rss / 1e6)

@@ -120,6 +120,12 @@ class Pools:
         statement = "SELECT number, label, file FROM uploads WHERE pool = ? ORDER BY number"
         found = []
         for role, name in wanted:
+            if role != "data" and self._find(name) is None:
+                raise Denied(
+                    StatusCode.NOT_FOUND,
+                    f'There is no pool "{name[:80]}" for {role[:80]}. In a fit on a pool, every '
+                    "table is a pool: send that one with `fedss pool add`, and give its name.",
+                )
             pool = self.named(name)
             for number, label, file in self._store.run(statement, name.casefold()):
                 title = f'pool "{pool.name}", upload {number}' + (f" ({label})" if label else "")

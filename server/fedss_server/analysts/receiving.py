@@ -53,9 +53,7 @@ async def read_rest(context: Context, store: Store, folder: Path) -> None:
 
 async def _next(context: Context) -> wire.AddRowsRequest:
     try:
-        message = await asyncio.wait_for(
-            context.read(), limits.SILENCE_SECONDS
-        )
+        message = await asyncio.wait_for(context.read(), limits.SILENCE_SECONDS)
     except TimeoutError:
         cause = f"The upload was silent for {limits.SILENCE_SECONDS} seconds. Nothing was added."
         raise Denied(StatusCode.DEADLINE_EXCEEDED, cause) from None

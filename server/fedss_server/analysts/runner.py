@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -111,6 +112,9 @@ class Runner:
             error = (
                 "the aggregator cannot write to its disk, or start a process. Tell its operator."
             )
+        except Exception as fault:  # or its analyst would wait for ever
+            self._log("".join(traceback.format_exception(fault)))
+            code, error = StatusCode.INTERNAL, "the aggregator failed. Its log has the details."
         self._log(f"Job {order.id} of {order.analyst} has stopped: {error}")
         while True:
             with suppress(sqlite3.OperationalError):

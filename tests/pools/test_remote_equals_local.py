@@ -1,0 +1,131 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+from click.testing import CliRunner
+from distributed import LocalCluster
+
+import fedss
+from fedss.cli.main import main
+from fedss.models import adapter
+from fedss.v1.counts_pb2 import CountsOptions
+from fedss.v1.distributions_pb2 import DistributionsOptions
+
+
+@pytest.fixture
+def run(hub, tmp_path, monkeypatch):
+    """A command in this process, as a new analyst."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FEDSS_INVITE", str(hub.invite()))
+    monkeypatch.setattr("fedss.cli.main._OWN_THREADS", ())
+
+    def invoke(line):
+        done = CliRunner().invoke(main, line.split(), catch_exceptions=False)
+        assert done.exit_code == 0, done.stderr
+        return done.stdout
+
+    return invoke
+
+
+def assert_same(run, command, local, remote):
+    for output in ("", "--json"):
+        here = run(f"{command} {local} {output} --out local.fedss")
+        assert run(f"{command} {remote} {output} --out remote.fedss") == here
+    assert json.loads(here)
+    with open("local.fedss", "rb") as first, open("remote.fedss", "rb") as second:  # noqa: PTH123
+        assert first.read() == second.read()
+
+
+def survey(seed, size=150):
+    rng = np.random.default_rng(seed)
+    dose, sex = rng.uniform(1, 3, size).round(3), rng.choice(["f", "m"], size)
+    answers = np.array(["0", "1-2", "1-2", "3+"])[rng.poisson(dose).clip(0, 3)]
+    return pd.DataFrame({"dose": dose, "sex": sex, "answer": answers})
+
+
+def bags(first, count=12):
+    rng = np.random.default_rng(first)
+    spread = rng.uniform(0.5, 2, count).repeat(8)
+    bag = [f"b{first + i}" for i in range(count) for _ in range(8)]
+    return pd.DataFrame({"bag": bag, "x": rng.normal(0, spread), "y": spread})
+
+
+def test_counts_read_each_upload_with_its_own_separator_marks_and_labels(run, hub):
+    survey(0).to_csv("plain.csv")
+    german = survey(1)[["answer", "sex", "dose"]].rename(columns=str.upper)
+    german.loc[0, "DOSE"] = 0.5  # the one cell that shows what 1,234 means
+    german.to_csv("german.csv", sep=";", decimal=",", index=False, encoding="utf-16")
+    with pd.ExcelWriter("book.xlsx") as book:
+        pd.DataFrame({"contact": ["left-behind"]}).to_excel(book, sheet_name="staff")
+        survey(2).to_excel(book, sheet_name="rows", startrow=2, index=False)
+    coded = survey(3).assign(sex=lambda rows: 1.0 + (rows.sex == "m"))
+    pyreadstat.write_sav(coded, "spss.sav", variable_value_labels={"sex": {1: "f", 2: "m"}})
+    files = "--data plain.csv --data german.csv --data book.xlsx --data spss.sav"
+    assert 'Pool "mixed" has 600 rows' in run(f"pool add mixed {files} --not-private")
+    assert_same(run, "counts fit --formula answer~dose+sex", files, "--pool mixed")
+    stored = [path.read_bytes() for path in hub.stored()]
+    assert not any(file.startswith(b"PK") or b"left-behind" in file for file in stored)
+
+
+def test_pairwise_takes_its_side_tables_from_pools(run):
+    rng = np.random.default_rng(0)
+    left, right = rng.normal(size=(9, 2)), rng.normal(size=(6, 2))
+    drugs, targets = [f"d{i}" for i in range(9)], [71, 503, 88, 1400, 9, 36]
+    pd.DataFrame(left, drugs, ["a", "b"]).to_csv("drugs.csv")
+    pd.DataFrame(right @ right.T, targets, targets).to_csv("targets.csv", index_label="target")
+    pairs = pd.DataFrame(left @ right.T, drugs, targets).stack().reset_index()
+    pairs.columns = ["drug", "target", "affinity"]
+    pairs[:30].to_csv("one.csv", index=False)
+    pairs[30:].to_csv("two.csv", index=False)
+    run("pool add pairs --data one.csv --data two.csv --not-private")
+    run("pool add drugs --data drugs.csv --not-private")
+    run("pool add targets --data targets.csv --column target --not-private")
+    local = "--data one.csv --data two.csv --left-features drugs.csv --right-similarity targets.csv"
+    remote = "--pool pairs --left-features drugs --right-similarity targets"
+    assert_same(run, "pairwise fit", local, remote)
+
+
+def test_distributions_join_a_bag_that_is_split_over_pools(run):
+    bags(0)[:45].to_csv("one.csv", index=False)
+    bags(0)[45:].to_parquet("two.parquet")
+    run("pool add early --data one.csv --not-private")
+    run("pool add late --data two.parquet --not-private")
+    local, remote = "--data one.csv --data two.parquet", "--pool early --pool late"
+    assert_same(run, "distributions fit --bag bag --outcome y", local, remote)
+
+
+def test_pooled_baselines_equal_local_ones(run):
+    survey(0).to_csv("one.csv", index=False)
+    survey(1).to_csv("two.csv.gz", index=False)
+    files = "--data one.csv --data two.csv.gz"
+    run(f"pool add baseline {files} --not-private")
+    assert_same(run, "pooled fit --outcome dose", files, "--pool baseline")
+
+
+def test_a_frames_numeric_categories_stay_categories(hub):
+    frame = survey(0).assign(region=pd.Categorical([1, 2, 3] * 50))
+    options = CountsOptions(formula="answer ~ dose + region")
+    with hub.analyst() as analyst:
+        analyst.add("frame", frame, not_private=True)
+        remote = analyst.fit("counts", "frame", formula=options.formula)
+    assert remote == adapter("counts").fit(options, {"data": [frame]}, print)
+    assert len(remote.model.counts.count) == 4
+    assert np.isfinite(fedss.predict(remote.model, frame)).all()
+
+
+def test_the_operators_cluster_runs_distributions_jobs(own_hub):
+    frame, options = bags(0), DistributionsOptions(bag="bag", outcome="y", parts=2)
+    quiet = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    with LocalCluster(
+        n_workers=1, processes=False, protocol="tcp://", host="127.0.0.1", **quiet
+    ) as cluster:
+        with own_hub.serve("--scheduler", cluster.scheduler_address).analyst() as analyst:
+            analyst.add("bags", frame, not_private=True)
+            remote = analyst.fit("distributions", "bags", options=options)
+        assert cluster.workers[0].state.executed_count > 0
+    local = adapter("distributions").fit(options, {"data": [frame]}, print)
+    np.testing.assert_allclose(
+        fedss.predict(remote.model, bags(50)), fedss.predict(local.model, bags(50)), atol=1e-8
+    )
