@@ -1,6 +1,5 @@
 """Distribution regression: the exact Gram matrix, and fits on many synthetic bags."""
 
-import sys
 import tempfile
 from pathlib import Path
 
@@ -14,17 +13,8 @@ from fedss.distributions import embedding_gram
 
 COLUMNS = 10
 GAMMA = 0.1
-
-IN_PYTHON = f"""
-import sys
-import numpy as np
-from fedss.distributions import DistributionRidge
-random = np.random.default_rng(0)
-spreads = random.uniform(1, 2, int(sys.argv[1]))
-bags = [random.normal(0, spread, (int(sys.argv[2]), {COLUMNS})) for spread in spreads]
-model = DistributionRidge().fit(bags, spreads)
-assert model.loo_rmse_ < model.baseline_loo_rmse_ / 2
-"""
+# With these, passes over the points are nearly all of the work.
+FIXED = ["--inner-gamma", 0.01, "--outer-gamma", 30, "--parts", 40]
 
 
 def pair_by_pair(bags):
@@ -61,37 +51,31 @@ def write_bags(path, bags, points):
             writer.write_table(pa.table([np.repeat(some, points), spreads, *values], schema=schema))
 
 
-def command_usage(points):
+def fit(data, *settings):
+    options = ["--data", data, "--bag", "bag", "--outcome", "spread", *settings]
+    return process([*FEDSS, "distributions", "fit", *options, "--out", data.with_suffix(".fedss")])
+
+
+def fit_rows():
     with tempfile.TemporaryDirectory() as folder:
-        data, model = Path(folder, "bags.parquet"), Path(folder, "model.fedss")
-        write_bags(data, 10_000, points)
-        options = ["--data", data, "--bag", "bag", "--outcome", "spread", "--out", model]
-        return process([*FEDSS, "distributions", "fit", *options])
-
-
-def command_row():
-    small, large = command_usage(250), command_usage(1000)
-    return Row(
-        "`fedss distributions fit`, 10,000 bags × 1,000 points × 10 columns, with the search",
-        "a quarter of the points",
-        f"{large.seconds / small.seconds:.1f}× the time ({large.seconds:.0f} s against "
-        f"{small.seconds:.0f} s), in {large.megabytes:.0f} MB against {small.megabytes:.0f} MB",
-    )
-
-
-def python_row():
-    usage = process([sys.executable, "-c", IN_PYTHON, 10_000, 1000])
-    return Row(
-        "`DistributionRidge().fit`, 10,000 bags × 1,000 points × 10 columns, with the search",
-        "the bags themselves, 800 MB",
-        f"{usage.megabytes:.0f} MB in all, {usage.seconds:.0f} s",
-    )
+        small, large = Path(folder, "small.parquet"), Path(folder, "large.parquet")
+        write_bags(small, 10_000, 250)
+        write_bags(large, 10_000, 1000)
+        work = "`fedss distributions fit`, 10,000 bags × 1,000 points × 10 columns"
+        usage = fit(large)
+        result = f"{usage.megabytes:.0f} MB, {usage.seconds:.0f} s"
+        yield Row(f"{work}, default search", "the points themselves, 800 MB", result)
+        few, many = fit(small, *FIXED), fit(large, *FIXED)
+        result = (
+            f"{many.seconds / few.seconds:.1f}× the time ({many.seconds:.1f} s against "
+            f"{few.seconds:.1f} s), in {many.megabytes:.0f} MB against {few.megabytes:.0f} MB"
+        )
+        yield Row(f"{work}, given bandwidths", "a quarter of the points", result)
 
 
 def rows():
     yield gram_row()
-    yield command_row()
-    yield python_row()
+    yield from fit_rows()
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from fedss.distributions.embeddings import (
 from fedss.kernels import Kernel, kernel_product
 
 BAGS_AT_ONCE = 1000
+FAR = 1000  # bandwidths
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,11 @@ class Predictor:
         found = gathered(shard, None, self.scaling)
         bags, values = list(found.values()), np.full(len(found), np.nan)
         filled = np.flatnonzero([len(bag) for bag in bags])
+        # A wild value, such as 1e20 for "missing", would drown its bag's own distances in rounding.
+        reach = max(np.abs(bag).max() for bag in support.bags) + FAR / np.sqrt(self.inner_gamma)
         for start in range(0, len(filled), BAGS_AT_ONCE):
             at = filled[start : start + BAGS_AT_ONCE]
-            some = [bags[place] for place in at]
+            some = [bags[place].clip(-reach, reach) for place in at]
             gram = cross_gram(some, support.bags, self.inner_gamma)
             if self.outer.name == "gaussian":
                 norms = squared_norms(some, self.inner_gamma)[:, None] + support.norms

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from fedss.errors import InputError
 
 MAX_LANDMARKS = 4096
-SMALLEST, LARGEST = 1e-30, 1e30
+SMALLEST, LARGEST = 1e-30, 1e12
 
 
 @dataclass(frozen=True)

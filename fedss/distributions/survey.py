@@ -34,7 +34,7 @@ class Survey:
         mixed = np.flatnonzero(high - low > 1e-12 * np.abs(high))
         if len(mixed):
             first = mixed[0]
-            others = f" So have {len(mixed) - 1:,} more." if len(mixed) > 1 else ""
+            others = f" It is one of {len(mixed):,} such bags." if len(mixed) > 1 else ""
             raise InputError(
                 f'Bag "{self.names[first]}" has different labels, {low[first]:.15g} and '
                 f"{high[first]:.15g}.{others} Give all rows of a bag the same outcome, and "

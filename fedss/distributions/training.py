@@ -25,6 +25,7 @@ PILOT_BAGS = 1000  # the inner bandwidth is chosen on at most this many
 PART_EQUATIONS, MAX_PART_EQUATIONS = 2000, 10_000
 EXACT_POINTS, MAX_EXACT_POINTS = 30_000, 1_000_000
 EXACT_BAGS, MAX_EXACT_BAGS = 2000, 10_000
+MAX_SHARPNESS = 1e8  # inner gamma times the points' variance
 MAX_EMBEDDING_VALUES = 120_000_000  # what a model file holds
 
 
@@ -82,6 +83,11 @@ def train(
     landmarks = None if _is_exact(settings, sizes, len(shards)) else scaling(survey.sample)
     embedder = Embedder(shards, names, sizes, scaling, landmarks, workers)
     variance = float(np.sum((sd / scaling.scale) ** 2))
+    if (settings.inner_gamma or 0) * variance > MAX_SHARPNESS:
+        raise InputError(
+            f"inner_gamma is {settings.inner_gamma:g}, so large that rounding would decide the "
+            f"kernel. Give at most {MAX_SHARPNESS / variance:.2g}, or leave it out."
+        )
     best = _best_trial(embedder, labels, variance, settings, matrix, progress)
 
     embedded, choice = best.embedded, best.choice

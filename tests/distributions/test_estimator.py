@@ -69,6 +69,13 @@ def test_units_and_constant_columns_do_not_matter(synthetic):
     np.testing.assert_allclose(found, DistributionRidge().fit(bags, y).predict(bags), atol=1e-5)
 
 
+def test_a_wild_point_counts_as_any_far_point(synthetic):
+    bags, y = synthetic()
+    new = [np.vstack([bags[0], [[far, 0]]]) for far in (100, 1e20)]
+    far, wild = DistributionRidge(**FIXED).fit(bags, y).predict(new)
+    assert wild == pytest.approx(far)
+
+
 def test_equal_labels_or_equal_bags_predict_the_mean(synthetic):
     bags, y = synthetic(6)
     assert DistributionRidge().fit(bags, [2] * 6).predict(bags) == pytest.approx(2)
@@ -94,6 +101,7 @@ BAGS = [np.eye(2) * size for size in range(1, 5)]
         ({"laplacian": True}, {"operator": np.eye(4)}, "not both"),
         ({"lambda2": 1}, {}, "no V"),
         ({"lambda1": -1}, {}, "lambda1 is -1"),
+        ({"inner_gamma": 1e11}, {}, "rounding"),
         ({"parts": 3}, {}, "at most 2"),
         ({"outer": "cubic"}, {}, "Choose from"),
         ({"schedule": (2, 1)}, {}, "r = 2"),

@@ -128,6 +128,12 @@ def test_losing_the_only_worker_with_a_file_is_an_error(client, sites, tmp_path,
     client.unregister_worker_plugin("death")
 
 
+@pytest.mark.parametrize("address", ["", "bogus://127.0.0.1:1", "127.0.0.1", "127.0.0.1:port"])
+def test_a_malformed_address_is_refused(synthetic, address):
+    with pytest.raises(ConnectionFailed, match="tcp://HOST:PORT"):
+        DistributionRidge().fit(*synthetic(), client=address)
+
+
 def test_an_absent_scheduler_is_named(synthetic, monkeypatch):
     monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.3)
     with socket.socket() as held:  # bound and not listening, so that nothing else can answer
