@@ -29,7 +29,7 @@ __all__ = [
 ]
 
 MAX_CODED_LEVELS = 12
-_UNIT = re.compile(r"^[$€£<>] ?| ?(?:[%$€£]|kg|cm|mm|mg|lbs?)$")
+_UNIT = re.compile(r"^[$€£<>(] ?| ?(?:[-%$€£)]|kg|cm|mm|mg|lbs?)$")
 
 
 def column_names(
@@ -153,7 +153,11 @@ def load_columns(table: Table, names: Sequence[str], columns: dict[str, WholeCol
 
 def one_spelling(labels: Labels) -> Labels:
     """Join levels that differ only in case or spacing, under the commonest spelling."""
-    keys = list(map(level_key, labels.levels))
+    # In the genotypes AA, Aa and aa, case is the meaning.
+    genes = {
+        t.lower() for t in labels.levels if re.fullmatch("[A-Z][a-z]", t) and t[0] == t[1].upper()
+    }
+    keys = [t if t.lower() in genes else level_key(t).removesuffix(".") for t in labels.levels]
     best: dict[str, str] = {}
     for index in np.argsort(-_counts(labels), kind="stable"):
         best.setdefault(keys[index], labels.levels[index])
@@ -171,7 +175,7 @@ def _has_numerals(labels: Labels) -> bool:
 def _has_stray_text(labels: Labels) -> bool:
     """Mostly numbers, and not a short scale such as 0, 1, 2, 3+."""
     counts = _counts(labels)
-    # Many amounts with a unit are numbers to mend as well.
+    # Many amounts with a unit or an accountant's minus are numbers to mend as well.
     levels = [_UNIT.sub("", t) if len(counts) > MAX_CODED_LEVELS else t for t in labels.levels]
     words = counts[np.array([not is_numeral(level) for level in levels], bool)]
     if len(counts) <= MAX_CODED_LEVELS and len(words) and words.min() > 1:

@@ -108,7 +108,7 @@ def _drift(tally: Tally) -> str | None:
     # Sites do differ. A standard deviation is far, with more allowed to a few rows.
     if abs(mean - column.mean) <= column.sd * (1 + 2 / math.sqrt(tally.known)) + 1e-9 * abs(mean):
         return None
-    return f"its mean is {mean:.4g} here, far from the public mean of {column.mean:.4g}"
+    return f"its mean is {mean:.5g} here, far from the public mean of {column.mean:.5g}"
 
 
 def _summary(tally: Tally) -> dict[str, Any]:
@@ -122,7 +122,7 @@ def _as_read(tally: Tally) -> str:
     if not tally.filled:
         return "empty"
     if not tally.column.levels:
-        return f"mean {tally.mean:.4g}, from {tally.low:g} to {tally.high:g}"
+        return f"mean {tally.mean:.5g}, from {tally.low:g} to {tally.high:g}"
     counts = [f"{level} {tally.levels[i]:,}" for i, level in enumerate(tally.column.levels)]
     return _some(counts) + (f"; {tally.odd:,} unknown" if tally.odd else "")
 
@@ -131,7 +131,7 @@ def _expected(tally: Tally) -> str:
     column = tally.column
     if column.levels:
         return _some(list(column.levels))
-    mean = "" if math.isnan(column.mean) else f"mean {column.mean:.4g}, "
+    mean = "" if math.isnan(column.mean) else f"mean {column.mean:.5g}, "
     return f"{mean}from {column.low:g} to {column.high:g}"
 
 

@@ -44,6 +44,8 @@ def by_name(name: str) -> str | None:
         return "its name is that of an identifier"
     if _PERSONAL.fullmatch(key) or words[0] == "street":
         return "its name is that of a personal detail"
+    if {words[0], words[-1]} & {"date", "datetime", "timestamp"}:
+        return "its name is that of a date"
     if key in _REMARKS:
         return "its name is that of free text"
     return "it is REDCap's own" if words[0] == "redcap" or key == "complete?" else None

@@ -18,11 +18,9 @@ from fedss.tables.findings import too_odd
 from fedss.tables.levels import Labels
 from fedss.tables.schema import Column
 from fedss.tables.source import open_table
-from fedss.tables.spelling import counted, folded, name_key, quoted
+from fedss.tables.spelling import folded, name_key, quoted
 
 __all__ = ["infer_columns", "read_dictionary", "read_public"]
-
-MAX_NAMED_LEVELS = 1000
 
 
 def infer_columns(
@@ -120,11 +118,6 @@ def _declared(place: str, name: str, values: Vector | Labels) -> Column:
         if np.isnan(values).all():
             raise _empty(place, name)
         return Column(name)
-    if len(values.levels) > MAX_NAMED_LEVELS:
-        raise InputError(
-            f"{place}: {quoted(name)} has {counted(len(values.levels), 'level')}, and a study "
-            f"takes up to {MAX_NAMED_LEVELS:,}. Group them, or leave the column out."
-        )
     return Column(name, tuple(sorted(values.levels, key=_natural)))
 
 

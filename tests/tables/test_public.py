@@ -31,6 +31,7 @@ def table(**more):
         ("seen", ["2024-01-05", "2024-02-06"] * (N // 2)),
         ("seen", "05.01.2024"),
         ("said", ["It hurt", "Nothing to add"] + [None] * (N - 2)),
+        ("VisitDate", [45301, 45340] * (N // 2)),
         ("spare", None),
     ],
 )
@@ -51,7 +52,7 @@ def test_the_outcome_is_never_a_predictor():
 
 def test_levels_have_one_spelling_and_an_order_that_rows_do_not_change():
     frame = table()
-    frame.loc[0, "stage"] = " STAGE 10"
+    frame.loc[0, "stage"], frame.loc[2, "stage"] = " STAGE 10", "None."
     for rows in frame, frame[::-1]:
         assert infer_columns(rows, ["Stage"])[0] == [
             Column("Stage", ("None", "stage 2", "stage 10"))
@@ -64,6 +65,16 @@ def test_levels_have_one_spelling_and_an_order_that_rows_do_not_change():
 def test_stray_text_among_numbers_is_an_error_and_no_factor(cells):
     with pytest.raises(InputError, match=r'"dose" is .* not a number'):
         infer_columns(table(dose=cells))
+
+
+@pytest.mark.parametrize("form", ["({})", "{}-"])
+def test_an_accountant_s_minus_is_an_error_and_no_identifier(form):
+    with pytest.raises(InputError, match="not a number"):
+        infer_columns(table(change=[form.format(i) if i % 3 else i for i in range(N)]))
+
+
+def test_genotypes_keep_their_case():
+    assert infer_columns(table(g=["aa", "Aa", "AA"] * 20), ["g"])[0][0].levels == ("AA", "Aa", "aa")
 
 
 def test_a_short_scale_and_a_categorical_of_numbers_are_levels():
