@@ -82,6 +82,11 @@ def distinct(cells: Cells) -> tuple[list[str], Integers]:
     return texts, _values(encoded.indices, np.int32, 0).astype(np.int64)
 
 
+def among(cells: Cells, words: Iterable[str]) -> Cells:
+    """Which texts are empty, or one of `words`, as Arrow flags."""
+    return pc.or_kleene(pc.is_in(cells, value_set=from_texts(words)), pc.equal(cells, NOTHING))
+
+
 def take(cells: Cells, places: Integers) -> Cells:
     return cells.take(from_numbers(places))
 

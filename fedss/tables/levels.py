@@ -122,5 +122,4 @@ def persons(cells: Cells) -> tuple[Cells, Flags]:
         text = pc.ascii_lower(text)
         if arrow.to_flags(pc.match_substring_regex(text, r"^-?0\d")).any():
             text = pc.replace_substring_regex(text, r"^(-?)0+(\d+)$", r"\1\2")
-    nobody = pc.is_in(text, value_set=arrow.from_texts(MISSING))
-    return text, arrow.to_flags(nobody) | arrow.to_flags(pc.equal(text, arrow.NOTHING), null=True)
+    return text, arrow.to_flags(arrow.among(text, MISSING), null=True)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -81,8 +80,8 @@ class NumberReader:
             with suppress(pa.ArrowInvalid):
                 return self._cast(cells)
             self._bare = False
-        cells = pc.ascii_trim_whitespace(cells)
-        absent = pc.is_in(cells, value_set=_spellings(self._missing))
+        cells = pc.ascii_lower(pc.ascii_trim_whitespace(cells))
+        absent = arrow.among(cells, self._missing)
         with suppress(pa.ArrowInvalid):
             return self._cast(pc.if_else(absent, pa.nulls(1, pa.string())[0], cells))
         return None
@@ -200,8 +199,3 @@ def _file_marks(table: Table) -> set[str]:
 def _doubts_points(table: Table) -> bool:
     marks = _file_marks(table)
     return "." not in marks and (table.semicolons or "," in marks)
-
-
-@cache
-def _spellings(words: frozenset[str]) -> Cells:
-    return arrow.from_texts({form for word in words for form in (word, word.upper(), word.title())})
