@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,6 @@ def run(hub, tmp_path, monkeypatch):
     """A command in this process, as a new analyst."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("FEDSS_INVITE", str(hub.invite()))
-    monkeypatch.setattr("fedss.cli.main._OWN_THREADS", ())
 
     def invoke(line):
         done = CliRunner().invoke(main, line.split(), catch_exceptions=False)
@@ -34,8 +34,7 @@ def assert_same(run, command, local, remote):
         here = run(f"{command} {local} {output} --out local.fedss")
         assert run(f"{command} {remote} {output} --out remote.fedss") == here
     assert json.loads(here)
-    with open("local.fedss", "rb") as first, open("remote.fedss", "rb") as second:  # noqa: PTH123
-        assert first.read() == second.read()
+    assert Path("local.fedss").read_bytes() == Path("remote.fedss").read_bytes()
 
 
 def survey(seed, size=150):

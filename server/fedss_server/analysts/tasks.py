@@ -47,6 +47,8 @@ def fit(
         frames += [source["title"]] * isinstance(table, pa.Table)
     titles[FRAME] = " or ".join(frames) or FRAME
     cluster = {"scheduler": scheduler} if scheduler and kind == "distributions" else {}
+    if cluster:
+        progress("Running on the aggregator's Dask cluster, whose workers must share its disk.")
     with _titled(titles, ", ".join(f'"{pool}"' for pool in request.pools)):
         fitted = adapter(kind).fit(
             getattr(request, kind),
