@@ -40,6 +40,18 @@ class FileMap:
         return next((own for to, own in self.columns.items() if name_key(to) == key), ColumnMap())
 
 
+class MappedPath(str):
+    """A file's path that brings its map along, through code that only passes tables on."""
+
+    file_map: FileMap
+
+    @classmethod
+    def of(cls, path: str, file_map: FileMap) -> "MappedPath":
+        mapped = cls(path)
+        mapped.file_map = file_map
+        return mapped
+
+
 def _is_number(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) < 1e300 and math.isfinite(value)
 

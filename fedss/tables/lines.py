@@ -70,11 +70,11 @@ def _row_breaks(content: bytes, separator: int) -> tuple[Integers, int | None]:
         return breaks, None
     # At a cell's start such a run opens or closes. Anywhere else it closes, or is plain text.
     edges = [separator, _LF, _CR]
-    toggles = np.isin(codes[first - 1], edges) | (first == 0)
-    count = np.cumsum(toggles)
-    inside = (count - np.maximum.accumulate(np.where(toggles, 0, count))) % 2 == 1
+    before = codes[first - 1]
+    toggles = (before == separator) | (before == _LF) | (before == _CR) | (first == 0)
+    closed = np.append(-1, np.flatnonzero(~toggles))
     run = np.searchsorted(first, breaks) - 1
-    quoted = inside[run] & (run >= 0)
+    quoted = (run - closed[np.searchsorted(closed, run, "right") - 1]) % 2 == 1
     # A cell that spans lines must end with its closing quote.
     closers = run[quoted & (run + 1 < len(first))] + 1
     closers = closers[last[closers] + 1 < len(codes)]
@@ -85,11 +85,11 @@ def _row_breaks(content: bytes, separator: int) -> tuple[Integers, int | None]:
 def _odd_quote_runs(codes: np.ndarray) -> tuple[Integers, Integers]:
     """The first and last place of each odd run of quotes. An even run changes nothing."""
     quotes = np.flatnonzero(codes == _QUOTE)
-    apart = np.diff(quotes) > 1
-    if apart.all():
+    touching = np.flatnonzero(np.diff(quotes) == 1)
+    if not len(touching):
         return quotes, quotes
-    first, last = quotes[np.append(True, apart)], quotes[np.append(apart, True)]
-    odd = (last - first) % 2 == 0
+    first, last = np.delete(quotes, touching + 1), np.delete(quotes, touching)
+    odd = (last - first) & 1 == 0
     return first[odd], last[odd]
 
 

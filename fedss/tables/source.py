@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fedss.errors import InputError
-from fedss.tables.filemap import FileMap
+from fedss.tables.filemap import FileMap, MappedPath
 from fedss.tables.table import Block, Table, check_width
 from fedss.threads import thread_count
 
@@ -25,7 +25,7 @@ _SIGNATURES = {
 
 def open_table(source: Any, expected: Sequence[str] = (), file_map: FileMap | None = None) -> Table:
     """`expected` are names that should be in the header, and help to find it."""
-    file_map = file_map or FileMap()
+    file_map = source.file_map if isinstance(source, MappedPath) else file_map or FileMap()
     if isinstance(source, str | os.PathLike):
         own = [file_map.column(name).name or name for name in expected]
         table = _open_file(Path(source), own, file_map)
