@@ -53,9 +53,13 @@ def noise_level(budget: Budget | None, sites: int) -> float:
     return math.sqrt(sites / budget.honest(sites) / (2 * budget.rho)) if budget else 0.0
 
 
-def tail_reach(people: float, noise: float) -> float:
+def tail_reach(people: float, noise: float, tails: float = math.inf) -> float:
     """How many standard deviations to follow a variable out, in a sum of squares with this noise.
 
-    Few people lie beyond, by Chebyshev's inequality, and the noise is a quarter of the variance.
+    At the farthest, the noise is a quarter of the variance. Normal tails (`tails` of 1) end at 3,
+    and are followed further only where that costs next to nothing.
     """
-    return min(max(math.sqrt(people / (4 * noise)), 2.0), 30.0) if noise else 1000.0
+    if not noise:
+        return 1000.0
+    farthest = math.sqrt(people / (4 * noise))
+    return min(max(min(farthest, max(3 * tails, farthest / 4)), 2.0), 30.0)

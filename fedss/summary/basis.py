@@ -16,10 +16,11 @@ from fedss.summary.spectrum import public_encoding, public_kernel
 from fedss.tables.schema import Column
 from fedss.v1 import query_pb2
 
-WIDTH = 1.5  # the Gaussian's bandwidth, in typical distances between rows
+WIDTH = 1.4  # the Gaussian's bandwidth, in typical distances between rows
 SMALLEST = 1e-7  # of the kernel's diagonal: below this, rounding would drown a feature
 POWER = 0.75
-FLOOR = 0.05
+FLOOR = 0.1
+NL = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +60,10 @@ def new_basis(
     if relevance is not None:
         encoding = replace(encoding, weight=encoding.weight * relevance)
         points *= relevance
-    kernel = public_kernel(study.settings, encoding(reference.sample(500)), WIDTH)
-    centres, root = _centres(kernel, points, reference.weights, most * 3 // 2 + 16)
+    error = (precision.sampling + 30 * precision.privacy) / precision.signal
+    width = min(max(WIDTH * (error * 1e4) ** (1 / 12), 1), 2.2)
+    kernel = public_kernel(study.settings, encoding(reference.sample(500)), width)
+    centres, root = _centres(kernel, points, reference.weights, most * 5 // 4 + 12)
     # Nyström: `root` holds the rows' coordinates in an orthonormal basis of the centres' span.
     weights = importance / importance.sum()
     centred = root - weights @ root
@@ -96,7 +99,9 @@ def column_relevance(
     for at, tile in features.tiles.each(points):
         tile *= alpha
         slopes[at] = tile @ features.centres - tile.sum(axis=1, keepdims=True) * points[at]
-    squares = importance @ slopes**2 * features.encoding.weight**2
+    mean = importance @ slopes / importance.sum()
+    bends = importance @ (slopes - mean) ** 2 / importance.sum()
+    squares = (mean**2 + NL * bends) * features.encoding.weight**2
     plain = public_encoding(features.encoding.columns, reference.sample(1000))
     squares = (squares / plain.weight**2) ** POWER
     squares = squares / (squares.mean() or 1) + FLOOR

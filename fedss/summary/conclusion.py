@@ -19,7 +19,7 @@ from fedss.summary.reference import reference_rows
 from fedss.summary.spectrum import public_encoding
 
 REFERENCE_ROWS = 200  # kept in the model file
-CLEAR_EVIDENCE = 1.5  # a log Bayes factor
+CLEAR_EVIDENCE = -1.0  # a log Bayes factor
 
 
 class Spending(NamedTuple):

@@ -17,6 +17,10 @@ from fedss.summary.statistics import LINKS, Models, even_weights
 
 MISMATCH = 0.4  # how far off, relatively, the reference rows' curvature is taken to be
 BENDING = 0.15  # the relative error in carrying an old total over to the present coefficients
+CAUTION = 0.01
+EASING = 0.25
+INFL = 1
+PINFL = 1
 LOGIT_STEP = 1.5  # the most that one step may move the logits, in root mean square
 
 
@@ -25,6 +29,7 @@ class Descent:
     link: str
     point: Vector  # the coefficients to ask at next
     dispersion: float  # the residuals' variance; 1 for the logistic link
+    tails: float  # how long the outcome's tails are: 1 for a normal one
     clip: float  # the bound on a person's vector, in the round under way
     points: Table  # where d was asked so far,
     gradients: Table  # what it was there,
@@ -42,12 +47,12 @@ class Descent:
 
     @property
     def probe(self) -> float:
-        return 0.02 if self.link == "logistic" else math.sqrt(self.dispersion)
+        return 0.005 if self.link == "logistic" else math.sqrt(self.dispersion) / 4
 
 
-def new_descent(link: str, point: Vector, dispersion: float) -> Descent:
+def new_descent(link: str, point: Vector, dispersion: float, tails: float) -> Descent:
     none = np.empty((0, len(point)))
-    return Descent(link, point, dispersion, 1.0, none, none, np.empty(0), none)
+    return Descent(link, point, dispersion, tails, 1.0, none, none, np.empty(0), none)
 
 
 def slopes(link: str, scores: Vector) -> Vector:
@@ -68,8 +73,10 @@ def with_probes(descent: Descent, gradients: Matrix) -> Descent:
     """The first total is at the point, and each other one a step along a feature."""
     change = (gradients[0] - gradients[1:]) / descent.probe
     values, vectors = np.linalg.eigh((change + change.T) / 2)
-    curvature = (vectors * np.maximum(values, 1e-7 * abs(values[-1]) + 1e-300)) @ vectors.T
-    fresh = new_descent(descent.link, descent.point, descent.dispersion)
+    # The true curvature is symmetric, so the asymmetry shows how large the errors are.
+    error = np.linalg.norm(change - change.T) / math.sqrt(len(change)) + 1e-9 * abs(values[-1])
+    curvature = (vectors * np.maximum(np.abs(values), error + 1e-300)) @ vectors.T
+    fresh = new_descent(descent.link, descent.point, descent.dispersion, descent.tails)
     return with_totals(replace(fresh, curvature=curvature), descent.point[None], gradients[:1], 0)
 
 
@@ -77,17 +84,25 @@ def stepped(descent: Descent, basis: Basis, people: float, gamma: float | None) 
     measured = len(descent.curvature) > 0
     guess, expected, damping = _reference_model(descent, basis, measured)
     gradient, variance, curvature = _pooled(descent, guess, expected)
+    if not measured:
+        caution = CAUTION * EASING ** (len(descent.points) - 1) * basis.eigenvalues.sum()
+        curvature = curvature + np.diag(np.append(0, caution * guess[0, 0] * basis.scales**2))
     dispersion, point = descent.dispersion, descent.point
     for _ in range(3 if measured and descent.link == "identity" else 1):
-        evidence = Evidence(point, gradient, curvature, damping * dispersion / people, variance)
+        evidence = Evidence(
+            point, gradient, curvature, damping * dispersion / people * INFL, variance * PINFL
+        )
         found = posterior(evidence, basis)
         step = thresholded(found, evidence, basis, gamma) - point
         gain = float(step @ curvature @ step)
         if descent.link == "identity":
             left = descent.dispersion - (2 * float(gradient @ step) - gain)
-            dispersion = max(left, descent.dispersion * (1e-4 if measured else 0.3))
+            dispersion = max(left, descent.dispersion * (1e-6 if measured else 0.3))
     if descent.link == "logistic":
-        step /= max(1, math.sqrt(basis.weights @ (basis.rows @ step) ** 2) / LOGIT_STEP)
+        step *= _safe_length(basis, point, step, gain + float(found.ridge @ step**2))
+    elif not measured:  # a step cannot explain more than is left, unless the curvature is too low
+        step /= max(1, gain / descent.dispersion)
+    unit = dispersion if descent.link == "identity" else 4 * float(curvature[0, 0]) / damping
     return replace(
         descent,
         point=point + step,
@@ -95,9 +110,20 @@ def stepped(descent: Descent, basis: Basis, people: float, gamma: float | None) 
         signal=found.signal,
         evidence=found.evidence,
         freedom=found.freedom,
-        gain=gain / dispersion,
-        blur=found.blur / dispersion,
+        gain=gain / unit,
+        blur=found.blur / unit,
     )
+
+
+def _safe_length(basis: Basis, point: Vector, step: Vector, bend: float) -> float:
+    """Newton's step overshoots where the logistic curve steepens. The reference rows show how far."""
+    scores, moves = basis.rows @ point, basis.rows @ step
+    lengths = np.linspace(0.05, 1, 20)
+    rise = LINKS["logistic"](scores + lengths[:, None] * moves) - LINKS["logistic"](scores)
+    excess = (rise - lengths[:, None] * moves * slopes("logistic", scores)) * moves
+    short = lengths * bend + np.maximum(excess, 0) @ basis.weights <= 1.05 * bend
+    length = float(lengths[short].max(initial=lengths[0]))
+    return min(length, LOGIT_STEP / max(math.sqrt(basis.weights @ moves**2), 1e-9))
 
 
 def _reference_model(

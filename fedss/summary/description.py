@@ -38,6 +38,12 @@ class Description:
         """The number of people, made safe to divide by."""
         return max(np.nan_to_num(self.people.value), self.people.margin / Z95, 1.0)
 
+    @property
+    def most_variance(self) -> float:
+        """The most that the outcome's variance is likely to be."""
+        sd = self.outcome.sd
+        return math.inf if math.isnan(sd.value) else (sd.value + sd.margin) ** 2
+
 
 def before_asking(study: Study) -> Description:
     schema, rows = study.terms.schema, len(study.public)
@@ -66,7 +72,8 @@ def further_requests(
     """What is worth asking again, if anything, with the scales to ask on."""
     requests: list[Request] = []
     if level and not known.outcome.levels:
-        reach = tail_reach(known.size, level / math.sqrt(SHARE)) * _upper(known.outcome.sd)
+        sd, reach = known.outcome.sd, tail_reach(known.size, level / math.sqrt(SHARE))
+        reach = (reach if sd.margin < sd.value / 2 else max(reach / 2, 2)) * _upper(sd)
         if 0 < reach < 0.7 * known.outcome_reach:
             known = replace(known, outcome_centre=known.outcome.mean.value, outcome_reach=reach)
             requests += _outcome_requests(study, known)

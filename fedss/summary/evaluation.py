@@ -14,6 +14,10 @@ from fedss.summary.statistics import LINKS, Moment
 
 DRAWS = 1000  # of the noise and the sampling error, for the intervals
 MOST_BINS = 10
+DOUBT = 0.25
+EV = 6
+RM = 1.2
+D0 = 0.15
 # r is the residual, and u the prediction less its mean on the reference rows.
 POWERS = {"r": (1, 0), "u": (0, 1), "rr": (2, 0), "ru": (1, 1), "uu": (0, 2)}
 SHARES = {"r": 0.12, "u": 0.06, "rr": 0.2, "ru": 0.2, "uu": 0.1, "bins": 0.12, "binned": 0.2}
@@ -25,7 +29,6 @@ class Verdict:
     shift: float  # the prediction becomes prediction + shift + stretch × (prediction − centre)
     stretch: float
     centre: float
-    mean: float  # of the outcome
     accuracy: tuple[Estimate, ...]
     calibration: tuple[CalibrationBin, ...]
 
@@ -39,6 +42,11 @@ class Evaluation:
         order = np.argsort(predictions)
         self._predictions, self._weights = predictions[order], basis.weights[order]
         self._centre = float(self._weights @ self._predictions)
+        self._spread = math.sqrt(self._weights @ (self._predictions - self._centre) ** 2)
+        errors = self._weights @ (self._predictions * (1 - self._predictions))
+        self._sd = math.sqrt(
+            errors if self._binary else descent.dispersion * (1 + min(descent.gain, 8))
+        )
         count = int(min(max(people / max(10 * noise, 20), 2), MOST_BINS))
         places = np.searchsorted(np.cumsum(self._weights), np.arange(1, count) / count)
         cuts = np.unique(self._predictions[places])
@@ -49,10 +57,9 @@ class Evaluation:
 
     def requests(self, share: float) -> list[Request]:
         model, centre = self._descent.models(), self._centre
-        spread = math.sqrt(self._weights @ (self._predictions - centre) ** 2)
-        sd = math.sqrt(centre * (1 - centre) if self._binary else self._descent.dispersion)
-        reach = tail_reach(self._people, 6 * self._noise)
-        r, u = 1.5 * reach * sd, reach * max(spread, sd / 100)
+        spread, sd = self._spread, self._sd
+        reach = tail_reach(self._people, EV * self._noise, self._descent.tails)
+        r, u = RM * reach * sd, reach * max(spread, sd / 100)
         if self._binary:
             r, u = 1.0, min(u, max(centre, 1 - centre))
         bounds = {
@@ -71,67 +78,83 @@ class Evaluation:
         bounds |= {"bins": 1, "binned": r}
         return [Request(name, moments[name], bounds[name], share * SHARES[name]) for name in SHARES]
 
-    def verdict(self, readings: dict[str, Reading]) -> Verdict:
-        rng = np.random.default_rng(0)
+    def verdict(self, readings: dict[str, Reading], ceiling: float) -> Verdict:
+        rng, people = np.random.default_rng(0), self._people
         r, u, rr, ru, uu = (
-            self._draws(readings[name], rng)[:, 0] / self._people for name in POWERS
+            _draws(readings[name], people, *self._expected()[name], rng)[:, 0] for name in POWERS
         )
         residual, spread = np.maximum(rr - r * r, 1e-300), np.maximum(uu - u * u, 1e-300)
-        mean = self._centre + u[0] + r[0]
-        # The model has seen these people. That flatters it by a known amount (Mallows's C_p).
-        flattery = residual[0] * min(self._descent.freedom / self._people, 0.5)
-        sampling = rng.standard_normal((2, DRAWS)) / math.sqrt(self._people)
-        sampling[:, 0] = 0
-        link = ru - r * u + sampling[0] * math.sqrt(residual[0] * spread[0])
-        residual *= np.exp(2 * sampling[1])
+        link = ru - r * u
         total = np.maximum(residual + spread + 2 * link, 1e-300)
+        # The model has seen these people. That flatters it by a known amount (Mallows's C_p).
+        flattery = residual[0] * min(self._descent.freedom / people, 0.5)
         link, residual = link - flattery, residual + 2 * flattery
         shift = stretch = 0.0
         if not self._binary:  # clipped residuals fit the bulk of a skewed outcome, not its mean
-            shift = _clear_part(r)
-            stretch = max(_clear_part(link) / max(spread[0], float(spread.std())), -1)
+            shift = float(r[0])
+            stretch = max(link[0] / (spread[0] + spread.std() ** 2 / spread[0] + flattery), -1)
         error = residual - 2 * stretch * link + stretch**2 * spread + (r - shift) ** 2
-        skill = total - error
-        useful = bool(skill[0] + skill.std() > 0 and stretch > -1)
-        people, predicted, observed = self._bins(readings, rng, math.sqrt(residual[0]))
+        chance = rng.standard_normal((2, DRAWS)) / math.sqrt(people)
+        chance[:, 0] = 0
+        skill = total - error + 2 * chance[0] * math.sqrt(residual[0] * spread[0])
+        error = np.maximum(error, 0) * np.exp(2 * chance[1])
+        useful = bool(
+            skill[0] + 2.5 * skill.std() > 0 and stretch > -1 and residual[0] < 2 * ceiling
+        )
+        sizes, predicted, observed = self._bins(readings, rng, math.sqrt(residual[0]))
         if self._binary:
             fair = math.sqrt(max(skill[0], 0) / (max(skill[0], 0) + 2 * flattery))
-            areas = 0.5 + (_area(people, observed) - 0.5) * self._untied(predicted) * fair
+            areas = 0.5 + (_area(sizes, observed) - 0.5) * self._untied(predicted) * fair
             accuracy = [_estimate("Brier score", error, 0), _estimate("AUC", areas, 0)]
         else:
-            accuracy = [_estimate("R²", skill / total, -1)]
+            accuracy = [_estimate("R²", skill / np.maximum(skill + error, 1e-300), -1)]
         centre = self._centre + u[0]
         predicted = predicted + shift + stretch * (predicted - centre)
-        bins = self._calibration(people[0], predicted, observed)
-        return Verdict(useful, shift, stretch, centre, mean, tuple(accuracy), bins)
+        bins = self._calibration(sizes[0], predicted, observed)
+        return Verdict(useful, shift, stretch, centre, tuple(accuracy), bins)
 
-    def _draws(self, reading: Reading, rng: np.random.Generator) -> Matrix:
-        """The totals as released, then as they might have been before the noise."""
-        noise = rng.standard_normal((DRAWS, reading.sums.size)) * reading.noise
-        noise[0] = 0
-        return reading.sums + noise
+    def _expected(self) -> dict[str, tuple[float, float]]:
+        """What the fit leads one to expect of each moment, give or take."""
+        spread, sd = self._spread, self._sd
+        bias = DOUBT if self._binary else D0 + DOUBT * math.log(self._descent.tails)
+        return {
+            "r": (0, bias * sd / 2),
+            "u": (0, DOUBT * spread),
+            "rr": (sd**2, DOUBT * sd**2),
+            "ru": (0, bias * spread**2),
+            "uu": (spread**2, DOUBT * spread**2),
+        }
 
     def _bins(
         self, readings: dict[str, Reading], rng: np.random.Generator, sd: float
     ) -> tuple[Matrix, Vector, Matrix]:
         bins = np.searchsorted(self._edges, self._predictions, "right")
-        predicted = np.bincount(bins, self._weights * self._predictions) / np.bincount(
-            bins, self._weights
-        )
-        people = np.maximum(self._draws(readings["bins"], rng), 1e-9)
-        steady = np.maximum(people, readings["bins"].noise)
+        shares = np.bincount(bins, self._weights).astype(float)
+        predicted = np.bincount(bins, self._weights * self._predictions) / shares
+        sizes = self._people * _draws(readings["bins"], self._people, shares, DOUBT * shares, rng)
+        sizes = np.maximum(sizes, 1e-9)
+        steady = np.maximum(sizes[0], 1)
         sds = np.sqrt(predicted * (1 - predicted)) if self._binary else sd
-        sampling = rng.standard_normal(people.shape) * sds / np.sqrt(np.maximum(steady, 1))
-        sampling[0] = 0
-        observed = predicted + self._draws(readings["binned"], rng) / steady + sampling
-        return people, predicted, observed
+        doubt = DOUBT * (
+            np.minimum(2 * sds**2, 1.5 * self._spread) if self._binary else 1.5 * self._spread
+        )
+        chance = rng.standard_normal(sizes.shape) * sds / np.sqrt(steady)
+        chance[0] = 0
+        return (
+            sizes,
+            predicted,
+            predicted + _draws(readings["binned"], steady, 0, doubt, rng) + chance,
+        )
 
     def _untied(self, predicted: Vector) -> float:
         """Bins tie people whom the model tells apart. The reference rows show what that loses."""
         weights = np.bincount(
             np.searchsorted(self._edges, self._predictions, "right"), self._weights
         )
-        whole, binned = _area(self._weights, self._predictions), _area(1.0 * weights, predicted)
+        whole, binned = (
+            _area(self._weights, self._predictions),
+            _area(weights.astype(float), predicted),
+        )
         return float((whole - 0.5) / (binned - 0.5)) if binned > 0.501 else 1.0
 
     def _calibration(
@@ -158,10 +181,21 @@ class Evaluation:
         return tuple(bins)
 
 
-def _clear_part(draws: Vector) -> float:
-    """A measured correction, shrunk to nothing where its error could explain it."""
-    value, variance = float(draws[0]), float(draws.var())
-    return value - variance / value if value**2 > variance else 0.0
+def _draws(
+    reading: Reading,
+    people: Vector | float,
+    expected: Vector | float,
+    doubt: Vector | float,
+    rng: np.random.Generator,
+) -> Matrix:
+    """The likeliest means behind some noisy totals, then draws of what else they might be."""
+    gap, noise = reading.sums / people - expected, reading.noise / people
+    doubt = np.maximum(doubt, np.abs(gap) - Z95 * noise)  # a clear gap is real
+    trust = doubt**2 / (doubt**2 + noise**2 + 1e-300)
+    scatter = rng.standard_normal((DRAWS, gap.size)) * noise * np.sqrt(trust)
+    scatter[0] = 0
+    draws: Matrix = expected + trust * gap + scatter
+    return draws
 
 
 def _area(people: Matrix, rates: Matrix) -> Vector:

@@ -16,9 +16,14 @@ from fedss.summary.statistics import LINKS, Moment, Residuals
 
 USUAL_PEOPLE = 5000  # to choose features by, in a study of one round
 MOST_FEATURES = 1000  # a query holds at most 1024 models
-REACH = 0.6
+REACH = 0.45
 SCOUTING = 30
 CAP = 160
+ROUGH = 64
+KAPPA = 0.35
+TP = 0.5
+KMIN = 1
+TRACK = 0.06
 
 
 def start(
@@ -46,13 +51,13 @@ def start(
     privacy = (level * clip / people) ** 2 / share
     precision = Precision(signal, dispersion / information / people, privacy)
     width = sum(widths(study.terms.schema.predictors))
-    most = min(width + (48 if rough else CAP), MOST_FEATURES)
+    most = min(width + (ROUGH if rough else CAP if people < 250_000 else 112), MOST_FEATURES)
     basis = new_basis(study, reference, importance, precision, most, relevance)
     weighted = basis.rows.T * importance
     gram = weighted @ basis.rows
     ridge = 1e-3 * gram.diagonal() * (np.arange(len(gram)) > 0) + 1e-12
     point = np.linalg.solve(gram + np.diag(ridge), weighted @ scores)
-    return basis, new_descent(link, point, dispersion)
+    return basis, new_descent(link, point, dispersion, _tails(study, known))
 
 
 def constant_model(study: Study, known: Description) -> tuple[str, float, float]:
@@ -82,7 +87,9 @@ def requests(
     if not level:
         stale = descent.gain > 0.01
         shifts = descent.probe * np.eye(size + 1, size, -1) if stale else None
-        descent = replace(descent, clip=norm * (16 if binary else 64 * sd))
+        descent = replace(
+            descent, clip=norm * math.sqrt(max(people, 256)) * (1 if binary else 8 * sd)
+        )
         asked = Request(
             "probes" if stale else "d", Residuals(descent.models(shifts)), descent.clip, 0
         )
@@ -92,13 +99,17 @@ def requests(
     else:
         # Clip where the noise equals the sampling error: more people afford less bias.
         descent = replace(
-            descent, clip=norm * sd * min(max(0.5 * math.sqrt(people / norm**2) / level, 1), 8)
+            descent,
+            clip=norm
+            * sd
+            * min(max(KAPPA * math.sqrt(people / norm**2) / level, KMIN), 8)
+            * descent.tails**TP,
         )
-        tracking = 0.06 * share
+        tracking = TRACK * share
         asked = Request("d", Residuals(descent.models()), descent.clip, share - tracking)
     if binary:
         return descent, [asked]
-    reach = tail_reach(people, level / math.sqrt(tracking) if level else 0) * sd
+    reach = tail_reach(people, level / math.sqrt(tracking) if level else 0, descent.tails) * sd
     return descent, [asked, Request("loss", Moment(descent.models(), (2, 0)), reach**2, tracking)]
 
 
@@ -118,8 +129,6 @@ def advanced(
     study: Study, basis: Basis, descent: Descent, known: Description, readings: dict[str, Reading]
 ) -> Descent:
     people = known.size
-    if "loss" in readings:
-        descent = _with_loss(descent, *readings["loss"].mean(people))
     if "probes" in readings:
         descent = with_probes(descent, readings["probes"].sums / people)
     elif "pair" in readings:
@@ -127,7 +136,18 @@ def advanced(
     else:
         sums, noise = readings["d"]
         descent = with_totals(descent, descent.point[None], sums / people, noise / people)
+    if "loss" in readings:
+        descent = _with_loss(descent, *readings["loss"].mean(people))
     return stepped(descent, basis, people, study.settings.gamma)
+
+
+def _tails(study: Study, known: Description) -> float:
+    """√(kurtosis / 3) of a gamma distribution that starts at the nearer end of the range."""
+    outcome, mean = study.terms.schema.outcome, known.outcome.mean
+    if outcome.levels or math.isnan(mean.value):
+        return 1.0
+    room = max(min(mean.value - outcome.low, outcome.high - mean.value), mean.margin, 1e-300)
+    return math.hypot(1, min(math.sqrt(2) * known.outcome.sd.value / room, 5))
 
 
 def _pair(descent: Descent) -> np.ndarray:

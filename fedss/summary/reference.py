@@ -19,6 +19,7 @@ from fedss.tables.schema import Column
 ROWS = 1000
 MOST_ROWS = 3000
 FEWEST_SYNTHETIC = 200
+WORTH = 100
 DRIFT = 0.5  # before any total: how many standard deviations a public mean may be off by
 
 
@@ -44,15 +45,17 @@ def reference_rows(study: Study, known: Description) -> Reference:
     synthetic = np.empty((count, len(columns)))
     if len(public):
         synthetic = public[rng.integers(len(public), size=count)]
+    chances, drifts = rng.random(count) ** 2 if len(public) else np.ones(count), []
     for at, (column, summary) in enumerate(zip(columns, known.columns, strict=True)):
         draw = _level_draws if column.levels else _number_draws
         cells, drift = draw(column, summary, known, at, rng, count)
-        redrawn = rng.random(count) < (0.25 + drift**2 if len(public) else 1)
+        redrawn = rng.random(count) < chances + drift**2
+        drifts.append(drift)
         synthetic[redrawn, at] = cells[redrawn]
     values = np.vstack([public, synthetic])
     start = np.ones(len(values))
     if len(public):
-        start[len(public) :] = min(len(public), FEWEST_SYNTHETIC / 4) / count
+        start[len(public) :] = (WORTH + len(public) * min(max(drifts), 2) ** 2) / count
     return Reference(values, _raked(columns, values, start / start.sum(), known))
 
 

@@ -23,6 +23,7 @@ from fedss.summary.query import Query, Total
 EVALUATION_SHARE = 0.08
 SCOUT_SHARE = 0.2
 SCOUT_ROUNDS = 4
+SC = 30
 FIT_ROUNDS = 12
 SETTLED = 1e-3  # of the residuals' variance: a step or a noise that costs less is not worth a round
 
@@ -66,7 +67,9 @@ def step(study: Study, state: Progress, total: Total) -> Next:
     if state.basis is None or state.descent is None:
         return _after_describing(study, state)
     if state.phase == "evaluate":
-        verdict = _evaluation(study, state, state.basis, state.descent).verdict(readings)
+        verdict = _evaluation(study, state, state.basis, state.descent).verdict(
+            readings, state.description.most_variance
+        )
         return _finish(study, state, verdict)
     descent = fitting.advanced(study, state.basis, state.descent, state.description, readings)
     return _after_fitting(study, replace(state, descent=descent), state.basis, descent)
@@ -105,7 +108,7 @@ def _begin_fit(study: Study, state: Progress) -> Next:
 
 def _after_fitting(study: Study, state: Progress, basis: Basis, descent: Descent) -> Next:
     exact = study.terms.budget is None and descent.link == "identity"  # one step solves it
-    settled = max(descent.gain, descent.blur) < SETTLED * (30 if state.phase == "scout" else 1)
+    settled = max(descent.gain, descent.blur) < SETTLED * (SC if state.phase == "scout" else 1)
     if state.rounds < state.until and not (exact or settled):
         return _ask_fit(study, state, basis, descent)
     if state.phase == "scout":

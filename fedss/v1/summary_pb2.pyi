@@ -490,6 +490,7 @@ class Descent(_message.Message):
     FREEDOM_FIELD_NUMBER: _builtins.int
     GAIN_FIELD_NUMBER: _builtins.int
     BLUR_FIELD_NUMBER: _builtins.int
+    TAILS_FIELD_NUMBER: _builtins.int
     link: _builtins.str
     dispersion: _builtins.float
     clip: _builtins.float
@@ -498,6 +499,7 @@ class Descent(_message.Message):
     freedom: _builtins.float
     gain: _builtins.float
     blur: _builtins.float
+    tails: _builtins.float
     @_builtins.property
     def point(self) -> _common_pb2.Matrix: ...
     @_builtins.property
@@ -524,10 +526,11 @@ class Descent(_message.Message):
         freedom: _builtins.float = ...,
         gain: _builtins.float = ...,
         blur: _builtins.float = ...,
+        tails: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["curvature", b"curvature", "gradients", b"gradients", "point", b"point", "points", b"points", "variances", b"variances"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blur", b"blur", "clip", b"clip", "curvature", b"curvature", "dispersion", b"dispersion", "evidence", b"evidence", "freedom", b"freedom", "gain", b"gain", "gradients", b"gradients", "link", b"link", "point", b"point", "points", b"points", "signal", b"signal", "variances", b"variances"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blur", b"blur", "clip", b"clip", "curvature", b"curvature", "dispersion", b"dispersion", "evidence", b"evidence", "freedom", b"freedom", "gain", b"gain", "gradients", b"gradients", "link", b"link", "point", b"point", "points", b"points", "signal", b"signal", "tails", b"tails", "variances", b"variances"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
