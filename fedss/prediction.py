@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fedss.arrays import Vector
-from fedss.files import PathLike
+from fedss.files import PathLike, check_output
 from fedss.models import Adapter, adapter, load_model
 from fedss.v1.model_pb2 import Model
 
@@ -17,6 +17,7 @@ def predict(
     """Return the model's predictions for a file or a data frame; with `out`, also write the CSV."""
     from fedss.tables.writing import write_csv
 
+    check_output(out, model, map)
     found = [np.empty(0)]
 
     def noted() -> Iterator[Any]:

@@ -16,7 +16,7 @@ import numpy as np
 
 from fedss import limits
 from fedss.errors import InputError
-from fedss.files import PathLike
+from fedss.files import PathLike, check_output
 from fedss.models import new_model, save_model
 from fedss.progress import say
 from fedss.study.frozen import Study
@@ -41,6 +41,7 @@ def simulate(
     if not isinstance(data, list | tuple) or not data:
         raise InputError("Give the data as a list of files or data frames, one for each site.")
     place = StudyFolder(Path(folder))
+    check_output(out, *data, place.config, place.store)
     study = load_study(place.config)
     with ExitStack() as stack:
         snapshots = []

@@ -3,11 +3,10 @@
 import json
 import time
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, Self
 
 from fedss.errors import Cancelled, ConnectionFailed, FedssError, InputError, Refusal, StillWaiting
-from fedss.files import PathLike
+from fedss.files import PathLike, check_output
 from fedss.models import MAX_MODEL_BYTES, Fitted, parse_model, save_model
 from fedss.progress import say
 from fedss.v1 import analyst_pb2 as wire
@@ -76,7 +75,7 @@ class Analyst:
 
     def fit(self, kind: str, pool: Pools, *, out: PathLike | None = None, **given: Any) -> Fitted:
         """`start`, then `result`."""
-        _check_out(out)
+        check_output(out)
         job = self.start(kind, pool, **given)
         say(f"Job {job} runs on the aggregator, until it ends or `fedss job cancel {job}`.")
         return self.result(job, out=out)
@@ -113,7 +112,7 @@ class Analyst:
 
     def result(self, job: str, *, out: PathLike | None = None) -> Fitted:
         """Wait for a job, showing its progress. With `out`, also write its model there."""
-        _check_out(out)
+        check_output(out)
         ended = self._ended(job)
         if ended.state != wire.Job.DONE:
             verb = "was cancelled" if ended.state == wire.Job.CANCELLED else "failed"
@@ -174,11 +173,6 @@ def check_not_private(not_private: bool) -> None:
             "If they are not private, give --not-private (in Python, not_private=True). "
             "Private rows take part in a study with `fedss contribute`."
         )
-
-
-def _check_out(out: PathLike | None) -> None:
-    if out and not Path(out).absolute().parent.is_dir():
-        raise InputError(f"Cannot write {out}: its folder does not exist. Create it first.")
 
 
 def _names(pools: Pools) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fedss.errors import Cancelled, InputError, Refusal
-from fedss.files import PathLike, write_file
+from fedss.files import PathLike, check_output, write_file
 from fedss.privacy.accounting import epsilon_of
 from fedss.progress import say
 from fedss_client.connection import Connection
@@ -33,7 +33,8 @@ def contribute(
 
     With `wait`, raise StillWaiting after that many seconds with nothing to answer.
     """
-    roster = _checked_options(wait, join_only, roster, out)
+    roster = _checked_options(wait, join_only, roster)
+    check_output(out, data, invite, map)
     found = find_invite(invite)
     files = SiteFiles(home_folder(home), found.study, found.name)
     say(terms_text(found.study, found.name))
@@ -70,14 +71,10 @@ def contribute(
     return Path(out or files.model)
 
 
-def _checked_options(
-    wait: float | None, join_only: bool, roster: str | None, out: PathLike | None
-) -> str | None:
+def _checked_options(wait: float | None, join_only: bool, roster: str | None) -> str | None:
     """Return the fingerprint as fedss spells it."""
     if wait is not None and not wait >= 0:
         raise InputError(f"--wait is {wait}. Give a number of seconds from 0 up.")
-    if out and not Path(out).absolute().parent.is_dir():
-        raise InputError(f"Cannot write {out}: its folder does not exist. Create it first.")
     if roster is None:
         return None
     if join_only:

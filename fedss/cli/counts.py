@@ -60,7 +60,7 @@ def counts() -> None:
 )
 @click.option("--weights", metavar="COLUMN", help="Sampling weights. Gives sandwich errors.")
 @click.option("--exposure", metavar="COLUMN", help="Time at risk: the mean is proportional to it.")
-def fit(data: tuple[str, ...], as_json: bool, out: str | None, **options: Any) -> None:
+def fit(**shared: Any) -> None:
     """Fit a regression to grouped or exact counts, by maximum likelihood.
 
     Answers may read "0", "never", "1-2", "1 to 2 times", "40+" or "40 or more". Plain integers are
@@ -74,7 +74,8 @@ def fit(data: tuple[str, ...], as_json: bool, out: str | None, **options: Any) -
     """
     from fedss.v1.counts_pb2 import CountsOptions
 
-    run_fit("counts", CountsOptions(**options), data=data, as_json=as_json, out=out)
+    own = {name: shared.pop(name) for name in CountsOptions.DESCRIPTOR.fields_by_name}
+    run_fit("counts", CountsOptions(**own), **shared)
 
 
 @counts.command()

@@ -20,18 +20,14 @@ _POOL = "Fit on the aggregator, on this pool. Options for other tables then name
 invite_option = click.option("--invite", metavar="FILE", help=_INVITE)
 
 
-def _note(context: click.Context, option: click.Parameter, value: Any) -> None:
-    context.meta[f"fedss.{option.name}"] = value
-
-
 def fit_options(command: Command) -> Command:
     """Add the shared options. The command takes them as `**shared`, and passes them to run_fit."""
-    unseen: dict[str, Any] = {"expose_value": False, "callback": _note}  # by the modules
     for option in [
         click.option("--out", metavar="MODEL", help="Write the model to this file."),
         click.option("--json", "as_json", is_flag=True, help="Print the result as JSON."),
-        click.option("--invite", metavar="FILE", help=_INVITE, **unseen),
-        click.option("--pool", multiple=True, metavar="NAME", help=_POOL, **unseen),
+        click.option("--invite", metavar="FILE", help=_INVITE),
+        click.option("--pool", "pools", multiple=True, metavar="NAME", help=_POOL),
+        click.option("--map", "file_map", metavar="FILE", help="--data's own names and codes."),
         click.option("--data", multiple=True, metavar="FILE", help="A table. Repeat to stack."),
     ]:
         command = option(command)
@@ -44,15 +40,23 @@ def run_fit(
     side_tables: Mapping[str, Sequence[str]] | None = None,
     *,
     data: Sequence[str],
+    file_map: str | None,
+    pools: Sequence[str],
+    invite: str | None,
     as_json: bool,
     out: str | None,
     scheduler: str | None = None,
 ) -> None:
+    from fedss.files import check_output
     from fedss.models import adapter, save_model
 
-    noted = click.get_current_context().meta
-    pools, invite = noted["fedss.pool"], noted["fedss.invite"]
-    _check_place(data, pools, invite, scheduler)
+    _check_place(data, pools, invite, scheduler, file_map)
+    sides = [] if pools else [path for paths in (side_tables or {}).values() for path in paths]
+    check_output(out, *data, *sides, file_map, invite)
+    if file_map:
+        from fedss.tables.filemap import MappedPath, load_map
+
+        data = [MappedPath.of(path, load_map(file_map)) for path in data]
     if pools:
         with fedss.Analyst(invite) as analyst:
             fitted = analyst.fit(kind, pools, side_tables=side_tables, options=options, out=out)
@@ -69,7 +73,11 @@ def print_fitted(fitted: "Fitted", as_json: bool) -> None:
 
 
 def _check_place(
-    data: Sequence[str], pools: Sequence[str], invite: str | None, scheduler: str | None
+    data: Sequence[str],
+    pools: Sequence[str],
+    invite: str | None,
+    scheduler: str | None,
+    file_map: str | None,
 ) -> None:
     if bool(data) == bool(pools):
         raise click.UsageError("Give the rows with either --data FILE or --pool NAME.")
@@ -78,5 +86,7 @@ def _check_place(
             "--invite goes with --pool. To fit these rows here, leave it out; "
             "to fit them on the aggregator, send them with `fedss pool add` first."
         )
+    if pools and file_map:
+        raise click.UsageError("A pool takes no --map. Mend the file, and add it again.")
     if pools and scheduler:
         raise click.UsageError("A pool's cluster is the aggregator's own. Leave out --scheduler.")

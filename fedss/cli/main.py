@@ -1,5 +1,6 @@
 """The `fedss` command. It names its subcommands, and imports only the one that runs."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -68,11 +69,16 @@ class LazyGroup(click.Group):
                 formatter.write_dl([(name.ljust(13), entry[1]) for name, entry in group.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # not every console has ε
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except FedssError as error:
             say(str(error) if error.exit_code == 75 else f"Error: {error}")
             sys.exit(error.exit_code)
+        except UnicodeEncodeError:
+            say("Error: a name on the command line is not valid text. Type it again in UTF-8.")
+            sys.exit(65)
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has gone
         except OSError as error:

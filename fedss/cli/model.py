@@ -19,9 +19,11 @@ def predict(model: str, data: str, file_map: str | None, out: str | None) -> Non
     Example:
       fedss predict study/model.fedss --data new.csv --out predicted.csv
     """
+    from fedss.files import check_output
     from fedss.prediction import predicted_rows
     from fedss.tables.writing import write_csv
 
+    check_output(out, model, file_map)
     write_csv(predicted_rows(model, data, file_map), out)
 
 

@@ -99,7 +99,9 @@ def rank(model: str, out: str | None, **asked: Any) -> None:
     Example:
       fedss pairwise rank affinity.fedss --left imatinib --top 5
     """
+    from fedss.files import check_output
     from fedss.pairwise.partners import rank
     from fedss.tables.writing import write_csv
 
+    check_output(out, model)
     write_csv(rank(model, **asked).to_batches(), out)

@@ -156,8 +156,14 @@ async def _publish(folder: StudyFolder, rounds: Rounds, view: View) -> None:
         return
     write_file(folder.model, model)
     view.log(f"Wrote {folder.model}.")
-    await asyncio.to_thread(_write_report, folder)
-    view.log(f"Wrote {folder.report}.")
+    try:
+        await asyncio.to_thread(_write_report, folder)
+    except OSError:
+        raise
+    except Exception as error:  # a fault in the report must not keep the model from the sites
+        view.log(f"Cannot make the report ({error!r}). The model is sound; see `fedss report`.")
+    else:
+        view.log(f"Wrote {folder.report}.")
 
 
 def _write_report(folder: StudyFolder) -> None:
