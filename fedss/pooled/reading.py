@@ -14,7 +14,7 @@ from fedss.study.terms import check_schema
 from fedss.tables import identifiers
 from fedss.tables.cells import distinct
 from fedss.tables.columns import Labels, WholeColumn, load_columns, stream_columns
-from fedss.tables.public import _screened
+from fedss.tables.public import screened
 from fedss.tables.rows import RowReader
 from fedss.tables.schema import Column, Schema
 from fedss.tables.source import open_table
@@ -34,7 +34,7 @@ def infer_schema(
     check_schema(Schema(tuple(map(Column, names)), outcome, options.person or None))
     found = {}
     for name, column in _heads(sources, names).items():
-        values = column.read() if options.columns else _screened(column)
+        values = column.read() if options.columns else screened(column)
         if isinstance(values, str):
             notes.append(f"Left out {quoted(name)}: {values}.")
         else:

@@ -23,6 +23,7 @@ from fedss.study.terms import Terms
 from fedss.summary import analysis
 from fedss.tables.public import infer_columns, read_dictionary, read_public
 from fedss.tables.schema import Column, Schema
+from fedss.tables.spelling import name_key
 
 PUBLIC_COPY = "public-rows.csv"
 
@@ -90,28 +91,24 @@ def _names(given: Sequence[Any] | None) -> list[str] | None:
     return [str(name).strip() for name in (given.split(",") if isinstance(given, str) else given)]
 
 
-def _key(name: str) -> str:
-    return "".join(name.casefold().replace("_", " ").split())
-
-
 def _predictors(
     public: Any, dictionary: Any, names: list[str] | None, others: list[str]
 ) -> tuple[list[Column], Matrix, dict[str, Column]]:
     """The predictors, their public rows, and all that a dictionary lists."""
-    hidden = set(map(_key, others))
+    hidden = set(map(name_key, others))
     for name in names or ():
-        if _key(name) in hidden:
+        if name_key(name) in hidden:
             raise InputError(f'"{name}" is the outcome or the person. Take it out of --columns.')
     if dictionary is None:
         columns, notes = infer_columns(public, names, exclude=others)
         for note in notes:
             say(note)
         return *read_public(public, columns), {}
-    listed = {_key(column.name): column for column in read_dictionary(dictionary)}
+    listed = {name_key(column.name): column for column in read_dictionary(dictionary)}
     for name in names or ():
-        if _key(name) not in listed:
+        if name_key(name) not in listed:
             raise InputError(f'The dictionary has no row for "{name}". Add one, or mend --columns.')
-    columns = [listed[key] for key in map(_key, names or listed) if key not in hidden]
+    columns = [listed[key] for key in map(name_key, names or listed) if key not in hidden]
     return columns, np.empty((0, len(columns))), listed
 
 
@@ -121,8 +118,8 @@ def _outcome(
     levels: list[str] | None,
     listed: dict[str, Column],
 ) -> Column:
-    if bounds is None and levels is None and _key(name) in listed:
-        return listed[_key(name)]
+    if bounds is None and levels is None and name_key(name) in listed:
+        return listed[name_key(name)]
     if (bounds is None) == (levels is None):
         raise InputError("Describe the outcome with either --range LO:HI or --levels NO,YES.")
     if bounds is None:

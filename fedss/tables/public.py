@@ -52,7 +52,7 @@ def infer_columns(
     load_columns(table, chosen, whole)
     columns = []
     for name, column in whole.items():
-        values = _screened(column) if names is None else column.read()
+        values = screened(column) if names is None else column.read()
         if isinstance(values, str):
             notes.append(f"Left out {quoted(name)}: {values}.")
         else:
@@ -100,7 +100,7 @@ def _check_choice(names: list[str], places: list[int], barred: set[int]) -> None
         seen.add(place)
 
 
-def _screened(column: WholeColumn) -> Vector | Labels | str:
+def screened(column: WholeColumn) -> Vector | Labels | str:
     """The column's values, or the reason to leave it out."""
     try:
         values = column.read()
