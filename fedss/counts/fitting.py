@@ -10,6 +10,7 @@ from fedss.counts import families, report
 from fedss.counts.groups import check_groups, shown_groups
 from fedss.counts.likelihood import TILE
 from fedss.counts.model import Coefficient, Equation, Result, to_message
+from fedss.counts.places import BadValue, located
 from fedss.counts.priors import pilot_points
 from fedss.counts.regression import check_family, estimate
 from fedss.counts.sample import Sample, Specification, read_sample, specify
@@ -57,8 +58,11 @@ def fit_tables(given: CountsOptions, sources: Sequence[Any]) -> Fitted:
     if not sources:
         raise InputError("There is no table to fit. Give the rows with --data FILE.")
     spec = specify(options, sources)
-    sample = read_sample(spec, sources, options.groups)
-    equation, log, null_log = _equation(options.family, spec, sample)
+    try:
+        sample = read_sample(spec, sources, options.groups)
+        equation, log, null_log = _equation(options.family, spec, sample)
+    except BadValue as error:
+        raise located(error, sources, spec.answer) from None
     groups = shown_groups(sample.answers)
     eta, second = equation.predictors(sample.cells)
     observed, expected = _shares(options.family, sample, groups, eta, second)

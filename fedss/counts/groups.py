@@ -1,6 +1,7 @@
 """The grouping scheme of a column of answers, and each row's group."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -8,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from fedss.arrays import Integers, Vector
+from fedss.counts.places import BadValue
 from fedss.counts.wording import DATE_CURE, MAX_COUNT, Answer, read_answers
 from fedss.errors import InputError
 
@@ -54,25 +56,31 @@ def group_answers(
     if groups is None and (high - low == 1).all():
         values, ranks = np.unique(low, return_inverse=True)
         return Answers(ranks[codes], values, values + 1, None)
-    scheme = _scheme(read) if groups is None else check_groups(groups)
+    scheme = (
+        _scheme(read, Counter(dict(zip(levels, np.bincount(codes), strict=False))))
+        if groups is None
+        else check_groups(groups)
+    )
     bounds = np.array([*scheme, math.inf])
     index = np.digitize(np.asarray(low, np.float64), bounds) - 1
     for level in np.flatnonzero(high > bounds[index + 1])[:1]:
-        raise InputError(
+        raise BadValue(
             f'"{levels[level]}" overlaps more than one of the groups '
-            f"{', '.join(labels(scheme))}. Give --groups that hold each answer whole."
+            f"{', '.join(labels(scheme))}. Give --groups that hold each answer whole.",
+            levels[level],
         )
     return Answers(index[codes], bounds[:-1], bounds[1:], scheme)
 
 
-def _scheme(read: dict[str, Answer]) -> tuple[int, ...]:
+def _scheme(read: dict[str, Answer], rows: Counter[str]) -> tuple[int, ...]:
     named = {(answer.low, answer.high): text for text, answer in read.items()}
     found = sorted(named)
     for before, after in pairwise(found):
         if after[0] < before[1]:
-            raise InputError(
+            raise BadValue(
                 f'"{named[before]}" and "{named[after]}" overlap, and a count must belong to one '
-                "group. Correct the answers, or give --groups that merge the two."
+                "group. Correct the answers, or give --groups that merge the two.",
+                min(named[after], named[before], key=rows.__getitem__),  # the likelier slip
             )
     if all(high - low == 1 for low, high in found[:-1]) and found[-1][1] == math.inf:
         if (top := int(found[-1][0])) >= MAX_GROUPS:
@@ -109,7 +117,7 @@ def _refuse_date_serials(read: dict[str, Answer]) -> None:
     if tops and max(tops) < 1000:
         for text, answer in read.items():
             if int(answer.low) in DATE_SERIALS:
-                raise InputError(f'"{text}" stands among ranges of small counts. {DATE_CURE}')
+                raise BadValue(f'"{text}" stands among ranges of small counts. {DATE_CURE}', text)
 
 
 def shown_groups(answers: Answers) -> tuple[int, ...]:

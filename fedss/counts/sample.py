@@ -10,6 +10,7 @@ import numpy as np
 from fedss.arrays import Vector
 from fedss.counts.formula import Part, Variable, parse_terms, split_formula
 from fedss.counts.groups import Answers, group_answers, labels
+from fedss.counts.places import BadValue
 from fedss.counts.terms import Cells, level_order
 from fedss.errors import InputError
 from fedss.tables.columns import Labels, column_names, one_spelling, read_columns
@@ -87,6 +88,8 @@ def read_sample(spec: Specification, sources: Sequence[Any], groups: Sequence[in
     levels, codes = _used_levels(table[spec.answer], used)
     try:
         answers = group_answers(levels, codes, groups or None)
+    except BadValue:
+        raise
     except InputError as error:
         raise InputError(f'In the column "{spec.answer}": {error}') from None
     notes += _reading_notes(levels, answers, bool(groups))
@@ -134,7 +137,8 @@ def _usable_rows(table: dict[str, Any], weights: str) -> tuple[Any, list[str]]:
         notes.append(f"Left out {(~used).sum():,} of {len(used):,} rows. Missing: {where}.")
     if weights:
         for value in table[weights][(table[weights] < 0) | (table[weights] > 1e100)][:1]:
-            raise InputError(f'"{weights}" has the weight {value:g}. Weights must be from 0 up.')
+            cause = f'"{weights}" has the weight {value:g}. Weights must be from 0 up.'
+            raise BadValue(cause, value, weights)
         if (weightless := used & (table[weights] == 0)).any():
             notes.append(f"Left out {weightless.sum():,} rows of weight 0.")
             used &= ~weightless

@@ -11,6 +11,7 @@ import numpy as np
 
 from fedss.arrays import Vector
 from fedss.counts.formula import MAX_TERMS, Part, Term, Variable
+from fedss.counts.places import BadValue
 from fedss.counts.whitening import INTERCEPT, Predictors
 from fedss.errors import InputError
 from fedss.tables.schema import Column
@@ -50,10 +51,12 @@ class Cells:
             result = _FUNCTIONS[factor.function](values) if factor.function else values
             result = result if factor.power == 1 else result**factor.power
         if factor.function and (bad := ~np.isfinite(result) & ~np.isnan(values)).any():
-            raise InputError(
+            raise BadValue(
                 f'"{column.name}" has the value {values[bad][0]:g}, which has no finite '
                 f"{factor.function}. An exposure, or a column under log(), must be above 0. "
-                "Correct or drop those rows."
+                "Correct or drop those rows.",
+                values[bad][0],
+                column.name,
             )
         return result
 

@@ -5,12 +5,17 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from fedss.counts.places import BadValue
 from fedss.errors import InputError
 
 MAX_COUNT = 10**9
 DATE_CURE = (
     'A spreadsheet may have turned a range such as "1-2" into a date. '
     "Export the column as text from its source."
+)
+MISSING_CURE = (
+    "If it stands for a missing answer, empty those cells, or list it under `missing` in a map "
+    "file (--map)."
 )
 
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
@@ -57,7 +62,13 @@ class Answer(NamedTuple):
 def read_answers(texts: Sequence[str]) -> dict[str, Answer]:
     """A column's distinct answers. "2.000" might be thousands, but not beside "0.000"."""
     decimals = next((zero[1:] for zero in ("0.000", "0,000") if zero in texts), "")
-    return {text: read_answer(text.removesuffix(decimals)) for text in texts}
+    read = {}
+    for text in texts:
+        try:
+            read[text] = read_answer(text.removesuffix(decimals))
+        except InputError as error:
+            raise BadValue(str(error), text) from None
+    return read
 
 
 def read_answer(text: str) -> Answer:
@@ -73,8 +84,7 @@ def read_answer(text: str) -> Answer:
         raise InputError(f'"{text}" is a date, not a count. {DATE_CURE}')
     if re.fullmatch(r"-\d+(\.\d*)?|\d*[.,]\d+", plain) and not re.fullmatch(r"\d+,\d{3}", plain):
         raise InputError(
-            f'"{text}" is not a count, which is a whole number from 0 up. '
-            "If it is a code for a missing answer, empty those cells."
+            f'"{text}" is not a count, which is a whole number from 0 up. {MISSING_CURE}'
         )
     return _checked(text, _read_words(text, plain))
 
@@ -94,7 +104,7 @@ def _read_words(text: str, plain: str) -> Answer:
             return Answer(low, high, unit, "".join(periods))
     raise InputError(
         f'"{text}" is not a count or a range of counts. Write answers like "0", "never", "1-2", '
-        '"1 to 2 times", "40+" or "40 or more", and leave a missing answer empty.'
+        f'"1 to 2 times", "40+" or "40 or more". {MISSING_CURE}'
     )
 
 

@@ -181,3 +181,16 @@ def test_every_reference_fit_is_matched(reference_data, name, family):
         for part, values in (parts if family == "zip" else {"count": parts}).items():
             ours = {term.lower(): numbers[key] for term, numbers in found[part].items()}
             assert ours == pytest.approx(values, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [("answer", "2-Jan"), ("answer", "Refused"), ("answer", "0-1"), ("weight", -1), ("months", 0)],
+)
+def test_a_bad_cell_is_named_with_its_file_and_row(survey, tmp_path, column, cell):
+    survey.loc[[260, 400], column] = cell
+    paths = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    survey[:250].to_csv(paths[0], index=False)
+    survey[250:].to_csv(paths[1], index=False)
+    with pytest.raises(InputError, match=f'b.csv, row 12: .*"{column}".*{cell}'):
+        fit(paths, "answer ~ age", weights="weight", exposure="months")
