@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from fedss.counts.places import BadValue
@@ -30,7 +31,10 @@ _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mär|mrz|mai|okt|dez
 _DATE = re.compile(
     rf"\d+[-/. ]+{_MONTH}([-/ ]\d+)?|{_MONTH}[-/ ]+\d+|\d+[-/.]\d+[-/.]\d+.*|\d+/\d+"
 )
-_PERIOD = re.compile(r" (?:a|an|per|each|every) ([a-z]+)$")
+_PERIOD = re.compile(r"(?: (?:a|an|per|each|every) | ?/ ?)([a-z]+)$")
+_GUARD = re.compile(r"""^'|^="(.*)"$""")  # what keeps a spreadsheet from seeing a date
+_BULLET = re.compile(r"(?:\(?(?:\d\d?|[A-Za-z])\)|(?:\d\d?|[A-Za-z])[.:]) +")
+_GLOSS = re.compile(r"([^()]+) \(([^()]+)\)")
 # What is counted: a plural, or any word after "1". Words that change the number are not units.
 _NOT_UNITS = r"(?!(?:or|to|and|plus|less|more|max|min|k|hundreds?|thousands?|millions?|dozens?)\b)"
 _UNIT = re.compile(
@@ -62,18 +66,33 @@ class Answer(NamedTuple):
 def read_answers(texts: Sequence[str]) -> dict[str, Answer]:
     """A column's distinct answers. "2.000" might be thousands, but not beside "0.000"."""
     decimals = next((zero[1:] for zero in ("0.000", "0,000") if zero in texts), "")
-    read = {}
-    for text in texts:
+    # "B. 1-2" or "(2) 1-2". On one answer alone, "1. 5" would more likely be a slip.
+    bullets = [found.end() if (found := _BULLET.match(text)) else 0 for text in texts]
+    listed, read = all(bullets), {}
+    for text, bullet in zip(texts, bullets, strict=True):
         try:
-            read[text] = read_answer(text.removesuffix(decimals))
+            read[text] = _read_glossed(text[bullet * listed :].removesuffix(decimals))
         except InputError as error:
             raise BadValue(str(error), text) from None
     return read
 
 
+def _read_glossed(text: str) -> Answer:
+    """Such as "Rarely (1-2)". A lone number in brackets may be a code, as in "Never (1)"."""
+    found, readings = _GLOSS.fullmatch(text), []
+    for part in found.groups() if found else ():
+        with suppress(InputError):
+            readings.append(read_answer(part))
+    if len(readings) == 2 and readings[0][:2] == readings[1][:2]:
+        return readings[0]
+    if len(readings) == 1 and readings[0].high - readings[0].low > 1:
+        return readings[0]
+    return read_answer(text)
+
+
 def read_answer(text: str) -> Answer:
     text = " ".join(text.split())
-    plain = text.translate(_SYMBOLS).casefold()
+    plain = _GUARD.sub(r"\1", text).translate(_SYMBOLS).casefold().removesuffix(".")
     if len(plain) > 100:
         raise InputError(f'"{text[:40]}..." is too long to be an answer. Check the column.')
     if re.fullmatch(r"\d+([.,]0{1,2}|[.,]0{4,})?|\d(\.\d+)?e\+?\d\d?", plain):
@@ -91,8 +110,9 @@ def read_answer(text: str) -> Answer:
 
 def _read_words(text: str, plain: str) -> Answer:
     plain = re.sub(r"[a-z]+", lambda word: _WORDS.get(word[0], word[0]), plain)
-    plain = re.sub(r"(?<=\d)(?=[a-z])", " ", plain)
-    plain = re.sub(r"(?<=\d),(?=\d{3}\b)", "", plain).replace("not at all", "0")
+    plain = re.sub(r"(?<=[\d+])(?=[a-z])", " ", re.sub(r"(?<=[\d+]) ?[x×](?!\w)", " times", plain))
+    plain = re.sub(r"(?<=\d),(?=\d{3}\b)", "", plain)
+    plain = re.sub(r"^not at all$|^no(?= (?:times|days)$)", "0", plain)
     periods = _PERIOD.findall(plain)
     plain = _PERIOD.sub("", plain)
     units = [(plural or single).removesuffix("s") for plural, single in _UNIT.findall(plain)]

@@ -100,3 +100,25 @@ def test_any_text_is_a_range_or_an_input_error(text):
     with contextlib.suppress(InputError):
         answer = read_answer(text)
         assert 0 <= answer.low < answer.high
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["A. 0 days", "B. 1 or 2 days", "C. 3 or more days"],
+        ["(1) never", "(2) 1-2", "(3) 3+"],
+        ["1: never", "2: 1-2", "3: 3+"],
+        ["Never (0)", "Rarely (1-2)", "Often (3+ times)"],
+        ["0 (never)", "'1-2", '="3+"'],
+        ["Never.", "1-2 times.", "3+ times."],
+        ["no times", "1-2x/week", "3+ times / week"],
+    ],
+)
+def test_labels_are_read_as_codebooks_and_spreadsheets_write_them(texts):
+    assert grouped(texts).groups == (0, 1, 3)
+
+
+@pytest.mark.parametrize("text", ["Never (1)", "Rarely (2)", "1-2 times (2)", "1. 5", "No answer"])
+def test_a_code_beside_a_label_is_not_taken_for_a_count(text):
+    with pytest.raises(InputError, match="not a count"):
+        grouped(["0", text])
