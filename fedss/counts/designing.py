@@ -15,7 +15,7 @@ from fedss.counts.priors import Prior, point_prior, uniform_prior
 from fedss.counts.report import aligned
 from fedss.errors import InputError
 from fedss.files import PathLike
-from fedss.models import load_model
+from fedss.models import Fitted, load_model
 from fedss.v1.model_pb2 import Model
 
 Span = float | tuple[float, float]
@@ -34,7 +34,7 @@ def design(
     mu: Span | None = None,
     p_zero: Span | None = None,
     prior: Any = None,
-    pilot: PathLike | Model | None = None,
+    pilot: PathLike | Model | Fitted | None = None,
     criterion: str = "D",
     zero_alone: bool = False,
     compare: Sequence[int] | None = None,
@@ -57,7 +57,7 @@ def design(
     elif pilot is None:
         belief = _read_prior(prior)
     else:
-        belief, result = _read_pilot(pilot)
+        belief, result = _read_pilot(pilot.model if isinstance(pilot, Fitted) else pilot)
         given = given or (None if result.finer_answers else result.groups)
         if result.fits_poorly:
             notes.append("The pilot's family fits its answers poorly, so this design may mislead.")
@@ -67,10 +67,10 @@ def design(
 
 
 def _ends(span: Span) -> tuple[float, float]:
-    ends = np.ravel(span).astype(float)
-    if len(ends) not in (1, 2):
+    ends = np.ravel(span)
+    if len(ends) not in (1, 2) or ends.dtype.kind not in "iuf":
         raise InputError("A prior's range is one number, or a pair (low, high).")
-    return ends[0], ends[-1]
+    return float(ends[0]), float(ends[-1])
 
 
 def _read_prior(source: Any) -> Prior:

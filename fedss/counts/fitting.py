@@ -39,14 +39,20 @@ def fit(
 
     The result has the table as `.text`, the JSON as `.summary`, and a `.model` for `fedss.predict`.
     """
-    options = CountsOptions(
-        formula=formula,
-        family=family,
-        zero=zero or "",
-        groups=None if groups is None else check_groups(groups),
-        weights=weights or "",
-        exposure=exposure or "",
-    )
+    texts: dict[str, Any] = {
+        "formula": formula,
+        "zero": zero,
+        "weights": weights,
+        "exposure": exposure,
+    }
+    for name, value in texts.items():
+        if not isinstance(value, str | None):
+            raise InputError(
+                f"`{name}` is a {type(value).__name__}. Give the table first, and name its columns "
+                'in text, as in fit(frame, "answer ~ age", weights="weight").'
+            )
+    bounds = None if groups is None else check_groups(groups)
+    options = CountsOptions(family=family, groups=bounds, **texts)
     fitted = fit_tables(options, data if isinstance(data, list | tuple) else [data])
     if out is not None:
         save_model(fitted.model, out)

@@ -19,7 +19,9 @@ _TOKEN = re.compile(
 )
 _GRAMMAR = (
     "A formula is not code. It holds column names (in `backticks` if they have punctuation), "
-    "+ - : * and brackets, C(x), I(x^2), offset(log(x)), and " + ", ".join(FUNCTIONS) + "."
+    '+ - : * and brackets, C(x), C(x, ref="a"), I(x^2), offset(log(x)), and '
+    f"{', '.join(FUNCTIONS)}."
+    " Make anything else a column of the table."
 )
 
 
@@ -149,9 +151,14 @@ class _Parser:
         return found
 
     def reference(self) -> str:
-        self.expect("ref")
-        self.expect("=")
+        """As `ref="male"`, or as statsmodels has it, `Treatment("male")`."""
+        called = self.accept_call("Treatment")
+        if not called or self.tokens[-2:-1] == ["="]:
+            self.expect("ref", "reference")
+            self.expect("=")
         token = self.take()
+        if called:
+            self.expect(")")
         return token[1:-1] if token[0] in "\"'`" else token
 
     def name(self) -> str:

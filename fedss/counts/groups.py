@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -28,10 +30,10 @@ class Answers:
     groups: tuple[int, ...] | None  # lower bounds, the last open; None for exact counts
 
 
-def check_groups(groups: Sequence[float], option: str = "--groups") -> tuple[int, ...]:
+def check_groups(groups: Sequence[Any], option: str = "--groups") -> tuple[int, ...]:
     if len(groups) > MAX_GROUPS:
         raise InputError(f"{option} has over {MAX_GROUPS:,} groups. Merge some.")
-    whole = all(0 <= bound <= MAX_COUNT and bound == int(bound) for bound in groups)
+    whole = all(isinstance(b, Real) and 0 <= float(b) <= MAX_COUNT and b % 1 == 0 for b in groups)
     if not (whole and len(groups) and groups[0] == 0 and all(a < b for a, b in pairwise(groups))):
         raise InputError(
             f"{option} must be each group's lowest count, rising from 0. "

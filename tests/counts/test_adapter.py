@@ -9,7 +9,7 @@ from scipy import special, stats
 from statsmodels.genmod.families import Poisson
 
 import fedss
-from fedss.counts import adapter, fit
+from fedss.counts import adapter, design, fit
 from fedss.errors import InputError
 from fedss.v1.counts_pb2 import CountsOptions
 
@@ -194,3 +194,19 @@ def test_a_bad_cell_is_named_with_its_file_and_row(survey, tmp_path, column, cel
     survey[250:].to_csv(paths[1], index=False)
     with pytest.raises(InputError, match=f'b.csv, row 12: .*"{column}".*{cell}'):
         fit(paths, "answer ~ age", weights="weight", exposure="months")
+
+
+def test_a_python_call_of_the_wrong_shape_says_what_to_give(survey):
+    with pytest.raises(InputError, match="table first"):
+        fit("answer ~ age", survey)
+    with pytest.raises(InputError, match="`weights` is a Series"):
+        fit(survey, "answer ~ age", weights=survey.weight)
+    with pytest.raises(InputError, match="lowest count"):
+        fit(survey, "answer ~ age", groups=["0", "1-2", "3+"])
+    with pytest.raises(InputError, match="a pair"):
+        design(4, mu="1:10")
+
+
+def test_a_fit_serves_as_a_pilot(survey):
+    fitted = fit(survey, "answer ~ age")
+    assert design(4, pilot=fitted) == design(4, pilot=fitted.model)

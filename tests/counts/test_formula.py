@@ -85,3 +85,8 @@ def test_any_text_is_terms_or_an_input_error(text):
     with contextlib.suppress(InputError):
         part = parse(text)
         assert part.terms or part.intercept
+
+
+@pytest.mark.parametrize("text", ['C(a, Treatment("q"))', "C(a, Treatment(reference='q'))"])
+def test_a_reference_level_may_be_given_as_in_statsmodels(text):
+    assert parse(text) == parse('C(a, ref="q")')
