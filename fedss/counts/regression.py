@@ -15,6 +15,8 @@ from fedss.counts.newton import Climb, maximise
 from fedss.counts.whitening import Predictors, constant_basis, whiten
 from fedss.errors import InputError
 
+FLAT = 25.0  # a curvature at which a standardised coefficient has a standard error of 0.2
+
 
 @dataclass(frozen=True)
 class Estimates:
@@ -89,7 +91,7 @@ def _climb(likelihood: Likelihood) -> tuple[Climb, float]:
         start = np.concatenate([level * mean for level, mean in zip(levels, means, strict=True)])
         climb = maximise(likelihood, start, least_log_alpha)
         if climb.outcome == "converged" and all(climb.point.log > f.point.log for f in failed):
-            return climb, _null_height(reduced, null)
+            return _highest_peak(likelihood, climb), _null_height(reduced, null)
         failed.append(climb)
     raise causes.explain(likelihood, max(failed, key=lambda climb: climb.point.log))
 
@@ -98,6 +100,24 @@ def _starts(family: str, null: Climb, guess: Vector) -> list[Any]:
     """Only Poisson's likelihood is concave. The others get a second try before we give up."""
     first = null.theta if null.outcome == "converged" else guess
     return [first] if family == "poisson" else [first, [guess[0], -2.0 if first[1] > -1 else 0.0]]
+
+
+def _highest_peak(likelihood: Likelihood, best: Climb) -> Climb:
+    """Where few rows speak for ZIP's zero part, its likelihood can have several peaks.
+
+    So climb again from far out along the directions in which it is flattest.
+    """
+    if likelihood.family != "zip":
+        return best
+    values, vectors = np.linalg.eigh(best.point.curvature)
+    strides = [
+        v / math.sqrt(size) for size, v in zip(values, vectors.T, strict=True) if size < FLAT
+    ]
+    for start in [best.theta + far * stride for stride in strides[:3] for far in (-8, 8)]:
+        climb = maximise(likelihood, start, 0.0)
+        if climb.outcome == "converged" and climb.point.log > best.point.log + 1e-6:
+            best = climb
+    return best
 
 
 def _null_height(reduced: Likelihood, null: Climb) -> float:

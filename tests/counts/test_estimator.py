@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy import special, stats
+from scipy import optimize, special, stats
 from sklearn.model_selection import cross_val_score
 from statsmodels.tools.numdiff import approx_fprime, approx_hess
 
@@ -199,3 +199,18 @@ def test_intercepts_alone_match_the_reference(reference_data, name):
             p = special.expit(fit.zero_intercept_)
             found |= {"p_zero": p, "p_zero_se": p * (1 - p) * fit.standard_errors_[1]}
         assert found == pytest.approx(expected[family]["intercept_only"]["scipy"], abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", [24, 62])
+def test_a_small_zero_inflated_fit_finds_the_higher_of_two_peaks(seed):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=80)
+    y = random.poisson(np.exp(0.3 * x)) * (random.random(80) > special.expit(0.5 * x - 1.5))
+
+    def loss(b):
+        p, mass = special.expit(b[2] + b[3] * x), stats.poisson.pmf(y, np.exp(b[0] + b[1] * x))
+        return -np.log(p * (y == 0) + (1 - p) * mass + 1e-300).sum()
+
+    peaks = [-optimize.minimize(loss, [0, 0, *start]).fun for start in [(-1, 0), (-6, 4), (-6, -4)]]
+    assert max(peaks) > min(peaks) + 0.1
+    assert GroupedCountRegressor("zip").fit(x[:, None], y).log_likelihood_ > max(peaks) - 1e-6
