@@ -188,7 +188,8 @@ def masked(sums, name, private, cohort, study, number, query):
     words = [*sums, 0]
     for other in cohort.keys() - {name}:
         extracted = hmac.digest(bytes(32), x25519(private, cohort[other]), "sha256")
-        mask = chacha20_words(hmac.digest(extracted, info + b"\x01", "sha256"), len(words))
+        pair = b"".join(sha256(one).digest() for one in sorted([name, other]))
+        mask = chacha20_words(hmac.digest(extracted, info + pair + b"\x01", "sha256"), len(words))
         words = added([words, [word if name < other else -word for word in mask]])
     return struct.pack(f"<{len(words)}Q", *(word % 2**64 for word in words))
 

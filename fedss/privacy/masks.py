@@ -50,15 +50,20 @@ class Masks:
 
     def __init__(self, study_hash: bytes, cohort: Cohort, site: str, private_key: bytes) -> None:
         self._context = b"fedss/v1/mask" + study_hash + cohort_hash(study_hash, cohort)
-        others = (name for name in cohort if name != site)
-        self._pairs = [(site < name, shared_secret(private_key, cohort[name])) for name in others]
+        # Two spellings of one X25519 key give one secret. Without the pair's names, a site that
+        # copied another's key would make a third site's two masks cancel each other.
+        self._pairs = [
+            (site < name, shared_secret(private_key, key), _names_hash(site, name))
+            for name, key in cohort.items()
+            if name != site
+        ]
 
     def apply(self, round_number: int, query_hash: bytes, sums: Integers) -> bytes:
         """The sums and a check word of zero, masked modulo 2^64."""
         words = np.append(sums, 0).astype(WORD)
         context = self._context + round_number.to_bytes(4, "big") + query_hash
-        for adds, secret in self._pairs:
-            mask = _stream(secret, context, len(words))
+        for adds, secret, names in self._pairs:
+            mask = _stream(secret, context + names, len(words))
             words = words + mask if adds else words - mask
         return words.astype(WORD).tobytes()
 
@@ -69,6 +74,10 @@ def unmasked_total(contributions: Iterable[bytes]) -> Integers | None:
     for contribution in contributions:
         total = total + np.frombuffer(contribution, WORD)
     return total[:-1].astype(np.int64) if total[-1] == 0 else None
+
+
+def _names_hash(*names: str) -> bytes:
+    return b"".join(sha256(name.encode()).digest() for name in sorted(names))
 
 
 def _stream(secret: bytes, context: bytes, count: int) -> Words:

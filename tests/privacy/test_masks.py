@@ -58,3 +58,11 @@ def test_the_fingerprint_covers_the_study_and_every_key_in_any_order():
     swapped = cohort | {"site-2": public_key_of(KEYS["site-7"])}
     found = {fingerprint(STUDY, cohort), fingerprint(QUERY, cohort), fingerprint(STUDY, swapped)}
     assert len(found) == 3
+
+
+def test_another_spelling_of_a_key_does_not_unmask_the_site_between():
+    north, west = KEYS["site-0"], public_key_of(KEYS["site-1"])
+    twin = west[:31] + bytes([west[31] ^ 0x80])  # X25519 ignores the top bit
+    cohort = {"east": twin, "north": public_key_of(north), "west": west}
+    words = Masks(bytes(32), cohort, "north", north).apply(1, bytes(32), np.zeros(4, np.int64))
+    assert np.frombuffer(words, "<u8").all()
