@@ -3,7 +3,8 @@ import doctest
 import numpy as np
 import pytest
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 
 from fedss.distributions import DistributionRidge, embedding_gram, estimator, training
 from fedss.errors import InputError
@@ -110,3 +111,14 @@ BAGS = [np.eye(2) * size for size in range(1, 5)]
 def test_bad_input_is_named(settings, changes, message):
     with pytest.raises(InputError, match=message):
         DistributionRidge(**settings).fit(**{"bags": BAGS, "y": [1, 2, 3, 4]} | changes)
+
+
+@pytest.mark.parametrize("columns", [2, 20])
+def test_the_baselines_error_is_that_of_refitting_without_each_bag(columns):
+    random = np.random.default_rng(0)
+    bags, y = random.normal(size=(12, 5, columns)), random.normal(size=12)
+    means = ((bags - bags.mean(axis=(0, 1))) / bags.std(axis=(0, 1))).mean(axis=1)
+    search = RidgeCV(12 * np.logspace(-10, 4, 29)).fit(means, y)
+    held_out = cross_val_predict(Ridge(search.alpha_), means, y, cv=12)
+    found = DistributionRidge().fit(bags, y).baseline_loo_rmse_
+    assert found == pytest.approx(np.sqrt(np.mean((held_out - y) ** 2)), rel=1e-4)
