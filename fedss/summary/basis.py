@@ -16,11 +16,11 @@ from fedss.summary.spectrum import public_encoding, public_kernel
 from fedss.tables.schema import Column
 from fedss.v1 import query_pb2
 
-WIDTH = 1.4  # the Gaussian's bandwidth, in typical distances between rows
+WIDTH = 1.4  # the bandwidth, in typical distances between rows, for 10,000 people
 SMALLEST = 1e-7  # of the kernel's diagonal: below this, rounding would drown a feature
-POWER = 0.75
-FLOOR = 0.1
-NL = 4
+RELEVANCE_POWER = 0.75  # 1 would trust the scout's slopes fully, and 0 not at all
+RELEVANCE_FLOOR = 0.1  # of the average: no column is dropped on the scout's word
+BENDS = 4  # a slope that varies counts this many times: curves need a narrower kernel than lines
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +60,7 @@ def new_basis(
     if relevance is not None:
         encoding = replace(encoding, weight=encoding.weight * relevance)
         points *= relevance
+    # As in any smoother, the bandwidth shrinks slowly as the errors do.
     error = (precision.sampling + 30 * precision.privacy) / precision.signal
     width = min(max(WIDTH * (error * 1e4) ** (1 / 12), 1), 2.2)
     kernel = public_kernel(study.settings, encoding(reference.sample(500)), width)
@@ -101,10 +102,9 @@ def column_relevance(
         slopes[at] = tile @ features.centres - tile.sum(axis=1, keepdims=True) * points[at]
     mean = importance @ slopes / importance.sum()
     bends = importance @ (slopes - mean) ** 2 / importance.sum()
-    squares = (mean**2 + NL * bends) * features.encoding.weight**2
-    plain = public_encoding(features.encoding.columns, reference.sample(1000))
-    squares = (squares / plain.weight**2) ** POWER
-    squares = squares / (squares.mean() or 1) + FLOOR
+    squares = mean**2 + BENDS * bends
+    squares = squares**RELEVANCE_POWER
+    squares = squares / (squares.mean() or 1) + RELEVANCE_FLOOR
     relevance: Vector = np.sqrt(squares / squares.mean())
     return relevance
 
@@ -139,10 +139,10 @@ def _shares(eigenvalues: Vector, precision: Precision) -> Vector:
     if not len(eigenvalues):
         return eigenvalues
     signal = precision.signal * eigenvalues / eigenvalues.sum()
-    cuts = np.geomspace(signal[-1] * 1e-3, signal[0] * 0.99, 200)[:, None]
+    cuts = np.geomspace(signal[-1] * 1e-3, signal[0] * 0.99, 400)[:, None]
     shares = np.maximum(signal - cuts, 0) / (signal + precision.sampling)
     # At the optimum, the cut is the privacy variance times the sum of the shares.
-    best = np.argmin(np.abs(np.log(cuts[:, 0] / (precision.privacy * shares.sum(axis=1) + 1e-300))))
+    best = min(np.sum(cuts[:, 0] < precision.privacy * shares.sum(axis=1)), len(cuts) - 1)
     chosen: Vector = shares[best] * (signal > min(precision.sampling / 30, signal[0] / 2))
     return chosen / float(chosen[0])
 

@@ -11,61 +11,59 @@ import numpy as np
 
 from fedss.arrays import Matrix, Vector
 from fedss.summary.basis import Basis
+from fedss.summary.families import dispersion_of, expected_terms, slopes
 from fedss.summary.posterior import Evidence, posterior, thresholded
 from fedss.summary.records import Table
 from fedss.summary.statistics import LINKS, Models, even_weights
 
 MISMATCH = 0.4  # how far off, relatively, the reference rows' curvature is taken to be
 BENDING = 0.15  # the relative error in carrying an old total over to the present coefficients
-CAUTION = 0.01
-EASING = 0.25
-INFL = 1
-PINFL = 1
-LOGIT_STEP = 1.5  # the most that one step may move the logits, in root mean square
+CAUTION = 0.01  # of the spectrum's sum: the first step trusts no smaller eigenvalue
+EASING = 0.25  # and each round lowers that by this factor
+LONGEST_STEP = 1.5  # in logits or logarithms, as a root mean square
 
 
 @dataclass(frozen=True, eq=False)
 class Descent:
     link: str
     point: Vector  # the coefficients to ask at next
-    dispersion: float  # the residuals' variance; 1 for the logistic link
+    variance: float  # of the residuals; 1 for the logistic link
     tails: float  # how long the outcome's tails are: 1 for a normal one
     clip: float  # the bound on a person's vector, in the round under way
     points: Table  # where d was asked so far,
     gradients: Table  # what it was there,
-    variances: Vector  # and the variance of its noise
+    noises: Vector  # and the standard deviation of its noise
     curvature: Table  # the measured one; empty under noise
-    signal: float = 0.0  # the variance of the function sought
+    signal: float = 0.0  # the variance of the scores sought
     evidence: float = 0.0  # the log Bayes factor for there being any
     freedom: float = 0.0  # the effective number of coefficients
-    gain: float = math.inf  # the latest step's fall in loss, relative to the dispersion
+    gain: float = math.inf  # the latest step's fall in loss, as a share of what is at stake
     blur: float = math.inf  # the loss that the noise still adds, likewise
 
     def models(self, shifts: Matrix | None = None) -> Models:
         points = np.atleast_2d(self.point if shifts is None else self.point + shifts)
-        return Models(self.link, np.zeros(len(points)), points)
+        # Sites round coefficients relative to the largest, so the intercept travels apart.
+        return Models(self.link, points[:, 0], points * (np.arange(len(self.point)) > 0))
+
+    def dispersion(self, basis: Basis) -> float:
+        return dispersion_of(self.link, self.variance, basis.rows @ self.point, basis.weights)
 
     @property
     def probe(self) -> float:
-        return 0.005 if self.link == "logistic" else math.sqrt(self.dispersion) / 4
+        return math.sqrt(self.variance) / 4 if self.link == "identity" else 0.005
 
 
-def new_descent(link: str, point: Vector, dispersion: float, tails: float) -> Descent:
+def new_descent(link: str, point: Vector, variance: float, tails: float) -> Descent:
     none = np.empty((0, len(point)))
-    return Descent(link, point, dispersion, tails, 1.0, none, none, np.empty(0), none)
+    return Descent(link, point, variance, tails, 1.0, none, none, np.empty(0), none)
 
 
-def slopes(link: str, scores: Vector) -> Vector:
-    prediction = LINKS[link](scores)
-    return prediction * (1 - prediction) + 1e-4 if link == "logistic" else np.ones(len(scores))
-
-
-def with_totals(descent: Descent, points: Matrix, gradients: Matrix, noise: float) -> Descent:
+def with_total(descent: Descent, gradient: Vector, noise: float) -> Descent:
     return replace(
         descent,
-        points=np.vstack([descent.points, points]),
-        gradients=np.vstack([descent.gradients, gradients]),
-        variances=np.append(descent.variances, np.full(len(points), noise**2)),
+        points=np.vstack([descent.points, descent.point]),
+        gradients=np.vstack([descent.gradients, gradient]),
+        noises=np.append(descent.noises, noise),
     )
 
 
@@ -75,73 +73,72 @@ def with_probes(descent: Descent, gradients: Matrix) -> Descent:
     values, vectors = np.linalg.eigh((change + change.T) / 2)
     # The true curvature is symmetric, so the asymmetry shows how large the errors are.
     error = np.linalg.norm(change - change.T) / math.sqrt(len(change)) + 1e-9 * abs(values[-1])
-    curvature = (vectors * np.maximum(np.abs(values), error + 1e-300)) @ vectors.T
-    fresh = new_descent(descent.link, descent.point, descent.dispersion, descent.tails)
-    return with_totals(replace(fresh, curvature=curvature), descent.point[None], gradients[:1], 0)
+    curvature = (vectors * np.maximum(np.abs(values), error + 1e-30)) @ vectors.T
+    fresh = new_descent(descent.link, descent.point, descent.variance, descent.tails)
+    return with_total(replace(fresh, curvature=curvature), gradients[0], 0)
 
 
 def stepped(descent: Descent, basis: Basis, people: float, gamma: float | None) -> Descent:
-    measured = len(descent.curvature) > 0
-    guess, expected, damping = _reference_model(descent, basis, measured)
-    gradient, variance, curvature = _pooled(descent, guess, expected)
+    measured, linear = len(descent.curvature) > 0, descent.link == "identity"
+    guess, expected, kept = _reference_model(descent, basis)
+    gradient, privacy, curvature = _pooled(descent, guess, expected)
     if not measured:
         caution = CAUTION * EASING ** (len(descent.points) - 1) * basis.eigenvalues.sum()
         curvature = curvature + np.diag(np.append(0, caution * guess[0, 0] * basis.scales**2))
-    dispersion, point = descent.dispersion, descent.point
-    for _ in range(3 if measured and descent.link == "identity" else 1):
-        evidence = Evidence(
-            point, gradient, curvature, damping * dispersion / people * INFL, variance * PINFL
-        )
-        found = posterior(evidence, basis)
-        step = thresholded(found, evidence, basis, gamma) - point
+    dispersion = descent.dispersion(basis)
+    for _ in range(3 if measured and linear else 1):  # the step and the loss after it, in turn
+        seen = Evidence(descent.point, gradient, curvature, kept * dispersion / people, privacy)
+        found = posterior(seen, basis)
+        step = thresholded(found, seen, basis, gamma) - descent.point
         gain = float(step @ curvature @ step)
-        if descent.link == "identity":
-            left = descent.dispersion - (2 * float(gradient @ step) - gain)
-            dispersion = max(left, descent.dispersion * (1e-6 if measured else 0.3))
-    if descent.link == "logistic":
-        step *= _safe_length(basis, point, step, gain + float(found.ridge @ step**2))
+        if linear:
+            left = descent.variance - (2 * float(gradient @ step) - gain)
+            dispersion = max(left, descent.variance * (1e-6 if measured else 0.3))
+    if not linear:
+        step *= _safe_length(descent, basis, step, gain + float(found.ridge @ step**2))
     elif not measured:  # a step cannot explain more than is left, unless the curvature is too low
-        step /= max(1, gain / descent.dispersion)
-    unit = dispersion if descent.link == "identity" else 4 * float(curvature[0, 0]) / damping
+        step /= max(1, gain / descent.variance)
+    point = descent.point + step
+    stake = max(
+        min(dispersion, 2 * float(point[1:] @ curvature[1:, 1:] @ point[1:])), 1e-9 * dispersion
+    )
     return replace(
         descent,
-        point=point + step,
-        dispersion=dispersion,
+        point=point,
+        variance=dispersion if linear else descent.variance,
         signal=found.signal,
         evidence=found.evidence,
         freedom=found.freedom,
-        gain=gain / unit,
-        blur=found.blur / unit,
+        gain=gain / stake,
+        blur=found.blur / stake,
     )
 
 
-def _safe_length(basis: Basis, point: Vector, step: Vector, bend: float) -> float:
-    """Newton's step overshoots where the logistic curve steepens. The reference rows show how far."""
-    scores, moves = basis.rows @ point, basis.rows @ step
-    lengths = np.linspace(0.05, 1, 20)
-    rise = LINKS["logistic"](scores + lengths[:, None] * moves) - LINKS["logistic"](scores)
-    excess = (rise - lengths[:, None] * moves * slopes("logistic", scores)) * moves
+def _safe_length(descent: Descent, basis: Basis, step: Vector, bend: float) -> float:
+    """Newton's step overshoots where the link steepens. The reference rows show by how much."""
+    scores, moves = basis.rows @ descent.point, basis.rows @ step
+    longest = min(1, LONGEST_STEP / max(math.sqrt(basis.weights @ moves**2), 1e-9))
+    lengths = longest * np.linspace(0.05, 1, 20)
+    rise = -expected_terms(descent.link, scores + lengths[:, None] * moves, scores)
+    excess = (rise - lengths[:, None] * moves * slopes(descent.link, scores)) * moves
     short = lengths * bend + np.maximum(excess, 0) @ basis.weights <= 1.05 * bend
-    length = float(lengths[short].max(initial=lengths[0]))
-    return min(length, LOGIT_STEP / max(math.sqrt(basis.weights @ moves**2), 1e-9))
+    return float(lengths[short].max(initial=lengths[0]))
 
 
-def _reference_model(
-    descent: Descent, basis: Basis, measured: bool
-) -> tuple[Matrix, Matrix, float]:
-    """The curvature; d at each earlier point, were the present one right; a row's usual weight."""
-    rows, moves = basis.rows, descent.point - descent.points
-    if measured:
-        return descent.curvature, moves @ descent.curvature, 1.0
-    norms, scores = np.linalg.norm(rows, axis=1), rows @ descent.point
-    if descent.link == "identity":  # the chance that a row is not clipped, for logistic errors
-        kept = np.tanh(0.9 * descent.clip / norms / math.sqrt(descent.dispersion))
-        curvature = (rows.T * (basis.weights * kept)) @ rows
-        return curvature, moves @ curvature, float(basis.weights @ kept)
-    now, then = LINKS["logistic"](scores), LINKS["logistic"](descent.points @ rows.T)
-    expected = (even_weights(then, norms, descent.clip) * (now - then) * basis.weights) @ rows
-    kept = even_weights(now, norms, descent.clip)
-    weights = basis.weights * kept * slopes("logistic", scores)
+def _reference_model(descent: Descent, basis: Basis) -> tuple[Matrix, Matrix, float]:
+    """The curvature; d at each earlier point, were the present one right; what clipping keeps."""
+    if len(descent.curvature):
+        return descent.curvature, (descent.point - descent.points) @ descent.curvature, 1.0
+    link, rows = descent.link, basis.rows
+    norms, now, then = np.linalg.norm(rows, axis=1), rows @ descent.point, descent.points @ rows.T
+    slope = slopes(link, now)
+    if link == "logistic":
+        kept, kept_then = (even_weights(LINKS[link](at), norms, descent.clip) for at in (now, then))
+    else:  # the chance that a row is not clipped, if errors have the logistic distribution
+        sds = np.sqrt(descent.dispersion(basis) * slope)
+        kept = kept_then = np.tanh(0.9 * descent.clip / (norms * sds))
+    expected = (expected_terms(link, then, now) * kept_then * basis.weights) @ rows
+    weights = basis.weights * kept * slope
     return (rows.T * weights) @ rows, expected, float(weights @ kept / weights.sum())
 
 
@@ -156,12 +153,12 @@ def _pooled(descent: Descent, guess: Matrix, expected: Matrix) -> tuple[Vector, 
     moves, carried = descent.point - descent.points, descent.gradients - expected
     pushes = moves @ guess
     overlap = pushes @ moves.T * scale / size
-    errors = descent.variances + BENDING**2 * overlap.diagonal()
+    errors = descent.noises**2 + BENDING**2 * overlap.diagonal()
     errors += 1e-9 * errors.max() + 1e-300
     inverse = np.linalg.inv(MISMATCH**2 * overlap + np.diag(errors))
     weights = inverse.sum(axis=1) / inverse.sum()
     gradient = weights @ carried
-    variance = float(weights**2 @ descent.variances)
+    variance = float(weights**2 @ descent.noises**2)
     if len(moves) == 1:
         return gradient, variance, guess
     correction = (carried - gradient).T @ inverse @ pushes * (MISMATCH**2 * scale / size)

@@ -58,10 +58,11 @@ def before_asking(study: Study) -> Description:
 
 def first_requests(study: Study, known: Description) -> list[Request]:
     columns = study.terms.schema.predictors
+    extra = max(1, 9 - 2 * study.terms.rounds)  # with few rounds, there is no second chance
+    basics = [Request("people", Count(), 1, SHARE), *_outcome_requests(study, known)]
     return [
-        Request("people", Count(), 1, SHARE),
+        *(request._replace(share=extra * request.share) for request in basics),
         Request("tallies", Tallies(columns), 1.02 * math.sqrt(len(columns)), 1.5 * SHARE),
-        *_outcome_requests(study, known),
         *_column_requests(study, known),
     ]
 
@@ -73,7 +74,7 @@ def further_requests(
     requests: list[Request] = []
     if level and not known.outcome.levels:
         sd, reach = known.outcome.sd, tail_reach(known.size, level / math.sqrt(SHARE))
-        reach = (reach if sd.margin < sd.value / 2 else max(reach / 2, 2)) * _upper(sd)
+        reach = (reach if sd.margin < sd.value / 2 else min(reach, 2.5)) * _upper(sd)
         if 0 < reach < 0.7 * known.outcome_reach:
             known = replace(known, outcome_centre=known.outcome.mean.value, outcome_reach=reach)
             requests += _outcome_requests(study, known)

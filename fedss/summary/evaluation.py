@@ -1,4 +1,7 @@
-"""The last round: how accurate the model is, whether it is calibrated, and whether to keep it."""
+"""The last round: how accurate the model is, whether it is calibrated, and whether to keep it.
+
+Each mean here is a vector: its likeliest value, then draws of what else it might be.
+"""
 
 import math
 from dataclasses import dataclass
@@ -8,16 +11,14 @@ import numpy as np
 from fedss.arrays import Matrix, Vector
 from fedss.summary.asking import Reading, Request, tail_reach
 from fedss.summary.basis import Basis
+from fedss.summary.calibration import Bins, area_under_curve, calibration
 from fedss.summary.descent import Descent
-from fedss.summary.findings import SMALL_COUNT, Z95, CalibrationBin, Estimate
+from fedss.summary.findings import Z95, CalibrationBin, Estimate
 from fedss.summary.statistics import LINKS, Moment
 
-DRAWS = 1000  # of the noise and the sampling error, for the intervals
+DRAWS = 1000
 MOST_BINS = 10
-DOUBT = 0.25
-EV = 6
-RM = 1.2
-D0 = 0.15
+DOUBT = 0.25  # before this round: how far off, relatively, the fit's own expectations may be
 # r is the residual, and u the prediction less its mean on the reference rows.
 POWERS = {"r": (1, 0), "u": (0, 1), "rr": (2, 0), "ru": (1, 1), "uu": (0, 2)}
 SHARES = {"r": 0.12, "u": 0.06, "rr": 0.2, "ru": 0.2, "uu": 0.1, "bins": 0.12, "binned": 0.2}
@@ -25,10 +26,8 @@ SHARES = {"r": 0.12, "u": 0.06, "rr": 0.2, "ru": 0.2, "uu": 0.1, "bins": 0.12, "
 
 @dataclass(frozen=True)
 class Verdict:
-    useful: bool
-    shift: float  # the prediction becomes prediction + shift + stretch × (prediction − centre)
-    stretch: float
-    centre: float
+    useful: bool  # False if the model is clearly no better than the outcome's mean
+    correction: tuple[float, float]  # (a, b): a score s becomes a + b × s
     accuracy: tuple[Estimate, ...]
     calibration: tuple[CalibrationBin, ...]
 
@@ -38,147 +37,114 @@ class Evaluation:
         """`noise` is that of a count which took this round's whole share of the budget."""
         self._descent, self._people, self._noise = descent, people, noise
         self._binary = descent.link == "logistic"
-        predictions = LINKS[descent.link](basis.rows @ descent.point)
-        order = np.argsort(predictions)
-        self._predictions, self._weights = predictions[order], basis.weights[order]
-        self._centre = float(self._weights @ self._predictions)
-        self._spread = math.sqrt(self._weights @ (self._predictions - self._centre) ** 2)
-        errors = self._weights @ (self._predictions * (1 - self._predictions))
-        self._sd = math.sqrt(
-            errors if self._binary else descent.dispersion * (1 + min(descent.gain, 8))
-        )
-        count = int(min(max(people / max(10 * noise, 20), 2), MOST_BINS))
-        places = np.searchsorted(np.cumsum(self._weights), np.arange(1, count) / count)
-        cuts = np.unique(self._predictions[places])
-        # An edge lies between two values, or rounding would decide the bin of a common one.
-        above = self._predictions[self._predictions > cuts[-1]]
-        following = np.searchsorted(self._predictions, cuts[: None if len(above) else -1], "right")
-        self._edges = (self._predictions[following] + self._predictions[following - 1]) / 2
+        scores = basis.rows @ descent.point
+        order = np.argsort(scores)
+        predictions, weights = LINKS[descent.link](scores[order]), basis.weights[order]
+        self._predictions, self._weights = predictions, weights
+        self._centre = float(weights @ predictions)
+        self._spread = math.sqrt(weights @ (predictions - self._centre) ** 2)
+        if self._binary:
+            self._sd = math.sqrt(weights @ (predictions * (1 - predictions)) + 1e-9)
+        else:  # the last step's gain was predicted, and may not have come true
+            self._sd = math.sqrt(descent.variance * (1 + min(descent.gain, 8)))
+        count = min(max(people / max(10 * noise, 20), 2), MOST_BINS)
+        self._bins = Bins.of(predictions, weights, int(count))
 
     def requests(self, share: float) -> list[Request]:
-        model, centre = self._descent.models(), self._centre
-        spread, sd = self._spread, self._sd
-        reach = tail_reach(self._people, EV * self._noise, self._descent.tails)
-        r, u = RM * reach * sd, reach * max(spread, sd / 100)
+        reach = tail_reach(self._people, 6 * self._noise, self._descent.tails)
+        r, u = 1.2 * reach * self._sd, reach * max(self._spread, self._sd / 100)
+        both = r * u / 2  # the two are seldom extreme together
         if self._binary:
-            r, u = 1.0, min(u, max(centre, 1 - centre))
-        bounds = {
-            "r": r,
-            "u": u,
-            "rr": r * r,
-            "ru": r * u / (1 if self._binary else 2),
-            "uu": u * u,
-        }
-        moments = {name: Moment(model, powers, centre) for name, powers in POWERS.items()}
-        edges = tuple(map(float, self._edges))
-        moments |= {
-            "bins": Moment(model, (0, 0), 0, edges),
-            "binned": Moment(model, (1, 0), 0, edges),
-        }
-        bounds |= {"bins": 1, "binned": r}
+            r = 1.0
+            u = both = min(u, max(self._centre, 1 - self._centre))
+        bounds = {"r": r, "u": u, "rr": r * r, "ru": both, "uu": u * u, "bins": 1, "binned": r}
+        model, edges = self._descent.models(), tuple(map(float, self._bins.edges))
+        moments = {name: Moment(model, powers, self._centre) for name, powers in POWERS.items()}
+        moments["bins"] = Moment(model, (0, 0), edges=edges)
+        moments["binned"] = Moment(model, (1, 0), edges=edges)
         return [Request(name, moments[name], bounds[name], share * SHARES[name]) for name in SHARES]
 
-    def verdict(self, readings: dict[str, Reading], ceiling: float) -> Verdict:
-        rng, people = np.random.default_rng(0), self._people
-        r, u, rr, ru, uu = (
-            _draws(readings[name], people, *self._expected()[name], rng)[:, 0] for name in POWERS
-        )
-        residual, spread = np.maximum(rr - r * r, 1e-300), np.maximum(uu - u * u, 1e-300)
-        link = ru - r * u
-        total = np.maximum(residual + spread + 2 * link, 1e-300)
+    def verdict(self, readings: dict[str, Reading], most_variance: float) -> Verdict:
+        rng = np.random.default_rng(0)
+        r, u, rr, ru, uu = self._moments(readings, rng)
+        least = self._descent.variance / 10 if self._noise and not self._binary else 0
+        residual, spread = np.maximum([rr - r * r, uu - u * u], 1e-12 * self._sd**2)
+        residual = np.maximum(residual, least)
+        total = np.maximum(residual + spread + 2 * (ru - r * u), 0)
         # The model has seen these people. That flatters it by a known amount (Mallows's C_p).
-        flattery = residual[0] * min(self._descent.freedom / people, 0.5)
-        link, residual = link - flattery, residual + 2 * flattery
+        flattery = residual[0] * min(self._descent.freedom / self._people, 0.5)
+        covariance, residual = ru - r * u - flattery, residual + 2 * flattery
         shift = stretch = 0.0
         if not self._binary:  # clipped residuals fit the bulk of a skewed outcome, not its mean
             shift = float(r[0])
-            stretch = max(link[0] / (spread[0] + spread.std() ** 2 / spread[0] + flattery), -1)
-        error = residual - 2 * stretch * link + stretch**2 * spread + (r - shift) ** 2
-        chance = rng.standard_normal((2, DRAWS)) / math.sqrt(people)
-        chance[:, 0] = 0
-        skill = total - error + 2 * chance[0] * math.sqrt(residual[0] * spread[0])
-        error = np.maximum(error, 0) * np.exp(2 * chance[1])
-        useful = bool(
-            skill[0] + 2.5 * skill.std() > 0 and stretch > -1 and residual[0] < 2 * ceiling
-        )
-        sizes, predicted, observed = self._bins(readings, rng, math.sqrt(residual[0]))
+            stretch = covariance[0] / (spread[0] + spread.var() / spread[0] + flattery)
+        error = residual - 2 * stretch * covariance + stretch**2 * spread + (r - shift) ** 2
+        chance = _scatter(rng, 1)[:, 0] / math.sqrt(self._people)
+        skill = total - error + 2 * chance * math.sqrt(residual[0] * spread[0])
+        error = np.maximum(error, 0) * self._unseen(rng)
+        sane = stretch > -1 and rr[0] < 2 * most_variance and r[0] ** 2 < residual[0]
+        sizes, observed = self._binned(readings, rng, math.sqrt(residual[0]))
         if self._binary:
             fair = math.sqrt(max(skill[0], 0) / (max(skill[0], 0) + 2 * flattery))
-            areas = 0.5 + (_area(sizes, observed) - 0.5) * self._untied(predicted) * fair
+            areas = 0.5 + (area_under_curve(sizes, observed) - 0.5) * self._untied() * fair
             accuracy = [_estimate("Brier score", error, 0), _estimate("AUC", areas, 0)]
         else:
-            accuracy = [_estimate("R²", skill / np.maximum(skill + error, 1e-300), -1)]
-        centre = self._centre + u[0]
-        predicted = predicted + shift + stretch * (predicted - centre)
-        bins = self._calibration(sizes[0], predicted, observed)
-        return Verdict(useful, shift, stretch, centre, tuple(accuracy), bins)
+            accuracy = [_estimate("R²", skill / np.maximum(skill + error, error / 2 + 1e-300), -1)]
+        shift -= stretch * (self._centre + u[0])
+        predicted = shift + (1 + stretch) * self._bins.predicted
+        return Verdict(
+            bool(sane and skill[0] + 2.5 * skill.std() > 0),
+            self._correction(shift, 1 + stretch),
+            tuple(accuracy),
+            calibration(sizes[0], predicted, observed, self._binary),
+        )
 
-    def _expected(self) -> dict[str, tuple[float, float]]:
-        """What the fit leads one to expect of each moment, give or take."""
+    def _moments(self, readings: dict[str, Reading], rng: np.random.Generator) -> list[Vector]:
         spread, sd = self._spread, self._sd
-        bias = DOUBT if self._binary else D0 + DOUBT * math.log(self._descent.tails)
-        return {
+        bias = DOUBT if self._binary else DOUBT * (0.6 + math.log(self._descent.tails))
+        expected = {
             "r": (0, bias * sd / 2),
             "u": (0, DOUBT * spread),
             "rr": (sd**2, DOUBT * sd**2),
             "ru": (0, bias * spread**2),
             "uu": (spread**2, DOUBT * spread**2),
         }
+        return [_draws(readings[name], self._people, *expected[name], rng)[:, 0] for name in POWERS]
 
-    def _bins(
+    def _unseen(self, rng: np.random.Generator) -> Vector:
+        """A factor on the error: long tails make it vary more, and capping them hides some."""
+        tails, (chance, capped) = self._descent.tails, _scatter(rng, 2).T
+        hidden = min((tails - 1) / 2, 0.2) if self._noise else 0
+        return np.exp(2 * tails**2 * chance / math.sqrt(self._people) + hidden * capped.clip(0))
+
+    def _binned(
         self, readings: dict[str, Reading], rng: np.random.Generator, sd: float
-    ) -> tuple[Matrix, Vector, Matrix]:
-        bins = np.searchsorted(self._edges, self._predictions, "right")
-        shares = np.bincount(bins, self._weights).astype(float)
-        predicted = np.bincount(bins, self._weights * self._predictions) / shares
+    ) -> tuple[Matrix, Matrix]:
+        """Each bin's people, and their mean outcome."""
+        shares, predicted = self._bins.shares, self._bins.predicted
         sizes = self._people * _draws(readings["bins"], self._people, shares, DOUBT * shares, rng)
-        sizes = np.maximum(sizes, 1e-9)
-        steady = np.maximum(sizes[0], 1)
+        sizes, steady = np.maximum(sizes, 1e-9), np.maximum(sizes[0], 1)
         sds = np.sqrt(predicted * (1 - predicted)) if self._binary else sd
-        doubt = DOUBT * (
-            np.minimum(2 * sds**2, 1.5 * self._spread) if self._binary else 1.5 * self._spread
-        )
-        chance = rng.standard_normal(sizes.shape) * sds / np.sqrt(steady)
-        chance[0] = 0
-        return (
-            sizes,
-            predicted,
-            predicted + _draws(readings["binned"], steady, 0, doubt, rng) + chance,
-        )
+        doubt = DOUBT * np.minimum(1.5 * self._spread, 2 * sds**2 if self._binary else np.inf)
+        chance = _scatter(rng, len(shares)) * sds / np.sqrt(steady)
+        observed = predicted + _draws(readings["binned"], steady, 0, doubt, rng) + chance
+        return sizes, observed.clip(0, 1) if self._binary else observed
 
-    def _untied(self, predicted: Vector) -> float:
+    def _untied(self) -> float:
         """Bins tie people whom the model tells apart. The reference rows show what that loses."""
-        weights = np.bincount(
-            np.searchsorted(self._edges, self._predictions, "right"), self._weights
-        )
-        whole, binned = (
-            _area(self._weights, self._predictions),
-            _area(weights.astype(float), predicted),
-        )
+        whole = area_under_curve(self._weights, self._predictions)
+        binned = area_under_curve(self._bins.shares, self._bins.predicted)
         return float((whole - 0.5) / (binned - 0.5)) if binned > 0.501 else 1.0
 
-    def _calibration(
-        self, people: Vector, predicted: Vector, observed: Matrix
-    ) -> tuple[CalibrationBin, ...]:
-        """Neighbouring bins are merged until none holds a small count, of people or of events."""
-        groups: list[list[int]] = [[]]
-        for at in range(len(people)):
-            groups[-1].append(at)
-            size, events = people[groups[-1]].sum(), people[groups[-1]] @ observed[0, groups[-1]]
-            exact_events = self._binary and not self._noise
-            if (min(events, size - events) if exact_events else size) >= SMALL_COUNT + exact_events:
-                groups.append([])
-        rest = groups.pop()
-        if groups:
-            groups[-1] += rest
-        bins = []
-        for group in groups:
-            size = people[group].sum()
-            means = observed[:, group] @ people[group] / size
-            value = float(np.clip(means[0], 0, 1) if self._binary else means[0])
-            expected = predicted[group] @ people[group] / size
-            bins.append(CalibrationBin(round(size), expected, value, Z95 * float(means.std())))
-        return tuple(bins)
+    def _correction(self, shift: float, factor: float) -> tuple[float, float]:
+        """The change to the scores that comes nearest to shift + factor × prediction."""
+        if self._descent.link != "log":
+            return shift, factor
+        target, powers = shift + factor * self._predictions, np.linspace(0.8, 1.5, 36)
+        curves = (self._predictions / self._centre) ** powers[:, None]
+        sizes = np.maximum((curves * target) @ self._weights / (curves**2 @ self._weights), 1e-300)
+        best = np.argmin((sizes[:, None] * curves - target) ** 2 @ self._weights)
+        return math.log(sizes[best]) - powers[best] * math.log(self._centre), powers[best]
 
 
 def _draws(
@@ -188,23 +154,16 @@ def _draws(
     doubt: Vector | float,
     rng: np.random.Generator,
 ) -> Matrix:
-    """The likeliest means behind some noisy totals, then draws of what else they might be."""
+    """The means behind noisy totals, given what was expected of them, give or take `doubt`."""
     gap, noise = reading.sums / people - expected, reading.noise / people
     doubt = np.maximum(doubt, np.abs(gap) - Z95 * noise)  # a clear gap is real
     trust = doubt**2 / (doubt**2 + noise**2 + 1e-300)
-    scatter = rng.standard_normal((DRAWS, gap.size)) * noise * np.sqrt(trust)
-    scatter[0] = 0
-    draws: Matrix = expected + trust * gap + scatter
+    draws: Matrix = expected + trust * gap + _scatter(rng, gap.size) * noise * np.sqrt(trust)
     return draws
 
 
-def _area(people: Matrix, rates: Matrix) -> Vector:
-    """The AUC of ordered groups, along the last axis."""
-    events = people * rates.clip(1e-9, 1 - 1e-9)
-    others = people - events
-    below = np.cumsum(others, axis=-1) - others / 2
-    area: Vector = np.sum(events * below, axis=-1) / events.sum(axis=-1) / others.sum(axis=-1)
-    return area
+def _scatter(rng: np.random.Generator, size: int) -> Matrix:
+    return np.vstack([np.zeros(size), rng.standard_normal((DRAWS - 1, size))])
 
 
 def _estimate(name: str, draws: Vector, least: float) -> Estimate:

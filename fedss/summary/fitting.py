@@ -8,22 +8,18 @@ import numpy as np
 from fedss.study.frozen import Study
 from fedss.summary.asking import Reading, Request, tail_reach
 from fedss.summary.basis import Basis, Precision, column_relevance, new_basis
-from fedss.summary.descent import Descent, new_descent, slopes, stepped, with_probes, with_totals
+from fedss.summary.descent import Descent, new_descent, stepped, with_probes, with_total
 from fedss.summary.description import Description, outcome_range
 from fedss.summary.encoding import widths
+from fedss.summary.families import dispersion_of, slopes
 from fedss.summary.reference import believed, reference_rows
-from fedss.summary.statistics import LINKS, Moment, Residuals
+from fedss.summary.statistics import LINKS, Models, Moment, Residuals
 
 USUAL_PEOPLE = 5000  # to choose features by, in a study of one round
 MOST_FEATURES = 1000  # a query holds at most 1024 models
-REACH = 0.45
-SCOUTING = 30
-CAP = 160
-ROUGH = 64
-KAPPA = 0.35
-TP = 0.5
-KMIN = 1
-TRACK = 0.06
+LARGE_STUDY = 250_000  # people. Beyond this, the sites' time limits the features, not the noise.
+SKEWED = 0.65  # an sd of this many means calls for the log link
+LOSS_SHARE = 0.06  # of a round's budget, to follow the residuals' variance
 
 
 def start(
@@ -35,94 +31,92 @@ def start(
     *,
     rough: bool = False,
 ) -> tuple[Basis, Descent]:
+    """Features for a phase with this share of the budget, and the best start that is known."""
     reference = reference_rows(study, known)
-    link, score, dispersion = constant_model(study, known)
-    scores, signal, relevance = np.full(len(reference.values), score), dispersion, None
+    link = _link(study, known)
+    score, variance = constant_model(study, known, link)
+    scores, relevance = np.full(len(reference.values), score), None
+    signal = variance if link == "identity" else 1.0
     if scouted:
         basis, descent = scouted
-        scores, dispersion = basis.rows @ descent.point, descent.dispersion
+        scores, variance = basis.rows @ descent.point, descent.variance
+        signal = max(descent.signal, (variance if link == "identity" else 1) / 10)
     importance = reference.weights * slopes(link, scores)
     if scouted:
-        signal = max(descent.signal, dispersion / 10)
         relevance = column_relevance(basis.unpacked(study), descent.point, reference, importance)
     people = USUAL_PEOPLE if math.isnan(known.people.value) else known.size
     information = float(importance.sum())
-    clip = math.sqrt(dispersion) * 1.5 if link == "identity" else 0.8 / information
-    privacy = (level * clip / people) ** 2 / share
-    precision = Precision(signal, dispersion / information / people, privacy)
-    width = sum(widths(study.terms.schema.predictors))
-    most = min(width + (ROUGH if rough else CAP if people < 250_000 else 112), MOST_FEATURES)
+    error = dispersion_of(link, variance, scores, reference.weights) / information  # of one person
+    clip = 0.8 / information if link == "logistic" else 1.5 * math.sqrt(error)
+    precision = Precision(signal, error / people, (level * clip / people) ** 2 / share)
+    most = _most_features(study, people, rough)
     basis = new_basis(study, reference, importance, precision, most, relevance)
     weighted = basis.rows.T * importance
     gram = weighted @ basis.rows
-    ridge = 1e-3 * gram.diagonal() * (np.arange(len(gram)) > 0) + 1e-12
+    ridge = (1e-3 * gram.diagonal() + 1e-9 * information) * (np.arange(len(gram)) > 0)
     point = np.linalg.solve(gram + np.diag(ridge), weighted @ scores)
-    return basis, new_descent(link, point, dispersion, _tails(study, known))
+    return basis, new_descent(link, point, variance, _tails(study, known))
 
 
-def constant_model(study: Study, known: Description) -> tuple[str, float, float]:
-    """The link, the score that predicts the outcome's mean, and the dispersion about it."""
-    outcome, summary = study.terms.schema.outcome, known.outcome
-    low, high = outcome_range(outcome)
+def constant_model(study: Study, known: Description, link: str) -> tuple[float, float]:
+    """The score that predicts the outcome's mean, and the variance about it."""
+    summary, (low, high) = known.outcome, outcome_range(study.terms.schema.outcome)
     mean = believed(summary.mean, known.outcome_centre, (high - low) / 3)
-    if outcome.levels:
+    if link == "logistic":
         least = min(max(summary.mean.margin / 4, 2.5 / known.size), 0.5)
         mean = min(max(mean, least), 1 - least)
-        return "logistic", math.log(mean / (1 - mean)), 1.0
+        return math.log(mean / (1 - mean)), 1.0
     sd = (high - low) / 4 if math.isnan(summary.sd.value) else summary.sd.value
-    return "identity", mean, max(sd, summary.sd.margin * 0.7, 1e-6 * (high - low)) ** 2
+    variance = max(sd, summary.sd.margin * 0.7, 1e-6 * (high - low)) ** 2
+    return math.log(mean) if link == "log" else mean, variance
 
 
 def worth_scouting(study: Study, known: Description, level: float) -> bool:
-    """Whether a fifth of the budget can tell the columns apart."""
-    return known.size > SCOUTING * level * math.sqrt(sum(widths(study.terms.schema.predictors)))
+    """Whether the scout's noise on one coefficient is below a tenth of the outcome's sd."""
+    return known.size > 30 * level * math.sqrt(sum(widths(study.terms.schema.predictors)))
 
 
 def requests(
     basis: Basis, descent: Descent, people: float, level: float, share: float
 ) -> tuple[Descent, list[Request]]:
-    size, sd = len(descent.point), math.sqrt(descent.dispersion)
-    norm = math.sqrt(basis.weights @ np.square(basis.rows).sum(axis=1))
-    binary, tracking = descent.link == "logistic", 0.0
-    if not level:
-        stale = descent.gain > 0.01
-        shifts = descent.probe * np.eye(size + 1, size, -1) if stale else None
-        descent = replace(
-            descent, clip=norm * math.sqrt(max(people, 256)) * (1 if binary else 8 * sd)
-        )
-        asked = Request(
-            "probes" if stale else "d", Residuals(descent.models(shifts)), descent.clip, 0
-        )
-    elif binary:
-        descent = replace(descent, clip=REACH * norm)
-        asked = Request("d", Residuals(descent.models(), descent.clip), descent.clip, share)
-    else:
-        # Clip where the noise equals the sampling error: more people afford less bias.
-        descent = replace(
-            descent,
-            clip=norm
-            * sd
-            * min(max(KAPPA * math.sqrt(people / norm**2) / level, KMIN), 8)
-            * descent.tails**TP,
-        )
-        tracking = TRACK * share
-        asked = Request("d", Residuals(descent.models()), descent.clip, share - tracking)
+    """A round's statistics, and the descent with that round's clipping."""
+    binary, norm = descent.link == "logistic", _usual_norm(basis)
+    information = basis.weights @ slopes(descent.link, basis.rows @ descent.point)
+    sd = 1 if binary else math.sqrt(descent.dispersion(basis) * information)
+    name, statistic = "d", Residuals(descent.models())
+    if not level:  # wide enough to clip nobody, yet narrow enough to round finely
+        clip = norm * sd * math.sqrt(max(people, 256)) * (1 if binary else 8)
+        if descent.gain > 0.01:  # the point has moved since the curvature was measured
+            size = len(descent.point)
+            name = "probes"
+            statistic = Residuals(descent.models(descent.probe * np.eye(size + 1, size, -1)))
+    elif binary:  # nearly every row is weighted to the full bound, so that none of it is wasted
+        clip = 0.45 * norm
+        statistic = Residuals(descent.models(), clip)
+    else:  # keep the noise a steady part of the sampling error: more people afford less bias
+        reach = min(max(math.sqrt(people) / (3 * norm * level), 1), 8)
+        clip = norm * sd * reach * descent.tails ** (2 / 3)
+    descent = replace(descent, clip=clip)
     if binary:
-        return descent, [asked]
-    reach = tail_reach(people, level / math.sqrt(tracking) if level else 0, descent.tails) * sd
-    return descent, [asked, Request("loss", Moment(descent.models(), (2, 0)), reach**2, tracking)]
+        return descent, [Request(name, statistic, clip, share)]
+    reach = tail_reach(people, level / math.sqrt(LOSS_SHARE * share), descent.tails)
+    loss = Moment(descent.models(), (2, 0))
+    return descent, [
+        Request(name, statistic, clip, (1 - LOSS_SHARE) * share),
+        Request("loss", loss, reach**2 * descent.variance, LOSS_SHARE * share),
+    ]
 
 
 def only_requests(
     study: Study, basis: Basis, descent: Descent, share: float
 ) -> tuple[Descent, list[Request]]:
-    """A study of one round cannot centre the outcome first, so it asks at two intercepts."""
+    """A noisy study of one round cannot centre the outcome first, so it asks at both ends."""
     if study.terms.budget is None:
         return requests(basis, descent, USUAL_PEOPLE, 0, share)
-    norm = math.sqrt(basis.weights @ np.square(basis.rows).sum(axis=1))
-    clip = norm * (1.2 if descent.link == "logistic" else 3 * math.sqrt(descent.dispersion))
-    descent = replace(descent, clip=clip)
-    return descent, [Request("pair", Residuals(descent.models(_pair(descent))), clip, share)]
+    ends = np.array(outcome_range(study.terms.schema.outcome))
+    clip = 1.2 * _usual_norm(basis) * (ends[1] - ends[0])
+    pair = Residuals(Models("identity", ends, np.zeros((2, len(descent.point)))))
+    return replace(descent, clip=clip), [Request("pair", pair, clip, share)]
 
 
 def advanced(
@@ -132,13 +126,21 @@ def advanced(
     if "probes" in readings:
         descent = with_probes(descent, readings["probes"].sums / people)
     elif "pair" in readings:
-        descent = _centred(study, descent, known, readings["pair"])
+        return _only_step(study, basis, descent, known, readings["pair"])
     else:
-        sums, noise = readings["d"]
-        descent = with_totals(descent, descent.point[None], sums / people, noise / people)
+        descent = with_total(descent, readings["d"].sums[0] / people, readings["d"].noise / people)
     if "loss" in readings:
         descent = _with_loss(descent, *readings["loss"].mean(people))
     return stepped(descent, basis, people, study.settings.gamma)
+
+
+def _link(study: Study, known: Description) -> str:
+    """Under noise, a skewed outcome's residuals must be evened out, or clipping would bias them."""
+    outcome, mean = study.terms.schema.outcome, known.outcome.mean
+    if outcome.levels:
+        return "logistic"
+    skewed = outcome.low >= 0 and mean.margin < mean.value < _sure_sd(known) / SKEWED
+    return "log" if skewed and study.terms.budget and study.terms.rounds > 4 else "identity"
 
 
 def _tails(study: Study, known: Description) -> float:
@@ -147,32 +149,43 @@ def _tails(study: Study, known: Description) -> float:
     if outcome.levels or math.isnan(mean.value):
         return 1.0
     room = max(min(mean.value - outcome.low, outcome.high - mean.value), mean.margin, 1e-300)
-    return math.hypot(1, min(math.sqrt(2) * known.outcome.sd.value / room, 5))
+    return math.hypot(1, min(math.sqrt(2) * _sure_sd(known) / room, 5))
 
 
-def _pair(descent: Descent) -> np.ndarray:
-    shifts = np.zeros((2, len(descent.point)))
-    shifts[:, 0] = np.array([-1, 1]) * math.sqrt(descent.dispersion)
-    return shifts
+def _sure_sd(known: Description) -> float:
+    return max(known.outcome.sd.value - known.outcome.sd.margin / 4, 0)
 
 
-def _centred(study: Study, descent: Descent, known: Description, pair: Reading) -> Descent:
+def _most_features(study: Study, people: float, rough: bool) -> int:
+    """One for each column's straight line, and the rest for curves and interactions."""
+    curves = (64, 160) if people < LARGE_STUDY else (24, 140)
+    return min(sum(widths(study.terms.schema.predictors)) + curves[not rough], MOST_FEATURES)
+
+
+def _usual_norm(basis: Basis) -> float:
+    return math.sqrt(basis.weights @ np.square(basis.rows).sum(axis=1))
+
+
+def _only_step(
+    study: Study, basis: Basis, descent: Descent, known: Description, pair: Reading
+) -> Descent:
     """d is linear in a constant prediction, so the two totals give it at the outcome's mean."""
-    link, score, dispersion = constant_model(study, known)
-    low, high = LINKS[link]((descent.point + _pair(descent))[:, 0])
-    above = float((LINKS[link](np.array(score)) - low) / (high - low))
-    gradient = np.array([[1 - above, above]]) @ pair.sums / known.size
+    score, variance = constant_model(study, known, descent.link)
+    low, high = outcome_range(study.terms.schema.outcome)
+    above = float((LINKS[descent.link](np.array(score)) - low) / (high - low))
+    gradient = np.array([1 - above, above]) @ pair.sums / known.size
+    gradient[0] = 0  # Table 1 has the mean with less noise
     point = np.append(score, np.zeros(len(descent.point) - 1))
-    descent = replace(descent, point=point, dispersion=dispersion)
     noise = pair.noise * math.hypot(1 - above, above) / known.size
-    return with_totals(descent, point[None], gradient, noise)
+    descent = with_total(replace(descent, point=point, variance=variance), gradient, noise)
+    # Table 1 came with these totals, so only now can the reference rows be shaped.
+    reference = reference_rows(study, known)
+    basis = replace(basis, rows=basis.unpacked(study)(reference.values), weights=reference.weights)
+    return stepped(descent, basis, known.size, study.settings.gamma)
 
 
 def _with_loss(descent: Descent, loss: float, noise: float) -> Descent:
     """Weigh the measured loss against the predicted one, which is less sure after a long step."""
-    doubt = descent.dispersion * (0.15 + min(descent.gain, 0.5))
-    trust = 1 / (1 + (noise / doubt) ** 2)
-    dispersion = descent.dispersion + trust * (loss - descent.dispersion)
-    return replace(
-        descent, dispersion=max(dispersion, descent.dispersion * (0.3 if noise else 1e-6))
-    )
+    doubt = descent.variance * (0.15 + min(descent.gain, 0.5))
+    variance = descent.variance + (loss - descent.variance) / (1 + (noise / doubt) ** 2)
+    return replace(descent, variance=max(variance, descent.variance * (0.3 if noise else 1e-6)))

@@ -5,6 +5,7 @@ columns, to choose the features and to guess the curvature. Nothing private is i
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,14 +13,15 @@ import numpy as np
 from fedss.arrays import Matrix, Vector
 from fedss.study.frozen import Study
 from fedss.summary.description import Description
-from fedss.summary.encoding import expand, widths
+from fedss.summary.encoding import widths
 from fedss.summary.findings import Z95, ColumnSummary, Figure
 from fedss.tables.schema import Column
 
 ROWS = 1000
 MOST_ROWS = 3000
 FEWEST_SYNTHETIC = 200
-WORTH = 100
+FEW_ROWS = 70  # this many public rows count as much as the synthetic ones
+MOST_TARGETS = 100  # the figures of Table 1 that the weights aim at: those most missed
 DRIFT = 0.5  # before any total: how many standard deviations a public mean may be off by
 
 
@@ -41,44 +43,43 @@ def reference_rows(study: Study, known: Description) -> Reference:
     if len(public) > wanted:
         public = public[rng.choice(len(public), wanted, replace=False)]
     count = max(FEWEST_SYNTHETIC, wanted * 7 // 10 - len(public)) if len(public) else wanted
-    # A synthetic row is a public one with some cells redrawn: more if the column has drifted.
-    synthetic = np.empty((count, len(columns)))
+    draws = [
+        _level_draws(summary, known.size, rng, count)
+        if column.levels
+        else _number_draws(column, summary, (centre, scale), rng, count)
+        for column, summary, centre, scale in zip(
+            columns, known.columns, known.centre, known.scale, strict=True
+        )
+    ]
+    values, drifts = np.column_stack([cells for cells, _ in draws]), np.array([d for _, d in draws])
+    start = np.ones(count)
     if len(public):
-        synthetic = public[rng.integers(len(public), size=count)]
-    chances, drifts = rng.random(count) ** 2 if len(public) else np.ones(count), []
-    for at, (column, summary) in enumerate(zip(columns, known.columns, strict=True)):
-        draw = _level_draws if column.levels else _number_draws
-        cells, drift = draw(column, summary, known, at, rng, count)
-        redrawn = rng.random(count) < chances + drift**2
-        drifts.append(drift)
-        synthetic[redrawn, at] = cells[redrawn]
-    values = np.vstack([public, synthetic])
-    start = np.ones(len(values))
-    if len(public):
-        start[len(public) :] = (WORTH + len(public) * min(max(drifts), 2) ** 2) / count
-    return Reference(values, _raked(columns, values, start / start.sum(), known))
+        # A synthetic row is a public one with some cells redrawn: more where a column has drifted.
+        redrawn = rng.random(values.shape) < rng.random((count, 1)) ** 2 + drifts**2
+        synthetic = np.where(redrawn, values, public[rng.integers(len(public), size=count)])
+        # They blur the correlations, so they count only where public rows are few or far off.
+        worth = FEW_ROWS**2 / len(public) + len(public) * min(drifts.max(), 2) ** 2
+        values = np.vstack([public, synthetic])
+        start = np.append(np.ones(len(public)), start * worth / count)
+    return Reference(values, _raked(values, start / start.sum(), known))
 
 
 def believed(figure: Figure, prior: float, doubt: float) -> float:
     """The mean of a prior guess and a released figure, weighted by their precisions."""
     if math.isnan(figure.value):
         return prior
-    doubt = max(doubt, abs(figure.value - prior) - figure.margin, 1e-300)  # a clear gap is real
+    doubt = max(doubt, abs(figure.value - prior) - figure.margin, 1e-100)  # a clear gap is real
     return prior + (figure.value - prior) / (1 + (figure.margin / Z95 / doubt) ** 2)
 
 
 def _level_draws(
-    column: Column,
-    summary: ColumnSummary,
-    known: Description,
-    at: int,
-    rng: np.random.Generator,
-    count: int,
+    summary: ColumnSummary, people: float, rng: np.random.Generator, count: int
 ) -> tuple[Vector, float]:
+    """Cells like the cohort's, and how many standard deviations it has drifted from the public."""
     public = np.nan_to_num([level.public for level in summary.levels]) + 0.5
     public /= public.sum()
-    doubts = DRIFT * np.sqrt(public * (1 - public)) * known.size
-    counts = np.array(list(map(believed, summary.levels, public * known.size, doubts))) + 1e-9
+    doubts = DRIFT * np.sqrt(public * (1 - public)) * people
+    counts = np.array(list(map(believed, summary.levels, public * people, doubts))) + 1e-9
     shares = counts / counts.sum()
     drift = math.sqrt(np.sum((shares - public) ** 2 / public))
     return rng.choice(len(shares), count, p=shares).astype(float), drift
@@ -87,15 +88,15 @@ def _level_draws(
 def _number_draws(
     column: Column,
     summary: ColumnSummary,
-    known: Description,
-    at: int,
+    asked: tuple[float, float],
     rng: np.random.Generator,
     count: int,
 ) -> tuple[Vector, float]:
     """From the beta distribution with the cohort's mean and sd: it can be skewed, or two-valued."""
-    varies = summary.sd.public > 1e-12 * abs(summary.mean.public)
-    centre = summary.mean.public if varies else known.centre[at]
-    spread = summary.sd.public if varies else known.scale[at] / 2 or 1
+    centre, spread = summary.mean.public, summary.sd.public
+    varies = spread > 1e-12 * abs(centre)
+    if not varies:  # the public rows say nothing, so start from the scale that was asked on
+        centre, spread = asked[0], asked[1] / 2 or 1
     mean = believed(summary.mean, centre, spread * (DRIFT if varies else 1))
     sd = max(believed(summary.sd, spread, spread * DRIFT / 2), 1e-3 * spread)
     low, high = column.low, column.high
@@ -110,48 +111,37 @@ def _number_draws(
     return cells, math.hypot(mean - centre, 2 * (sd - spread)) / spread if varies else 1
 
 
-def _raked(
-    columns: tuple[Column, ...], values: Matrix, start: Vector, known: Description
-) -> Vector:
+def _raked(values: Matrix, start: Vector, known: Description) -> Vector:
     """Exponential tilting towards Table 1, as far as its noise and the number of rows allow."""
-    sides, doubts = [], []
-    for column, summary, cells in zip(columns, known.columns, values.T, strict=True):
-        for level, figure in enumerate(summary.levels):
-            sides.append(
-                expand([column], cells[:, None])[:, level] - figure.value / _present(summary)
-            )
-            doubts.append(figure.margin / _present(summary))
-        if not column.levels:
-            sides += [
-                cells - summary.mean.value,
-                (cells - summary.mean.value) ** 2 - summary.sd.value**2,
-            ]
-            doubts += [
-                summary.mean.margin,
-                summary.sd.margin * (2 * summary.sd.value + summary.sd.margin),
-            ]
-    gaps = np.nan_to_num(np.column_stack(sides))
-    spread = np.sqrt(start @ (gaps - start @ gaps) ** 2)
-    usable = spread > 1e-9 * np.abs(gaps).max(axis=0)
+    pairs = [pair for both in zip(known.columns, values.T, strict=True) for pair in _gaps(*both)]
+    gaps = np.nan_to_num(np.column_stack([gap for gap, _ in pairs]))
+    margins, mean = np.array([margin for _, margin in pairs]), start @ gaps
+    spread = np.sqrt(start @ (gaps - mean) ** 2)
+    usable = np.flatnonzero(spread > 1e-9 * np.abs(gaps).max(axis=0))
+    usable = usable[np.argsort(-np.abs(mean[usable]) / (spread + margins)[usable])[:MOST_TARGETS]]
     gaps = (gaps[:, usable] / spread[usable]).clip(-8, 8)
     ridge = (
-        (np.array(doubts)[usable] / Z95 / spread[usable] / DRIFT) ** 2
-        + 0.02
-        + 4 * gaps.shape[1] / len(gaps)
+        (margins[usable] / Z95 / spread[usable] / DRIFT) ** 2 + 0.02 + 4 * len(usable) / len(gaps)
     )
-    tilt, weights = np.zeros(gaps.shape[1]), start
-    for _ in range(5):
+    tilt, weights = np.zeros(len(usable)), start
+    for _ in range(5):  # Newton's method
         mean = weights @ gaps
         curvature = (gaps.T * weights) @ gaps - np.outer(mean, mean) + np.diag(ridge)
         step = np.linalg.solve(curvature, mean + ridge * tilt)
-        tilt -= step / max(1, np.std(gaps @ step))
+        tilt -= step / max(1, float(np.std(gaps @ step)))
         weights = start * np.exp((gaps @ tilt).clip(-30, 30))
         weights /= weights.sum()
-        if np.abs(step).max(initial=0) < 0.05:
-            break
-    capped: Vector = np.minimum(weights, 20 / len(weights))
+    capped: Vector = weights.clip(1e-12, 20 / len(weights))
     return capped / float(capped.sum())
 
 
-def _present(summary: ColumnSummary) -> float:
-    return max(sum(level.value for level in summary.levels), 1)
+def _gaps(summary: ColumnSummary, cells: Vector) -> Iterator[tuple[Vector, float]]:
+    """For each figure of a column: what would average 0 in the cohort, and the noise's margin."""
+    mean, sd = summary.mean, summary.sd
+    present = max(np.nansum([level.value for level in summary.levels]), 1)
+    for level, figure in enumerate(summary.levels):
+        marks = np.where(np.isnan(cells), np.nan, cells == level)
+        yield marks - figure.value / present, figure.margin / present
+    if not summary.levels:
+        yield cells - mean.value, mean.margin
+        yield (cells - mean.value) ** 2 - sd.value**2, sd.margin * (2 * sd.value + sd.margin)

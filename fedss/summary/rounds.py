@@ -23,7 +23,6 @@ from fedss.summary.query import Query, Total
 EVALUATION_SHARE = 0.08
 SCOUT_SHARE = 0.2
 SCOUT_ROUNDS = 4
-SC = 30
 FIT_ROUNDS = 12
 SETTLED = 1e-3  # of the residuals' variance: a step or a noise that costs less is not worth a round
 
@@ -64,6 +63,8 @@ def step(study: Study, state: Progress, total: Total) -> Next:
     if "people" in readings or state.phase == "describe":
         known = description.described(study, state.description, readings)
         state = replace(state, description=known)
+        if too_few(np.nan_to_num(known.people.value), _level(study, state)):
+            return _finish(study, replace(state, basis=None, descent=None), None)
     if state.basis is None or state.descent is None:
         return _after_describing(study, state)
     if state.phase == "evaluate":
@@ -82,8 +83,6 @@ def too_few(people: float, level: float) -> bool:
 
 def _after_describing(study: Study, state: Progress) -> Next:
     level, known = _level(study, state), state.description
-    if too_few(np.nan_to_num(known.people.value), level):
-        return _finish(study, state, None)
     rescaled, requests = description.further_requests(study, known, level)
     if requests and state.rounds < state.until:
         return _ask(study, replace(state, description=rescaled), requests)
@@ -108,7 +107,7 @@ def _begin_fit(study: Study, state: Progress) -> Next:
 
 def _after_fitting(study: Study, state: Progress, basis: Basis, descent: Descent) -> Next:
     exact = study.terms.budget is None and descent.link == "identity"  # one step solves it
-    settled = max(descent.gain, descent.blur) < SETTLED * (SC if state.phase == "scout" else 1)
+    settled = max(descent.gain, descent.blur) < SETTLED * (30 if state.phase == "scout" else 1)
     if state.rounds < state.until and not (exact or settled):
         return _ask_fit(study, state, basis, descent)
     if state.phase == "scout":

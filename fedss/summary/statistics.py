@@ -23,6 +23,7 @@ MAX_EDGES = 63
 LINKS: dict[str, Callable[[Matrix], Matrix]] = {
     "identity": lambda score: score,
     "logistic": lambda score: 0.5 + 0.5 * np.tanh(score / 2),
+    "log": lambda score: np.exp(score.clip(-200, 200)),
 }
 
 
@@ -211,6 +212,8 @@ class Residuals:
     def __call__(self, block: Block) -> tuple[Matrix, Directions]:
         prediction, features = self.models(block), block.features
         residuals = block.outcome[:, None] - prediction
+        if self.models.link == "log":  # large predictions have large errors
+            residuals /= np.sqrt(prediction)
         if self.reach:
             norms = features.length * features.step
             residuals *= even_weights(prediction, norms[:, None], self.reach)

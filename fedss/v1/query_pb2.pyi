@@ -205,7 +205,9 @@ Global___Moment: _TypeAlias = Moment  # noqa: Y015
 
 @_typing.final
 class Residuals(_message.Message):
-    """(y - prediction) * features, for each model in turn. Each is clipped, noised and charged alone."""
+    """(y - prediction) * features, for each model in turn. Each is clipped, noised and charged alone.
+    With the link "log", it is divided by the square root of the prediction.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -239,7 +241,7 @@ class Models(_message.Message):
     INTERCEPTS_FIELD_NUMBER: _builtins.int
     COEFFICIENTS_FIELD_NUMBER: _builtins.int
     link: _builtins.str
-    """"identity" or "logistic"."""
+    """"identity", "logistic", or "log": exp of the score, which is first held within -200 to 200."""
     @_builtins.property
     def intercepts(self) -> _common_pb2.Matrix:
         """One for each model."""

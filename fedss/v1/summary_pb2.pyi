@@ -479,11 +479,11 @@ class Descent(_message.Message):
 
     LINK_FIELD_NUMBER: _builtins.int
     POINT_FIELD_NUMBER: _builtins.int
-    DISPERSION_FIELD_NUMBER: _builtins.int
+    VARIANCE_FIELD_NUMBER: _builtins.int
     CLIP_FIELD_NUMBER: _builtins.int
     POINTS_FIELD_NUMBER: _builtins.int
     GRADIENTS_FIELD_NUMBER: _builtins.int
-    VARIANCES_FIELD_NUMBER: _builtins.int
+    NOISES_FIELD_NUMBER: _builtins.int
     CURVATURE_FIELD_NUMBER: _builtins.int
     SIGNAL_FIELD_NUMBER: _builtins.int
     EVIDENCE_FIELD_NUMBER: _builtins.int
@@ -492,7 +492,7 @@ class Descent(_message.Message):
     BLUR_FIELD_NUMBER: _builtins.int
     TAILS_FIELD_NUMBER: _builtins.int
     link: _builtins.str
-    dispersion: _builtins.float
+    variance: _builtins.float
     clip: _builtins.float
     signal: _builtins.float
     evidence: _builtins.float
@@ -507,7 +507,7 @@ class Descent(_message.Message):
     @_builtins.property
     def gradients(self) -> _common_pb2.Matrix: ...
     @_builtins.property
-    def variances(self) -> _common_pb2.Matrix: ...
+    def noises(self) -> _common_pb2.Matrix: ...
     @_builtins.property
     def curvature(self) -> _common_pb2.Matrix: ...
     def __init__(
@@ -515,11 +515,11 @@ class Descent(_message.Message):
         *,
         link: _builtins.str = ...,
         point: _common_pb2.Matrix | None = ...,
-        dispersion: _builtins.float = ...,
+        variance: _builtins.float = ...,
         clip: _builtins.float = ...,
         points: _common_pb2.Matrix | None = ...,
         gradients: _common_pb2.Matrix | None = ...,
-        variances: _common_pb2.Matrix | None = ...,
+        noises: _common_pb2.Matrix | None = ...,
         curvature: _common_pb2.Matrix | None = ...,
         signal: _builtins.float = ...,
         evidence: _builtins.float = ...,
@@ -528,9 +528,9 @@ class Descent(_message.Message):
         blur: _builtins.float = ...,
         tails: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["curvature", b"curvature", "gradients", b"gradients", "point", b"point", "points", b"points", "variances", b"variances"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["curvature", b"curvature", "gradients", b"gradients", "noises", b"noises", "point", b"point", "points", b"points"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blur", b"blur", "clip", b"clip", "curvature", b"curvature", "dispersion", b"dispersion", "evidence", b"evidence", "freedom", b"freedom", "gain", b"gain", "gradients", b"gradients", "link", b"link", "point", b"point", "points", b"points", "signal", b"signal", "tails", b"tails", "variances", b"variances"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blur", b"blur", "clip", b"clip", "curvature", b"curvature", "evidence", b"evidence", "freedom", b"freedom", "gain", b"gain", "gradients", b"gradients", "link", b"link", "noises", b"noises", "point", b"point", "points", b"points", "signal", b"signal", "tails", b"tails", "variance", b"variance"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
