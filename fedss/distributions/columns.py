@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from fedss.arrays import Vector
 from fedss.distributions.bags import MAX_COLUMNS
 from fedss.distributions.tables import path_of, width
 from fedss.distributions.workers import Task, Workers
 from fedss.errors import InputError
 from fedss.tables import identifiers
 from fedss.tables.columns import Labels, WholeColumn, load_columns, stream_columns
+from fedss.tables.public import screened
 from fedss.tables.schema import Column
 from fedss.tables.source import open_table
 from fedss.tables.spelling import level_key, listed, quoted
@@ -70,33 +72,40 @@ def _kinds(
     top = replace(table, read=lambda: islice(table.read(), HEAD_BLOCKS))
     load_columns(top, [bag, *chosen], head)
     bags = head.pop(bag).labels()
-    kinds, notes = {}, []
-    for name, column in head.items():
-        if not names and (reason := _objection(column, bags)):
-            notes.append(f"Left out {quoted(name)}: {reason}.")
+    found = {name: c.read() if names else _screened(c, bags) for name, c in head.items()}
+    reasons = {name: values for name, values in found.items() if isinstance(values, str)}
+    if not names:
+        reasons |= _too_gappy({n: v for n, v in found.items() if not isinstance(v, str)})
+    kinds = {name: isinstance(found[name], Labels) for name in found if name not in reasons}
+    return kinds, [f"Left out {quoted(name)}: {reason}." for name, reason in reasons.items()]
+
+
+def _screened(column: WholeColumn, bags: Labels) -> Vector | Labels | str:
+    """The values of a column that nobody named, or why it should not be used."""
+    values = identifiers.by_name(column.name) or screened(column)
+    if isinstance(values, Labels):
+        if len(bags.levels) > 3 and np.array_equal(values.codes, bags.codes):
+            return "it is another name for the bag"
+    elif not isinstance(values, str):
+        _, first, which = np.unique(bags.codes, return_index=True, return_inverse=True)
+        each = values[first]
+        if np.array_equal(values, each[which], equal_nan=True) and identifiers.by_numbers(each):
+            return "it numbers the bags"
+    return values
+
+
+def _too_gappy(columns: dict[str, Vector | Labels]) -> dict[str, str]:
+    """A gap costs its whole row, so the emptiest columns go until half the rows are complete."""
+    gaps = {n: v.codes < 0 if isinstance(v, Labels) else np.isnan(v) for n, v in columns.items()}
+    lost, reasons = np.zeros(1, bool), {}
+    for name in sorted(gaps, key=lambda name: gaps[name].sum()):
+        if (lost | gaps[name]).mean() <= 0.5:
+            lost = lost | gaps[name]
+        elif gaps[name].mean() > 0.5:
+            reasons[name] = "it is mostly empty"
         else:
-            kinds[name] = isinstance(column.read(), Labels)
-    return kinds, notes
-
-
-def _objection(column: WholeColumn, bags: Labels) -> str | None:
-    """Why a column that nobody named should not be used."""
-    if reason := identifiers.by_name(column.name):
-        return reason
-    try:
-        values = column.read()
-    except InputError:
-        if reason := identifiers.by_pattern(column.labels()):
-            return reason
-        raise
-    empty = values.codes < 0 if isinstance(values, Labels) else np.isnan(values)
-    if empty.mean() > 0.5:
-        return "it is mostly empty"
-    if not isinstance(values, Labels):
-        return identifiers.by_numbers(values)
-    if len(bags.levels) > 3 and np.array_equal(values.codes, bags.codes):
-        return "it is another name for the bag"
-    return identifiers.by_text(values)
+            reasons[name] = "with its gaps too, most rows would be incomplete"
+    return reasons
 
 
 def _levels(source: Any, names: list[str]) -> dict[str, dict[str, str]]:

@@ -157,3 +157,20 @@ def test_a_model_that_lacks_a_field_is_called_damaged(synthetic, embedding):
         (getattr(message, embedding) if name in inner else message).ClearField(name)
         with pytest.raises(InputError, match="damaged"):
             predict(model, table)
+
+
+def test_gaps_in_many_columns_do_not_cost_most_of_the_rows(synthetic):
+    table, random = frame(*synthetic()), np.random.default_rng(0)
+    for name in "abcdef":
+        table[name] = np.where(random.random(len(table)) < 0.35, np.nan, random.random(len(table)))
+    found = fitted(table).summary
+    assert found["points"] > len(table) / 2
+    assert found["columns"][:2] == ["x", "z"]
+    assert sum("incomplete" in note for note in found["notes"]) == 5
+
+
+def test_a_bags_serial_number_is_left_out_and_its_other_numbers_are_kept(synthetic):
+    table = frame(*synthetic())
+    serial = table.clinic.str[1:].astype(int) + 1
+    found = fitted(table.assign(code=serial, beds=20 + serial**2)).summary
+    assert found["columns"] == ["x", "z", "beds"]
