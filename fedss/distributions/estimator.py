@@ -1,6 +1,6 @@
 """Distribution regression as a scikit-learn estimator."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -88,17 +88,20 @@ class DistributionRidge(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         bags, unlabeled = list(bags), list(unlabeled)
         if unlabeled and not self.laplacian and operator is None:
             raise InputError("Unlabeled bags need a second penalty. Give laplacian or an operator.")
-        every = checked_bags(bags + unlabeled)
+        names = _column_names(bags[0]) if bags else []
+        every = checked_bags(_same_columns(bags + unlabeled, names))
         labels = np.r_[_checked_labels(y, len(bags)), np.full(len(unlabeled), np.nan)]
         given = None if operator is None else _checked_operator(operator, len(every))
         shards, width = array_shards(every, labels), every[0].shape[1]
         with connected(client) as workers:
-            return self._keep(train(shards, width, settings, given, workers, lambda _: None))
+            self._keep(train(shards, width, settings, given, workers, lambda _: None))
+        self._names = names
+        return self
 
     def predict(self, bags: Iterable[Any]) -> Vector:
         """One prediction for each bag."""
         check_is_fitted(self)
-        found = checked_bags(bags, self.n_features_in_)
+        found = checked_bags(_same_columns(bags, self._names), self.n_features_in_)
         return self.predictor_.predict(ArrayShard(found, np.full(len(found), np.nan)))[1]
 
     def fit_tables(
@@ -118,8 +121,9 @@ class DistributionRidge(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
         data = {"data": tables if isinstance(tables, list | tuple) else [tables]}
         settings = Settings(**self.get_params())
+        names = [columns] if isinstance(columns, str) else list(columns)
         trained, found, notes = train_on_tables(
-            data, bag, outcome, list(columns), settings, client, lambda _: None
+            data, bag, outcome, names, settings, client, lambda _: None
         )
         self._keep(trained)
         self.bag_, self.columns_, self.notes_ = bag, found, notes
@@ -137,7 +141,7 @@ class DistributionRidge(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _keep(self, trained: Trained) -> Self:
         self.predictor_ = predictor = trained.predictor
-        self.bag_, self.columns_, self.notes_ = None, [], []
+        self.bag_, self.columns_, self.notes_, self._names = None, [], [], []
         self.n_features_in_ = len(predictor.scaling.centre)
         self.embedding_ = "exact" if isinstance(predictor.support, Exact) else "nystrom"
         self.inner_gamma_ = predictor.inner_gamma
@@ -146,6 +150,21 @@ class DistributionRidge(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.dual_coef_, self.intercept_ = predictor.coefficients, predictor.intercept
         self.loo_rmse_, self.baseline_loo_rmse_ = trained.error, trained.baseline_error
         return self
+
+
+def _column_names(bag: Any) -> list[Any]:
+    return list(getattr(bag, "column_names", getattr(bag, "columns", ())))
+
+
+def _same_columns(bags: Iterable[Any], names: list[Any]) -> Iterator[Any]:
+    """Columns are taken by position, so data frames must not disagree about it."""
+    for place, bag in enumerate(bags):
+        if names and (own := _column_names(bag)) and own != names:
+            raise InputError(
+                f"Bag {place} has the columns {own}, and the fit's first bag has {names}. "
+                "Give every bag the same columns, in the same order."
+            )
+        yield bag
 
 
 def _checked_labels(y: Any, count: int) -> Vector:
