@@ -24,6 +24,7 @@ class Path:
 
     coefficients: Matrix  # a row for each of the part's bags
     held_out: Matrix  # predictions for the judged bags, each made without that bag's label
+    strain: Vector  # the labeled bags' mean of 1 / (1 − leverage)
 
 
 def solve_part(
@@ -46,7 +47,8 @@ def solve_part(
     duals = vectors @ (inverse * (vectors[:count].T @ (part.labels - mean))[:, None])
     coefficients = extra.T @ duals[count:]
     coefficients[:count] += duals[:count]
-    left_out = part.labels[:, None] - duals[:count] / (vectors[:count] ** 2 @ inverse)
+    diagonal = vectors[:count] ** 2 @ inverse
+    left_out = part.labels[:, None] - duals[:count] / diagonal
 
     held_out = np.empty((len(judged), len(lambda1s)))
     own = np.isin(judged, part.places[:count])
@@ -54,7 +56,7 @@ def solve_part(
     held_out[~own] = mean + kernel_product(
         kernel, judged_embeddings[~own], part.embeddings, coefficients
     )
-    return Path(coefficients, held_out)
+    return Path(coefficients, held_out, (1 / (count * lambda1s * diagonal)).mean(axis=0))
 
 
 def linear_errors(means: Matrix, labels: Vector, lambdas: Vector, judged: Integers) -> Vector:

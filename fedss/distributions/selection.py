@@ -24,7 +24,8 @@ LAMBDA2 = Grid(1.0, start=(-2, 0), limits=(-6, 4), decades=1)
 class Choice:
     """One setting's fit to all parts."""
 
-    error: float
+    error: float  # the RMSE with its handicap, by which settings are compared
+    rmse: float
     kernel: Kernel
     lambda1: float
     lambda2: float
@@ -105,16 +106,23 @@ class Selection:
         paths = self.workers.results(Task(partial(solve_part, p, *shared)) for p in self.parts)
         held_out = np.zeros((len(judged), len(lambda1s)))
         coefficients = np.zeros((len(self.embeddings), len(lambda1s)))
+        strain = np.zeros(len(lambda1s))
         for part, path in zip(self.parts, paths, strict=True):
             weight = len(part.labels) / len(self.labels)
             held_out += weight * path.held_out
+            strain += weight * path.strain
             coefficients[part.places] += weight * path.coefficients
-        step = _best_step(grid, root_mean_square(held_out - self.labels[judged, None]))
+        errors = root_mean_square(held_out - self.labels[judged, None])
+        # Near interpolation the error swings widely, and one of many tries dips by luck.
+        step = _best_step(grid, errors * (1 + np.log(strain) / np.sqrt(len(self.labels))))
+        rmse = float(errors[step.column])
         tried = f"outer gamma {kernel.gamma:.3g}" if kernel.bounded else "linear outer kernel"
         tried += f", lambda2 {lambda2:.3g}" if lambda2 else ""
-        self.progress(f"  {tried}: RMSE {step.error:.4g}")
+        self.progress(f"  {tried}: RMSE {rmse:.4g}")
         lambda1 = float(lambda1s[step.column])
-        return Choice(step.error, kernel, lambda1, lambda2, coefficients[:, step.column].copy())
+        return Choice(
+            step.error, rmse, kernel, lambda1, lambda2, coefficients[:, step.column].copy()
+        )
 
 
 def baseline_error(means: Matrix, labels: Vector) -> float:

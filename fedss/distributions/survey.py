@@ -50,6 +50,15 @@ class Survey:
         sd = np.sqrt(within + shares @ (self.means[bags] - mean) ** 2)
         return mean, np.where(sd > 1e-11 * np.abs(mean), sd, 0.0)
 
+    def spreads(self, sd: Vector) -> Vector:
+        """The SDs, but where a few wild values, such as a code 9999, would flatten all others."""
+        if len(self.sample) < 100:
+            return sd
+        ends = np.quantile(self.sample, [0.05, 0.95], axis=0, method="nearest")
+        bulk = self.sample.clip(*ends).std(axis=0)
+        # The floor keeps the wild values near enough that rounding does not swamp the kernel.
+        return np.where((ends[0] < ends[1]) & (sd > 5 * bulk), np.maximum(bulk, sd / 1000), sd)
+
 
 def survey_shard(shard: Shard, width: int, sample_size: int) -> Survey:
     return merged((_of_block(block) for block in shard.blocks()), width, sample_size)

@@ -77,6 +77,7 @@ def train(
     centre, sd = survey.moments(labeled)
     if not sd.any():
         raise InputError("All points are the same. Give columns that vary.")
+    sd = survey.spreads(sd)
     unit = np.where(sd > 0, sd, 1.0)
     scaling = Scaling(centre, unit if settings.standardize else np.ones(width))
     sizes = survey.sizes[used]
@@ -97,7 +98,7 @@ def train(
         lambda1=choice.lambda1,
         lambda2=choice.lambda2,
         parts=settings.parts or 1,
-        error=choice.error,
+        error=choice.rmse,
         baseline_error=baseline_error(scaling(survey.means[labeled]), labels),
         bags=len(labels),
         unlabeled_bags=len(used) - len(labels),
@@ -215,7 +216,7 @@ def _pilot(
     def tried(gammas: list[float]) -> Iterator[_Trial]:
         for embedded in some.embedded(gammas):
             trial = _trial(embedded, labels[at], plain, None, embedder.workers, lambda _: None)
-            progress(f"  inner gamma {embedded.gamma:.3g}: RMSE {trial.error:.4g}")
+            progress(f"  inner gamma {embedded.gamma:.3g}: RMSE {trial.choice.rmse:.4g}")
             yield trial
 
     return Grid.near(1 / variance, start=(-2, 2), limits=(-6, 14)).best(tried)

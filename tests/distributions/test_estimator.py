@@ -1,6 +1,7 @@
 import doctest
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge, RidgeCV
@@ -122,3 +123,35 @@ def test_the_baselines_error_is_that_of_refitting_without_each_bag(columns):
     held_out = cross_val_predict(Ridge(search.alpha_), means, y, cv=12)
     found = DistributionRidge().fit(bags, y).baseline_loo_rmse_
     assert found == pytest.approx(np.sqrt(np.mean((held_out - y) ** 2)), rel=1e-4)
+
+
+@pytest.mark.parametrize("embedding", ["exact", "nystrom"])
+def test_one_wild_value_does_not_flatten_its_column(synthetic, embedding):
+    (bags, y), (new, truth) = synthetic(), synthetic(seed=1)
+    bags, new = (
+        [bag * [1, 0] + [0, 1] * np.cos(np.arange(len(bag)))[:, None] for bag in some]
+        for some in (bags, new)
+    )
+    clean = DistributionRidge(embedding=embedding, landmarks=128).fit(bags, y).score(new, truth)
+    bags[3][0, 0] = 9999
+    wild = DistributionRidge(embedding=embedding, landmarks=128).fit(bags, y).score(new, truth)
+    assert wild > clean - 0.05 > 0.6
+
+
+def test_a_lucky_dip_of_the_error_near_interpolation_is_not_chosen():
+    random, scores = np.random.default_rng(0), []
+    for _ in range(8):
+        centres = random.normal(size=80)
+        bags = random.normal(centres[:, None, None], size=(80, 10, 2))
+        model = DistributionRidge().fit(bags[:15], random.normal(np.sin(centres[:15]), 0.3))
+        scores.append(model.score(bags[15:], np.sin(centres[15:])))
+    assert min(scores) > 0.6
+
+
+def test_data_frames_with_their_columns_in_another_order_are_refused(synthetic):
+    bags, y = synthetic()
+    frames = [pd.DataFrame(bag, columns=["x", "z"]) for bag in bags]
+    model = DistributionRidge(**FIXED).fit(frames, y)
+    assert model.predict(frames) == pytest.approx(model.predict(bags))
+    with pytest.raises(InputError, match=r"Bag 1 .* same order"):
+        model.predict([frames[0], frames[1][["z", "x"]]])
