@@ -1,16 +1,15 @@
-"""A column's cells as declared levels, as labels of their own, or as people."""
+"""A column's cells as declared levels, or as labels of their own."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow.compute as pc
 
 from fedss.arrays import Integers
 from fedss.errors import InputError
 from fedss.tables import cells as arrow
-from fedss.tables.cells import Cells, Flags
+from fedss.tables.cells import Cells
 from fedss.tables.filemap import section
 from fedss.tables.redcap import ticks
 from fedss.tables.schema import Column
@@ -18,7 +17,6 @@ from fedss.tables.spelling import MISSING, TICKS, folded, label, level_key, list
 from fedss.tables.table import Table
 
 ABSENT, UNKNOWN = -1, -2
-_PLAIN = b"0123456789-_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 _PAIRS = [("0", "1"), ("false", "true"), ("unchecked", "checked"), ("no", "yes")]
 
 
@@ -105,21 +103,3 @@ class LevelReader:
             if (index := self._declared(text)) is not None:
                 return index
         return ABSENT if self._spellings.is_missing(readings) else UNKNOWN
-
-
-def persons(cells: Cells) -> tuple[Cells, Flags]:
-    """One spelling for each person, and which cells name nobody.
-
-    Taking two people as one costs a little accuracy, and the reverse would cost privacy. So
-    case and leading zeros are dropped too.
-    """
-    text = arrow.as_text(cells)
-    content = arrow.joined(text)
-    if content.translate(None, _PLAIN):
-        texts, codes = arrow.distinct(text)
-        text = arrow.take(arrow.from_texts(map(level_key, texts)), codes)
-    else:
-        text = pc.ascii_lower(text)
-        if arrow.to_flags(pc.match_substring_regex(text, r"^-?0\d")).any():
-            text = pc.replace_substring_regex(text, r"^(-?)0+(\d+)$", r"\1\2")
-    return text, arrow.to_flags(arrow.among(text, MISSING), null=True)

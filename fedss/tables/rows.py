@@ -7,17 +7,15 @@ from typing import Any
 import numpy as np
 
 from fedss.arrays import Matrix, Vector
-from fedss.errors import InputError
-from fedss.tables.cells import Cells, Flags, take
+from fedss.tables.cells import Cells
 from fedss.tables.encoding import encode, encoders
 from fedss.tables.filemap import FileMap, section
 from fedss.tables.findings import Findings, review
-from fedss.tables.levels import persons
+from fedss.tables.people import People
 from fedss.tables.redcap import Records
 from fedss.tables.schema import Schema
 from fedss.tables.source import open_table
-from fedss.tables.spelling import name_key, quoted
-from fedss.tables.table import Block, Table
+from fedss.tables.spelling import name_key
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class RowReader:
         table = open_table(self._source, names, self._map)
         places = table.find(names)
         *predictors, outcome = encoders(table, columns, places)
-        records = Records(table)
+        records, people = Records(table), People(table, places[-1]) if schema.person else None
         for block in table.blocks():
             if not schema.person:
                 records.check(block)
@@ -52,8 +50,9 @@ class RowReader:
             if not schema.outcome.levels:
                 targets = np.clip(targets, schema.outcome.low, schema.outcome.high)
             if len(values):
-                people = _people(table, places[-1], block, usable) if schema.person else None
-                yield Rows(values, targets[usable], people)
+                yield Rows(values, targets[usable], people(block, usable) if people else None)
+        if people:
+            people.check()
         self.findings = review(table, [encoder.tally for encoder in predictors], outcome.tally)
         known = set(map(name_key, names))
         self.findings.notes += [
@@ -61,13 +60,3 @@ class RowReader:
             for name in self._map.columns
             if name_key(name) not in known
         ]
-
-
-def _people(table: Table, place: int, block: Block, usable: Flags) -> Cells:
-    people, nobody = persons(block.columns[place])
-    if (nobody := nobody & usable).any():
-        raise InputError(
-            f"{table.place(block.rows[nobody][0])}: {quoted(table.header[place])} is empty, and "
-            "the study must know whose row this is to protect them. Fill it in, or delete the row."
-        )
-    return people if usable.all() else take(people, np.flatnonzero(usable))

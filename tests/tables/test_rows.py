@@ -113,9 +113,15 @@ def people(source):
 
 
 def test_a_person_has_one_spelling_whatever_the_block(save):
-    assert people(save("who,x,y\n12,1,1\n012,1,1\nAb-01,1,1\n,1,\n")) == ["12", "12", "ab-01"]
-    assert people(save("who,x,y\n 12 ,1,1\n12.0,1,1\naB-01 ,1,1\n")) == ["12", "12", "ab-01"]
+    assert people(save("who,x,y\n12,1,1\n007,1,1\nAb-01,1,1\n,1,\n")) == ["12", "007", "Ab-01"]
+    assert people(save("who,x,y\n 12 ,1,1\n12.0,1,1\nAb-01 ,1,1\n")) == ["12", "12", "Ab-01"]
     assert people(pd.DataFrame({"who": [12.0, 1e15], "x": 1, "y": 1})) == ["12", str(10**15)]
+
+
+@pytest.mark.parametrize("twins", [("7", "007"), ("3aB", "3Ab"), ("12.1", "12.10"), ("a b", "ab")])
+def test_identifiers_that_may_be_one_person_or_two_are_refused(save, twins):
+    with pytest.raises(InputError, match='both "{}" and "{}"'.format(*twins)):
+        people(save("who,x,y\nother,1,1\n{},1,1\n{},1,1\n".format(*twins)))
 
 
 @pytest.mark.parametrize("nobody", ["", " ", "NA"])
