@@ -36,6 +36,10 @@ class Connection:
             options: list[tuple[str, Any]] = [
                 ("grpc.default_authority", SERVER_NAME),
                 ("grpc.max_receive_message_length", limits.MAX_REPLY_BYTES),
+                ("grpc.keepalive_time_ms", 10_000),  # so that a dead line is noticed
+                ("grpc.http2.ping_timeout_ms", 15_000),
+                ("grpc.keepalive_timeout_ms", 15_000),
+                ("grpc.http2.max_pings_without_data", 0),
                 ("grpc.use_local_subchannel_pool", 1),
                 ("grpc.http_proxy", self._proxy) if self._proxy else ("grpc.enable_http_proxy", 0),
             ]
@@ -50,6 +54,10 @@ class Connection:
         except grpc.RpcError as error:
             self.close()  # the next try starts afresh, without gRPC's own long back-off
             raise self.explained(error) from None
+
+    def reach(self, seconds: float) -> None:
+        """Make sure that the pinned aggregator answers, by an empty call of its health service."""
+        self.call(self.channel.unary_unary("/grpc.health.v1.Health/Check"), b"", seconds)
 
     def close(self) -> None:
         if self._channel is not None:
@@ -85,7 +93,7 @@ class Connection:
             return "connection refused. `fedss serve` may not be running there yet"
         if _NO_NAME.search(details):
             return "name not found. Check its spelling, or set FEDSS_ADDRESS"
-        if code == Code.DEADLINE_EXCEEDED or re.search("time(d )?out", details, re.IGNORECASE):
+        if code == Code.DEADLINE_EXCEEDED or re.search("time(d )?out|ping", details, re.IGNORECASE):
             return "no reply in time. A firewall may be in the way"
         if re.search("WRONG_VERSION_NUMBER|ALPN", details):
             return "what answers there is not fedss over TLS. Check the port"

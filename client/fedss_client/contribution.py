@@ -41,7 +41,9 @@ class Contributor:
     def __init__(self, account: Account, snapshot: Snapshot, cohort: Cohort, roster: str | None):
         terms, entry = account.terms, account.entry
         if (roster or entry.roster) and roster != fingerprint(terms.hash, cohort):
-            raise Refusal("its cohort does not have the fingerprint given with --roster")
+            raise Refusal(
+                "its cohort does not have the fingerprint given with --roster; check your typing"
+            )
         self._account, self._snapshot, self._terms = account, snapshot, terms
         self._cohort_hash = cohort_hash(terms.hash, cohort)
         self._masks = Masks(terms.hash, cohort, account.site, entry.private_key)
@@ -85,6 +87,8 @@ class Contributor:
             features = self.features if message.features_hash else None
             if message.features_hash != (b"" if features is None else features.hash):
                 raise InputError("its features are missing, or are not the ones that it names")
+            if features is not None and not len(features):
+                raise InputError("it has an empty set of features")
             return message.round, Query.from_message(message, columns, features)
         except (DecodeError, InputError) as error:
             raise Refusal(f"its query is malformed: {str(error).rstrip('.')}") from None

@@ -1,9 +1,10 @@
 """The private files of one site in one study: the snapshot of its rows, and the model."""
 
-from dataclasses import dataclass
+import shutil
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 from fedss.files import PathLike, replacing
 from fedss.progress import say
@@ -11,35 +12,52 @@ from fedss.study.terms import Terms
 from fedss.summary.snapshot import Snapshot, write_snapshot
 
 
-@dataclass(frozen=True)
 class SiteFiles:
-    home: Path
-    terms: Terms
-    site: str
+    def __init__(self, home: Path, terms: Terms, site: str) -> None:
+        self._home, self._schema = home, terms.schema
+        self.model = home / f"{terms.id}.fedss"
+        self._path = home / f"{sha256(terms.hash + site.encode()).hexdigest()[:32]}.snapshot"
+        self._file: IO[bytes] | None = None
+        self._snapshot: Snapshot | None = None
 
-    @property
-    def model(self) -> Path:
-        return self.home / f"{self.terms.id}.fedss"
+    def close(self) -> None:
+        for opened in (self._snapshot, self._file):
+            if opened is not None:
+                opened.close()
 
-    @property
-    def snapshot(self) -> Path:
-        name = sha256(self.terms.hash + self.site.encode()).hexdigest()[:32]
-        return self.home / f"{name}.snapshot"
+    def open_snapshot(self) -> Snapshot:
+        assert self._file is not None
+        self._snapshot = self._snapshot or Snapshot(self._file, self._schema, str(self._home))
+        return self._snapshot
 
-    def take_snapshot(self, data: Any, file_map: PathLike | None) -> None:
-        """Check the file and store its numbers. What the checks find is shown here only."""
+    def read(self, data: Any, file_map: PathLike | None) -> None:
+        """Check the table, and hold its numbers in a nameless file, which ends with this run."""
         from fedss.tables.filemap import load_map
         from fedss.tables.rows import RowReader
 
-        reader = RowReader(data, self.terms.schema, load_map(file_map))
-        with replacing(self.snapshot, secret=True) as file:
-            write_snapshot(file, self.terms.schema, reader)
+        reader = RowReader(data, self._schema, load_map(file_map))
+        self._file = TemporaryFile(dir=self._home)  # noqa: SIM115
+        write_snapshot(self._file, self._schema, reader)
         say("\n".join([f"Read {reader.findings.rows:,} usable rows.", *reader.findings.notes]))
 
-    def open_snapshot(self) -> Snapshot:
-        return Snapshot(self.snapshot.open("rb"), self.terms.schema, str(self.home))
+    def reopen(self) -> bool:
+        """Take up the stored snapshot, if there is one."""
+        try:
+            stored = self._path.open("rb")
+        except FileNotFoundError:
+            return False
+        self.close()
+        self._file, self._snapshot = stored, None
+        return True
+
+    def store(self) -> None:
+        assert self._file is not None
+        self._file.seek(0)
+        with replacing(self._path, secret=True) as file:
+            shutil.copyfileobj(self._file, file, 2**20)
 
     def delete_snapshot(self) -> None:
-        """With any draft that a killed process left."""
-        for path in [self.snapshot, *self.home.glob(f".{self.snapshot.name}.*")]:
+        """With any part of one that a killed process left."""
+        self.close()
+        for path in [self._path, *self._home.glob(f".{self._path.name}.*")]:
             path.unlink(missing_ok=True)

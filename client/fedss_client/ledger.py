@@ -38,7 +38,7 @@ class Entry:
     credential: str = field(repr=False)
     roster: bool  # it answers only a cohort whose fingerprint it was given
     charge: float  # ρ, held against the ceiling
-    joined_at: float | None
+    joined_at: float | None  # when it first asked to join
     cohort_hash: bytes | None
     ended: str | None  # "done", "cancelled" or "withdrawn"
 
@@ -109,72 +109,77 @@ class Ledger:
 
 
 class Account:
-    """The ledger's pages for one site in one study."""
+    """The ledger's pages for one site in one study. Opening it makes the site's keys, once."""
 
     def __init__(self, ledger: Ledger, terms: Terms, site: str) -> None:
-        self._ledger, self.terms, self.site = ledger, terms, site
+        self.ledger, self.terms, self.site = ledger, terms, site
         self._key = terms.hash, site
-
-    def find(self) -> Entry | None:
-        rows = self._ledger.run("SELECT * FROM studies WHERE study = ? AND site = ?", *self._key)
-        return Entry(*rows[0]) if rows else None
+        ledger.run(
+            "INSERT OR IGNORE INTO studies VALUES (?, ?, ?, ?, ?, 0, 0, NULL, NULL, NULL)",
+            *(*self._key, terms.content, new_private_key(), secrets.token_hex(32)),
+        )
 
     @property
     def entry(self) -> Entry:
-        entry = self.find()
-        assert entry is not None
-        return entry
+        [row] = self.ledger.run("SELECT * FROM studies WHERE study = ? AND site = ?", *self._key)
+        return Entry(*row)
 
-    def price(self, roster: bool) -> float:
+    def affordable_price(self, roster: bool) -> float:
         """ρ with this site's noise alone; or with the cohort's, where its keys are verified."""
         if (budget := self.terms.budget) is None:
             return 0
-        return budget.rho * (1 if roster else budget.honest(len(self.terms.sites)))
-
-    def open(self, roster: bool) -> Entry:
-        """Make the keys, once, and reserve the whole study's cost."""
-        with self._ledger.transaction():
-            self._ledger.run(
-                "INSERT OR IGNORE INTO studies VALUES (?, ?, ?, ?, ?, ?, 0, NULL, NULL, NULL)",
-                *(*self._key, self.terms.content, new_private_key(), secrets.token_hex(32), roster),
+        price = budget.rho * (1 if roster else budget.honest(len(self.terms.sites)))
+        before, ceiling = self.ledger.charged - self.entry.charge, self.ledger.ceiling
+        if (after := epsilon_of(before + price)) > ceiling:
+            raise Refusal(
+                f"This study would take the site's total from ε = {epsilon_of(before):.2f} to "
+                f"{after:.2f}, past its ceiling of {ceiling:g}. Nothing was sent or charged. Ask "
+                "the coordinator for a smaller ε, or, if your privacy officer agrees, run "
+                f"`fedss ledger --set-ceiling {math.ceil(after * 100) / 100:g}`."
             )
-            if not (self.entry.joined_at or self.entry.charge or self.answers()):
-                self._set("roster", roster)
-            self._reserve()
-        return self.entry
+        return price
 
-    def release(self) -> None:
-        """Give back the reserved cost, if nothing was ever sent."""
-        with self._ledger.transaction():
-            if not self.answers():
-                self._set("charge", 0)
+    @contextmanager
+    def joining(self, roster: bool) -> Iterator[bool]:
+        """Reserve the whole study's cost before asking to join. Yield whether that was new."""
+        with self.ledger.transaction():
+            if first := not (self.entry.joined_at or self.entry.ended):
+                self._set(
+                    charge=self.affordable_price(roster), roster=roster, joined_at=time.time()
+                )
+            yield first
 
-    def note_joined(self) -> None:
-        with self._ledger.transaction():
-            self._reserve()
-            self._set("joined_at", self.entry.joined_at or time.time())
+    def turned_away(self) -> bool:
+        """Undo `joining`, unless something has been sent since."""
+        with self.ledger.transaction():
+            if unused := not self.answers():
+                self._set(charge=0, joined_at=None)
+        return unused
 
     def end(self, how: str) -> None:
-        self._set("ended", how)
-        self.release()
+        """The first ending stands. The cost is given back if nothing was ever sent."""
+        with self.ledger.transaction():
+            entry = self.entry
+            self._set(ended=entry.ended or how, charge=entry.charge if self.answers() else 0)
 
     def answers(self, round_number: int | None = None) -> list[Answer]:
         statement = (
             "SELECT * FROM answers WHERE study = ? AND site = ? AND round = coalesce(?, round)"
         )
-        rows = self._ledger.run(f"{statement} ORDER BY round", *self._key, round_number)
+        rows = self.ledger.run(f"{statement} ORDER BY round", *self._key, round_number)
         return [Answer(*row[2:]) for row in rows]
 
     def commit(self, answer: Answer, cohort_hash: bytes) -> None:
         """Store an answer before it is sent, unless its round has one, or it passes the terms."""
-        with self._ledger.transaction():
+        with self.ledger.transaction():
             if self.answers(answer.round):
                 return  # another process was first, and its bytes stand
             if self.entry.cohort_hash not in (None, cohort_hash):
                 raise Refusal("the cohort has changed since an earlier round")
-            self._reserve()
+            if self.entry.ended or not self.entry.joined_at:
+                raise Refusal("this site is no longer in the study")
             statement = "SELECT count(*), total(cost) FROM answers WHERE study = ? AND site = ?"
-            [(count, spent)] = self._ledger.run(statement, *self._key)
+            [(count, spent)] = self.ledger.run(statement, *self._key)
             if answer.round != count + 1 or answer.round > self.terms.rounds:
                 raise Refusal(
                     f"it asks for round {answer.round}, after {count} of {self.terms.rounds}"
@@ -183,25 +188,11 @@ class Account:
                 raise Refusal(
                     "it asks for too little noise: the cost would pass the study's budget"
                 )
-            self._set("cohort_hash", cohort_hash)
+            self._set(cohort_hash=cohort_hash)
             values = *self._key, *vars(answer).values()
-            self._ledger.run("INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *values)
+            self.ledger.run("INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *values)
 
-    def _reserve(self) -> None:
-        entry, ledger = self.entry, self._ledger
-        if entry.ended:
-            raise Refusal(f"This site's part in the study is over ({entry.ended}).")
-        if entry.charge or not (price := self.price(entry.roster)):
-            return
-        if (after := epsilon_of(ledger.charged + price)) > ledger.ceiling:
-            raise Refusal(
-                f"This study would take the site's total from ε = {epsilon_of(ledger.charged):.2f} "
-                f"to {after:.2f}, past its ceiling of {ledger.ceiling:g}. Nothing was sent or "
-                "charged. Ask the coordinator for a smaller ε, or, if your privacy officer agrees, "
-                f"run `fedss ledger --set-ceiling {math.ceil(after * 100) / 100:g}`."
-            )
-        self._set("charge", price)
-
-    def _set(self, column: str, value: Any) -> None:
-        statement = f"UPDATE studies SET {column} = ? WHERE study = ? AND site = ?"
-        self._ledger.run(statement, value, *self._key)
+    def _set(self, **values: Any) -> None:
+        changes = ", ".join(f"{column} = ?" for column in values)
+        statement = f"UPDATE studies SET {changes} WHERE study = ? AND site = ?"
+        self.ledger.run(statement, *values.values(), *self._key)

@@ -7,11 +7,11 @@ from contextlib import suppress
 from fedss.errors import Cancelled, ConnectionFailed, InputError, Refusal, StillWaiting
 from fedss.files import write_file
 from fedss.models import parse_model
+from fedss.privacy.accounting import epsilon_of
 from fedss.privacy.masks import fingerprint, public_key_of
 from fedss.progress import say
 from fedss.study.invites import PROTOCOL_VERSION, Invite
 from fedss.summary.model import SummaryModel
-from fedss.summary.snapshot import Snapshot
 from fedss.v1 import aggregator_pb2 as wire
 from fedss.v1.aggregator_pb2_grpc import AggregatorStub
 from fedss_client.connection import Connection, Unreachable
@@ -20,8 +20,8 @@ from fedss_client.keeping import SiteFiles
 from fedss_client.ledger import Account
 
 POLL = 20.0  # seconds
-TRANSFER = 120.0  # on top of a poll
-FAREWELL = 5.0
+TRANSFER = 900.0  # on top of a poll, for a slow line; a dead one is noticed much sooner
+SHORT_CALL = 5.0
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.02, 5.0
 
 
@@ -29,23 +29,30 @@ class Session:
     """Every turn can be repeated, so any failure is met by taking the turn again."""
 
     def __init__(
-        self, invite: Invite, account: Account, files: SiteFiles, connection: Connection
+        self,
+        invite: Invite,
+        account: Account,
+        files: SiteFiles,
+        connection: Connection,
+        *,
+        join_only: bool,
+        roster: str | None,
     ) -> None:
         self._invite, self._account, self._files = invite, account, files
-        self._connection = connection
+        self._connection, self._join_only, self._roster = connection, join_only, roster
         self._contributor: Contributor | None = None
-        self._joined = False
+        self._reserved = self._joined = False  # by this run
         self._answered = 0
         self.fingerprint: str | None = None
 
-    def run(self, snapshot: Snapshot | None, roster: str | None, wait: float | None) -> None:
-        """Go on until the study ends; with no snapshot, only until the cohort is known."""
+    def run(self, wait: float | None) -> None:
+        """Go on until the study ends; with --join-only, until the cohort is known."""
         patience = math.inf if wait is None else wait
         idle_since, shown = time.monotonic(), ""
         while not (self._account.entry.ended or self.fingerprint):
             began, answered, cause = time.monotonic(), self._answered, ""
             try:
-                self._turn(snapshot, roster, max(0, min(POLL, idle_since + patience - began)))
+                self._turn(max(0, min(POLL, idle_since + patience - began)))
             except Unreachable as error:
                 cause = str(error)
             if self._answered > answered or self._account.entry.ended or self.fingerprint:
@@ -64,15 +71,16 @@ class Session:
         """The aggregator may be gone by now, which is no fault."""
         for _ in range(tries):
             with suppress(ConnectionFailed):
-                self._connection.call(self._stub.Leave, wire.LeaveRequest(), FAREWELL)
+                self._connection.call(self._stub.Leave, wire.LeaveRequest(), SHORT_CALL)
                 return
 
     @property
     def _stub(self) -> AggregatorStub:
         return AggregatorStub(self._connection.channel)
 
-    def _turn(self, snapshot: Snapshot | None, roster: str | None, seconds: float) -> None:
-        self._join()
+    def _turn(self, seconds: float) -> None:
+        if not self._joined:
+            self._join(seconds + SHORT_CALL)
         features = self._contributor.features if self._contributor else None
         request = wire.NextRequest(
             protocol_version=PROTOCOL_VERSION,
@@ -89,19 +97,27 @@ class Session:
             if reply.HasField("model"):
                 self._keep(reply.model)
             elif reply.HasField("task"):
-                self._answer(reply.task, snapshot, roster)
+                self._answer(reply.task)
         except (Refusal, InputError) as error:
             if self._account.entry.ended == "done":
                 return  # another process of this site has finished meanwhile
             raise Refusal(
                 f"This site refuses what the aggregator sent: {str(error).rstrip('.')}. Nothing "
-                "was sent in reply. Tell the coordinator and your privacy officer."
+                "was sent in reply. If that is no slip of your own, tell the coordinator and your "
+                "privacy officer; `fedss ledger --withdraw` leaves the study."
             ) from None
 
-    def _join(self) -> None:
-        if self._joined:
-            return
-        entry = self._account.entry
+    def _join(self, seconds: float) -> None:
+        """The snapshot and the charge are stored first, since the reply may be lost."""
+        account, files = self._account, self._files
+        if not account.entry.joined_at:
+            self._connection.reach(seconds)  # a site that cannot get through keeps neither
+        with account.joining(roster=self._join_only) as first:
+            if first or not files.reopen():
+                files.store()
+        self._reserved |= first
+        files.open_snapshot()
+        entry = account.entry
         request = wire.JoinRequest(
             protocol_version=PROTOCOL_VERSION,
             token=self._invite.token,
@@ -110,19 +126,31 @@ class Session:
             study_hash=entry.study,
             public_key=public_key_of(entry.private_key),
         )
-        self._connection.call(self._stub.Join, request, TRANSFER)
-        self._account.note_joined()
+        try:
+            self._connection.call(self._stub.Join, request, seconds)
+        except ConnectionFailed as error:
+            if self._reserved and not isinstance(error, Unreachable) and account.turned_away():
+                files.delete_snapshot()
+            raise
         self._joined = True
         say(f"Joined at {self._connection.address}.")
+        if entry.charge:
+            own, total = epsilon_of(entry.charge), epsilon_of(account.ledger.charged)
+            say(
+                f"Charged to this site: ε = {own:.2f}. All its studies together: ε = {total:.2f}, "
+                f"of a ceiling of {account.ledger.ceiling:g}."
+            )
 
-    def _answer(self, task: wire.Task, snapshot: Snapshot | None, roster: str | None) -> None:
+    def _answer(self, task: wire.Task) -> None:
         if self._contributor is None:
             cohort = checked_cohort(self._account, task)
-            if snapshot is None:
+            if self._join_only:
                 say(f"The cohort is {', '.join(cohort)}. Compare with every one of them.")
                 self.fingerprint = fingerprint(self._account.terms.hash, cohort)
                 return
-            self._contributor = Contributor(self._account, snapshot, cohort, roster)
+            self._contributor = Contributor(
+                self._account, self._files.open_snapshot(), cohort, self._roster
+            )
         answer = self._contributor.answer(task)
         request = wire.AnswerRequest(
             round=answer.round, query_hash=answer.query_hash, words=answer.words

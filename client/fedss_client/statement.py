@@ -26,7 +26,7 @@ def ledger(
         if withdraw is not None:
             _withdraw(book, withdraw)
         with book.transaction():
-            entries = [e for e in book.entries() if e.joined_at or e.charge]
+            entries = [e for e in book.entries() if e.joined_at]
             return {
                 "ledger": str(book.path),
                 "ceiling": book.ceiling,
@@ -45,8 +45,7 @@ def as_text(found: dict[str, Any]) -> str:
     for study in found["studies"]:
         charge = f"ε = {study['epsilon_charged']:.2f}" if study["noise"] else "outside the ceiling"
         lines += ["", study["terms"], f"  State       {study['state']}", f"  Charge      {charge}"]
-        if study["joined_at"]:
-            lines.append(f"  {study['joined_at']}  joined: sent a public key and a credential")
+        lines.append(f"  {study['joined_at']}  asked to join, with a public key and a credential")
         lines += [
             f"  {sent['sent_at']}  round {sent['round']}: {sent['numbers']:,} masked numbers "
             f"({sent['statistics']}), cost ρ = {sent['rho']:.3g}"
@@ -62,7 +61,7 @@ def _study(book: Ledger, entry: Entry) -> dict[str, Any]:
         "study": terms.id,
         "title": terms.title,
         "site": entry.site,
-        "state": entry.ended or ("joined" if entry.joined_at else "joining"),
+        "state": entry.ended or "joined",
         "terms": terms_text(terms, entry.site),
         "noise": terms.budget is not None,
         "epsilon": together,
@@ -70,7 +69,7 @@ def _study(book: Ledger, entry: Entry) -> dict[str, Any]:
         "roster": bool(entry.roster),
         "epsilon_charged": epsilon_of(entry.charge),
         "rho_charged": entry.charge,
-        "joined_at": entry.joined_at and _moment(entry.joined_at),
+        "joined_at": _moment(entry.joined_at or 0),
         "public_key": public_key_of(entry.private_key).hex(),
         "messages": [
             {
@@ -93,7 +92,7 @@ def _withdraw(book: Ledger, study_id: str) -> None:
     if not found:
         raise InputError(f'The ledger has no study "{study_id}". `fedss ledger` shows their ids.')
     for terms, entry in found:
-        Account(book, terms, entry.site).end(entry.ended or "withdrawn")
+        Account(book, terms, entry.site).end("withdrawn")
         SiteFiles(book.path.parent, terms, entry.site).delete_snapshot()
 
 

@@ -8,11 +8,14 @@ from fedss.privacy.noise import gaussian
 from fedss.study.terms import DELTA
 
 DEFAULT_CEILING = 8.0  # the ε that a site allows over all of its studies, until it sets its own
+LARGE_RHO = 1000  # OpenDP overflows far above this; the simpler bound of `rho_for` serves there
 
 
 def epsilon_of(rho: float, delta: float = DELTA) -> float:
     if rho == 0:
         return 0.0
+    if rho > LARGE_RHO:
+        return rho + 2 * math.sqrt(rho * math.log(1 / delta))
     profile = make_zCDP_to_approxDP(gaussian(1 / math.sqrt(2 * rho))).map(1)
     return float(profile.epsilon(delta))
 

@@ -14,7 +14,7 @@ from fedss.files import read_file
 from fedss.kernels import MAX_DEGREE
 from fedss.study.frozen import Settings, Study
 from fedss.study.invites import DEFAULT_ADDRESS, split_address
-from fedss.study.terms import DELTA, MAX_DELTA, Budget, Terms, check_schema
+from fedss.study.terms import DELTA, MAX_DELTA, MIN_DELTA, Budget, Terms, check_schema
 from fedss.tables.schema import Column, Schema
 
 MAX_CONFIG_BYTES = 2**24
@@ -43,7 +43,7 @@ class ColumnConfig(_Table):
 class PrivacyConfig(_Table):
     noise: Annotated[bool, Field(strict=True)] = True
     epsilon: Annotated[float, Field(ge=0.01, le=1000)] = 1.0
-    delta: Annotated[float, Field(ge=1e-15, le=MAX_DELTA)] = DELTA
+    delta: Annotated[float, Field(ge=MIN_DELTA, le=MAX_DELTA)] = DELTA
     honest_sites: Annotated[int, Field(ge=1, le=limits.MAX_SITES)] = 9
 
     def budget(self) -> Budget | None:

@@ -18,8 +18,8 @@ from fedss.v1 import study_pb2
 
 FORMAT_VERSION = 1
 DELTA = 1e-6
-MAX_DELTA = 1e-5
-MAX_RHO = 1e4
+MIN_DELTA, MAX_DELTA = 1e-15, 1e-5
+MIN_RHO, MAX_RHO = 1e-9, 1000
 _NAME = re.compile(r"\w([\w .'&()-]{0,62}[\w)])?")
 
 
@@ -30,7 +30,8 @@ class Budget:
     honest_sites: int = 9
 
     def __post_init__(self) -> None:
-        if not (0 < self.rho <= MAX_RHO and 0 < self.delta <= MAX_DELTA and self.honest_sites > 0):
+        in_range = MIN_RHO <= self.rho <= MAX_RHO and MIN_DELTA <= self.delta <= MAX_DELTA
+        if not in_range or self.honest_sites < 1:
             raise InputError(f"The privacy budget is out of range: {self}.")
 
     def honest(self, sites: int) -> int:

@@ -1,5 +1,6 @@
 """A site's rows as numbers in a private file, and their clipped sums, in flat memory."""
 
+import os
 from collections.abc import Iterable, Iterator
 from tempfile import SpooledTemporaryFile
 from typing import IO, TYPE_CHECKING, Any
@@ -53,9 +54,13 @@ class Snapshot:
     """Answers queries from a written snapshot. It keeps the latest features, as integers."""
 
     def __init__(self, file: IO[bytes], schema: Schema, scratch: str | None = None) -> None:
+        size = file.seek(0, os.SEEK_END) - len(HEADER)
         file.seek(0)
-        if file.read(len(HEADER)) != HEADER:
-            raise InputError("The snapshot of this site's rows has a newer format. Upgrade fedss.")
+        if file.read(len(HEADER)) != HEADER or size % _row_type(schema).itemsize:
+            raise InputError(
+                f"The snapshot {file.name} is damaged, or is from a newer fedss. "
+                "Delete it, and the table will be read again."
+            )
         self._file, self._schema = file, schema
         self._cache = SpooledTemporaryFile(IN_MEMORY_BYTES, dir=scratch)  # noqa: SIM115
         self._cached: Features | None = None

@@ -57,6 +57,7 @@ def new_server(bind: str, identity: Identity) -> grpc.aio.Server:
     options = [
         ("grpc.so_reuseport", 0),  # or a second server would share the port in silence
         ("grpc.max_receive_message_length", limits.MAX_REQUEST_BYTES),
+        ("grpc.http2.min_ping_interval_without_data_ms", 5000),  # sites ping every ten seconds
         ("grpc.max_concurrent_streams", 16),  # on one connection
     ]
     server = grpc.aio.server(

@@ -1,14 +1,16 @@
 """An aggregator that lies, on loopback, against a real site."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from types import SimpleNamespace
 
 import grpc
 import numpy as np
 import pytest
+from grpc_health.v1 import health, health_pb2_grpc
 
 import fedss
-from fedss.errors import Cancelled, ConnectionFailed, Refusal
+from fedss.errors import Cancelled, ConnectionFailed, Refusal, StillWaiting
 from fedss.kernels import Kernel
 from fedss.privacy.clipping import UNIT
 from fedss.privacy.masks import Masks, fingerprint, new_private_key, public_key_of, unmasked_total
@@ -29,12 +31,14 @@ class Hostile(rpc.AggregatorServicer):
     """It plays every site but north, and gives north the replies in `script`, then cancels."""
 
     def __init__(self, terms):
-        self.terms, self.script, self.answers = terms, [], []
+        self.terms, self.script, self.answers, self.loses_joins = terms, [], [], False
         self.keys = {name: new_private_key() for name in ("south", "west", "east")}
         self.cohort = {name: public_key_of(key) for name, key in self.keys.items()}
 
     def Join(self, request, context):
         self.cohort["north"] = request.public_key
+        if self.loses_joins:
+            context.abort(grpc.StatusCode.UNAVAILABLE, "lost")
         return wire.JoinReply()
 
     def Next(self, request, context):
@@ -50,7 +54,7 @@ class Hostile(rpc.AggregatorServicer):
         if change:
             change(message)
         task = {"study_hash": self.terms.hash, "query": message.SerializeToString()}
-        task["features"] = query.features.content if query.features else b""
+        task["features"] = b"" if query.features is None else query.features.content
 
         def reply():
             members = [wire.Member(name=n, public_key=k) for n, k in cohort(self.cohort).items()]
@@ -90,6 +94,7 @@ def stage(federation):
     federation.init(sites=("north", "south", "west", "east"))
     hostile, identity = Hostile(load_study(federation.study / "study.toml").terms), new_identity()
     server = grpc.server(ThreadPoolExecutor(2))
+    health_pb2_grpc.add_HealthServicer_to_server(health.HealthServicer(), server)
     rpc.add_AggregatorServicer_to_server(hostile, server)
     keys = [(identity.key.encode(), identity.certificate.encode())]
     port = server.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials(keys))
@@ -104,7 +109,7 @@ def stage(federation):
             federation.take_part("north", **options)
         assert len(hostile.answers) == answers
         spent = federation.ledger("north")["epsilon_spent"]
-        assert error is ConnectionFailed or (spent > 0) == (answers > 0)
+        assert (spent > 0) == (answers > 0 or error is not Cancelled)  # else it is still reserved
 
     server.start()
     yield SimpleNamespace(hostile=hostile, ends=ends, federation=federation)
@@ -241,6 +246,20 @@ def test_the_noise_on_the_wire_has_the_stated_variance(stage):
 def test_a_malformed_query_is_refused_and_a_sound_one_still_answered(stage, fault):
     stage.hostile.ask(1, **fault)
     stage.ends(Refusal, "malformed", answers=0)
+    stage.hostile.ask(1)
+    stage.ends(Cancelled, "Enough", answers=1)
+
+
+def test_an_empty_set_of_features_is_refused(stage):
+    stage.hostile.ask(1, replace(count(ENOUGH), features=stage.hostile.residuals([]).features))
+    stage.ends(Refusal, "empty set of features", answers=0)
+
+
+def test_a_site_whose_reply_to_joining_was_lost_keeps_its_charge_and_its_snapshot(stage):
+    stage.hostile.loses_joins = True
+    stage.ends(StillWaiting, "later", answers=0, wait=0)
+    stage.hostile.loses_joins = False
+    stage.federation.data("north").write_text("no longer a table")
     stage.hostile.ask(1)
     stage.ends(Cancelled, "Enough", answers=1)
 

@@ -21,6 +21,11 @@ def terms(number, sites=3, epsilon=1):
     return Terms.new("t", schema, names, 5, Budget(rho_for(epsilon)), bytes([number]))
 
 
+def join(account, roster=False):
+    with account.joining(roster) as first:
+        return first
+
+
 def test_a_new_home_has_spent_nothing(command):
     found = json.loads(command("ledger", "--json").stdout)
     assert (found["ceiling"], found["epsilon_spent"], found["studies"]) == (8, 0, [])
@@ -36,7 +41,7 @@ def test_a_new_home_has_spent_nothing(command):
 def test_the_charge_is_that_of_the_sites_own_noise_unless_it_verifies_keys(
     tmp_path, sites, roster, charge
 ):
-    Account(Ledger(tmp_path), terms(0, sites), "s0").open(roster)
+    join(Account(Ledger(tmp_path), terms(0, sites), "s0"), roster)
     assert fedss.ledger(home=tmp_path)["epsilon_spent"] == pytest.approx(charge, abs=0.005)
 
 
@@ -46,7 +51,7 @@ def test_studies_that_join_at_once_cannot_pass_the_ceiling_together(tmp_path):
 
     def joins(study):
         try:
-            return bool(Account(Ledger(tmp_path), study, "s0").open(False))
+            return join(Account(Ledger(tmp_path), study, "s0"))
         except Refusal:
             return False
 
@@ -57,13 +62,13 @@ def test_studies_that_join_at_once_cannot_pass_the_ceiling_together(tmp_path):
 def test_only_a_study_that_sent_nothing_is_released_and_no_ceiling_stops_one_midway(tmp_path):
     quiet, busy = (Account(Ledger(tmp_path), terms(number), "s0") for number in range(2))
     for account in (quiet, busy):
-        account.open(False)
+        join(account)
     fedss.ledger(home=tmp_path, set_ceiling=0)
     busy.commit(Answer(1, b"q", "count", 0.001, b"words"), b"cohort")
     for account in (quiet, busy):
         found = fedss.ledger(home=tmp_path, withdraw=account.terms.id)
     assert found["epsilon_spent"] == pytest.approx(1.45, abs=0.005)
-    with pytest.raises(Refusal, match="withdrawn"):
+    with pytest.raises(Refusal, match="no longer"):
         busy.commit(Answer(2, b"q", "count", 0.001, b"words"), b"cohort")
 
 
@@ -97,6 +102,26 @@ def test_a_site_that_never_got_through_keeps_no_charge_and_reads_its_file_again(
     federation.data("north").write_text("x\n1\n")
     with pytest.raises(InputError):
         federation.take_part("north", wait=0)
+
+
+def test_a_run_that_gives_up_takes_nothing_from_one_that_waits(federation):
+    federation.init().serve().kill()
+    waiting = federation.contribute("north")
+    eventually(lambda: "Waiting" in waiting.output())
+    with pytest.raises(StillWaiting):
+        federation.take_part("north", wait=0)
+    federation.serve()
+    eventually(lambda: "Joined" in waiting.output())
+    waiting.kill()
+    federation.data("north").write_text("no longer a table")
+    federation.all_take_part()
+    assert federation.ledger("north")["epsilon_spent"] == pytest.approx(1.45, abs=0.005)
+
+
+def test_the_model_cannot_be_copied_over_the_ledger(federation):
+    federation.init().serve()
+    with pytest.raises(InputError, match="would be lost"):
+        federation.take_part("north", out=federation.home("north") / "ledger.db")
 
 
 def test_two_processes_on_one_home_send_identical_bytes_and_are_charged_once(federation):
