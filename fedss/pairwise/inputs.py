@@ -8,7 +8,7 @@ import numpy as np
 
 from fedss.arrays import Integers, Vector
 from fedss.errors import InputError
-from fedss.pairwise.objects import Grid, Objects, read_grid, read_objects, table_name
+from fedss.pairwise.objects import NO_ID_CURE, Grid, Objects, read_grid, read_objects, table_name
 from fedss.progress import Progress
 from fedss.tables.columns import column_names, read_columns
 from fedss.tables.spelling import name_key
@@ -53,10 +53,14 @@ def _matrices(options: PairwiseOptions, tables: Tables) -> list[Grid]:
     """Each may have columns of its own."""
     try:
         return [read_grid([source], "data", options.left) for source in tables["data"]]
-    except InputError:
+    except InputError as error:
         # A header of numeric ids is known by what a side table calls its objects.
         role = next(role for role in ("right_features", *LEFT_ROLES) if tables.get(role))
-        side = read_grid(tables[role], role, options.left if role in LEFT_ROLES else options.right)
+        try:
+            column = options.left if role in LEFT_ROLES else options.right
+            side = read_grid(tables[role], role, column)
+        except InputError:
+            raise error from None
         has_right_ids = not tables.get("right_similarity")
         across = [side.id_column, *(side.row_ids if has_right_ids else ())]
         return [read_grid([source], "data", options.left, across) for source in tables["data"]]
@@ -103,8 +107,7 @@ def _from_list(options: PairwiseOptions, tables: Tables, skew: bool, progress: P
         codes, levels = read[column].codes, read[column].levels
         if (nameless := labelled & (codes < 0)).any():
             raise InputError(
-                f'{name}: data row {nameless.argmax() + 1} has no id in "{column}". '
-                "Fill it in, or remove the row."
+                f'{name}: data row {nameless.argmax() + 1} has no id in "{column}". {NO_ID_CURE}'
             )
         used, which = np.unique(codes[labelled], return_inverse=True)
         ids = [levels[code] for code in used]

@@ -1,7 +1,8 @@
 """A side's table: an id for each object, with its features or its similarities."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -16,6 +17,16 @@ from fedss.pairwise.ids import Ids
 from fedss.progress import Progress
 from fedss.tables.columns import column_names, read_columns
 from fedss.tables.spelling import name_key
+
+NO_ID_CURE = 'Give it one, but not "NA" or another word for a missing value.'
+HEADER_CURE = "Add a row of names above the ids and the numbers."
+NUMERIC_IDS_CURE = (
+    "If those are the right ids, put a name in the top left cell, and give it with --left NAME."
+)
+NUMBERS_CURE = (
+    "Beside its ids, this table holds only numbers. Correct the cell, remove the column, or turn "
+    "its categories into columns of 0 and 1."
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +60,9 @@ def read_grid(
     `across` are names to look for in the header. Without any, one of numeric ids passes for data.
     """
     expected = [heading for heading in (id_column, *across) if heading]
-    name, header = table_name(sources, role), column_names(sources[0], expected)
+    name = table_name(sources, role)
+    with _cured("has no header", NUMERIC_IDS_CURE if role == "data" else HEADER_CURE):
+        header = column_names(sources[0], expected)
     named = [
         heading for heading in header if id_column and name_key(heading) == name_key(id_column)
     ]
@@ -57,14 +70,27 @@ def read_grid(
     headings = [heading for heading in header if heading and heading != key]
     if not headings:
         raise InputError(f"{name} has ids alone. Give columns of numbers beside them.")
-    columns: Any = read_columns(sources, [key, *headings], text=[key], numbers=headings)
+    with _cured("not a number", "" if role == "data" else NUMBERS_CURE):
+        columns: Any = read_columns(sources, [key, *headings], text=[key], numbers=headings)
     codes, levels = columns[key].codes, columns[key].levels
     if not len(codes):
         raise InputError(f"{name} has no rows. Give a row for each object.")
     if codes.min() < 0:
-        raise InputError(f"{name}: data row {codes.argmin() + 1} has no id. Give it one.")
+        raise InputError(f"{name}: data row {codes.argmin() + 1} has no id. {NO_ID_CURE}")
     values = np.array([columns[heading] for heading in headings]).T
     return Grid(name, key, [levels[code] for code in codes], headings, values)
+
+
+@contextmanager
+def _cured(fault: str, cure: str) -> Iterator[None]:
+    """The reader advises a map for these faults, and a map cannot mend them here."""
+    try:
+        yield
+    except InputError as error:
+        cause = str(error).partition("\n")[0]
+        if cure and fault in cause:
+            raise InputError(f"{cause}\n{cure}") from None
+        raise
 
 
 def read_objects(

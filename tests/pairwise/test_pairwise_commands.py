@@ -106,6 +106,17 @@ def test_ids_may_be_numbers(tables, tmp_path, data, corner):
     assert found.summary["mse"] == pytest.approx(fit(tables).summary["mse"])
 
 
+def test_the_advice_for_a_matrix_with_only_numbers_for_ids_works(tmp_path):
+    ids, x = [907, 15, 4410, 62], np.random.default_rng(0).normal(size=(4, 6))
+    pd.DataFrame(x @ x.T, ids, ids).to_csv(tmp_path / "alike.csv")
+    pd.DataFrame(x[:, :4], ids, ids).to_csv(tmp_path / "y.csv", index_label="user")
+    sources = {"data": [tmp_path / "y.csv"], "left_similarity": [tmp_path / "alike.csv"]}
+    with pytest.raises(InputError, match=r"(?s)y\.csv.*--left NAME"):
+        adapter.fit(PairwiseOptions(matrix=True), sources, print)
+    fitted = adapter.fit(PairwiseOptions(matrix=True, left="user"), sources, print)
+    assert fitted.summary["pairs"] == 16
+
+
 def test_id_columns_are_found_by_the_side_tables_names(tables):
     assert fit(tables, data=tables["pairs"][["y", "target", "drug"]]).text == fit(tables).text
 
@@ -134,6 +145,8 @@ def changed(table, row, column, value):
         ),
         (lambda t: {"right_similarity": changed(t["targets"], 1, "t1", -1)}, "indefinite"),
         (lambda t: {"right_similarity": t["targets"].drop(columns="t3")}, '"t3" has 0 columns'),
+        (lambda t: {"left_features": t["drugs"].assign(kind="acid")}, "columns of 0 and 1"),
+        (lambda t: {"left_features": changed(t["drugs"], 1, "drug", "NA")}, 'not "NA"'),
         (lambda t: {"left_features": None}, "--left-features"),
         (lambda t: {"symmetry": "skew"}, "table once"),
         (lambda t: {"penalty": float("nan")}, "positive"),
