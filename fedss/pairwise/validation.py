@@ -22,6 +22,7 @@ Mask = NDArray[np.bool_]
 RIDGES = 10.0 ** np.arange(3.5, -6.5, -0.5)
 FOLDS = 5
 ENOUGH_PAIRS = 40_000  # no further fold is fitted once this many are held out
+SEARCH_PAIRS = 1900  # held-out labels that are enough to tell neighbouring ridges apart
 SEARCH_DOUBLES = 2**19  # a side's sample of objects, times all of its objects
 MIN_SAMPLE = 256
 
@@ -91,14 +92,17 @@ class CrossValidation:
         if not labels:
             raise TooFewLabels(case)
         self._y = np.concatenate(labels)
-        self._found: dict[float, Validation] = {}
+        self._found: dict[tuple[int, float], Vector] = {}
+        # A held-out object's labels err together, so there the search needs every fold.
+        enough = np.searchsorted(np.cumsum(list(map(len, labels))), SEARCH_PAIRS) + 1
+        self._searched = int(enough) if case == "pair" else FOLDS
 
     def errors(self, ridges: Vector) -> Vector:
         """Walk down the ridges, since small ones are slow, until the error has clearly turned."""
-        errors = [self.at(ridges[0]).mse]
+        errors = [self._on(ridges[0], self._searched).mse]
         for ridge in ridges[1:]:
             try:
-                errors.append(self.at(ridge).mse)
+                errors.append(self._on(ridge, self._searched).mse)
             except ConvergenceError:
                 break
             risen = errors[-1] > 1.02 * min(errors)
@@ -108,12 +112,17 @@ class CrossValidation:
         return np.array(errors)
 
     def at(self, ridge: float) -> Validation:
-        if ridge not in self._found:
-            predicted = np.concatenate([fit(ridge) for fit in self._fits])
-            self._found[ridge] = Validation(
-                self._case, "cross-validation", self._y, predicted, self._skew
-            )
-        return self._found[ridge]
+        return self._on(ridge, FOLDS)
+
+    def _on(self, ridge: float, folds: int) -> Validation:
+        parts = []
+        for fold, fit in enumerate(self._fits[:folds]):
+            if (fold, ridge) not in self._found:
+                self._found[fold, ridge] = fit(ridge)
+            parts.append(self._found[fold, ridge])
+        predicted = np.concatenate(parts)
+        y = self._y[: len(predicted)]
+        return Validation(self._case, "cross-validation", y, predicted, self._skew)
 
 
 def folds(pairs: PairList, case: str, one_set: bool) -> Iterator[tuple[Mask, Mask]]:

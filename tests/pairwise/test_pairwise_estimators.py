@@ -272,3 +272,13 @@ def test_scikit_learn_clones_the_estimator():
 def test_the_docstring_examples_run(module):
     failed, attempted = doctest.testmod(module)
     assert attempted and not failed
+
+
+def test_a_long_list_compares_penalties_on_one_fold_and_reports_on_all(random):
+    left, right = random.normal(size=(2, 200, 2))
+    truth, pairs = np.outer(np.sin(left[:, 0]), right[:, 1]), random.integers(0, 200, (10_000, 2))
+    model = KroneckerRidge().fit(left, right, random.normal(truth[*pairs.T], 0.5), pairs)
+    held = model.validate()
+    assert len(held.y) == 10_000
+    assert held.mse == pytest.approx(0.25, rel=0.1)
+    assert held.mse != pytest.approx(model.search_[model.penalty_], rel=1e-6)
