@@ -34,6 +34,7 @@ class Descent:
     gradients: Table  # what it was there,
     noises: Vector  # and the standard deviation of its noise
     curvature: Table  # the measured one; empty under noise
+    reach: float = 0.0  # for `even_weights`, in the round under way; 0 for none
     signal: float = 0.0  # the variance of the scores sought
     evidence: float = 0.0  # the log Bayes factor for there being any
     freedom: float = 0.0  # the effective number of coefficients
@@ -132,11 +133,14 @@ def _reference_model(descent: Descent, basis: Basis) -> tuple[Matrix, Matrix, fl
     link, rows = descent.link, basis.rows
     norms, now, then = np.linalg.norm(rows, axis=1), rows @ descent.point, descent.points @ rows.T
     slope = slopes(link, now)
-    if link == "logistic":
-        kept, kept_then = (even_weights(LINKS[link](at), norms, descent.clip) for at in (now, then))
-    else:  # the chance that a row is not clipped, if errors have the logistic distribution
-        sds = np.sqrt(descent.dispersion(basis) * slope)
-        kept = kept_then = np.tanh(0.9 * descent.clip / (norms * sds))
+    kept = kept_then = np.ones(len(now))
+    if descent.reach:
+        kept = even_weights(link, LINKS[link](now), norms, descent.reach)
+        kept_then = even_weights(link, LINKS[link](then), norms, descent.reach)
+    if link != "logistic":  # the chance that a row is not clipped, were its errors logistic
+        sds = kept * np.sqrt(descent.dispersion(basis) * slope)
+        unclipped = np.tanh(0.9 * descent.clip / (norms * sds))
+        kept, kept_then = kept * unclipped, kept_then * unclipped
     expected = (expected_terms(link, then, now) * kept_then * basis.weights) @ rows
     weights = basis.weights * kept * slope
     return (rows.T * weights) @ rows, expected, float(weights @ kept / weights.sum())

@@ -115,7 +115,9 @@ class Evaluation:
         """A factor on the error: long tails make it vary more, and capping them hides some."""
         tails, (chance, capped) = self._descent.tails, _scatter(rng, 2).T
         hidden = min((tails - 1) / 2, 0.2) if self._noise else 0
-        return np.exp(2 * tails**2 * chance / math.sqrt(self._people) + hidden * capped.clip(0))
+        sampling = 2 * tails**2 / math.sqrt(self._people)
+        factor: Vector = np.exp(sampling * chance + hidden * capped.clip(0))
+        return factor
 
     def _binned(
         self, readings: dict[str, Reading], rng: np.random.Generator, sd: float

@@ -83,27 +83,27 @@ def requests(
     binary, norm = descent.link == "logistic", _usual_norm(basis)
     information = basis.weights @ slopes(descent.link, basis.rows @ descent.point)
     sd = 1 if binary else math.sqrt(descent.dispersion(basis) * information)
-    name, statistic = "d", Residuals(descent.models())
+    name, shifts, reach = "d", None, 0.0
     if not level:  # wide enough to clip nobody, yet narrow enough to round finely
         clip = norm * sd * math.sqrt(max(people, 256)) * (1 if binary else 8)
         if descent.gain > 0.01:  # the point has moved since the curvature was measured
             size = len(descent.point)
-            name = "probes"
-            statistic = Residuals(descent.models(descent.probe * np.eye(size + 1, size, -1)))
+            name, shifts = "probes", descent.probe * np.eye(size + 1, size, -1)
     elif binary:  # nearly every row is weighted to the full bound, so that none of it is wasted
-        clip = 0.45 * norm
-        statistic = Residuals(descent.models(), clip)
+        clip = reach = 0.45 * norm
     else:  # keep the noise a steady part of the sampling error: more people afford less bias
-        reach = min(max(math.sqrt(people) / (3 * norm * level), 1), 8)
-        clip = norm * sd * reach * descent.tails ** (2 / 3)
-    descent = replace(descent, clip=clip)
+        afforded = min(max(math.sqrt(people) / (3 * norm * level), 1), 8)
+        clip = norm * sd * afforded * descent.tails ** (2 / 3)
+        reach = 1.3 * norm * information if descent.link == "log" else 0
+    descent = replace(descent, clip=clip, reach=reach)
+    statistic = Residuals(descent.models(shifts), reach)
     if binary:
         return descent, [Request(name, statistic, clip, share)]
-    reach = tail_reach(people, level / math.sqrt(LOSS_SHARE * share), descent.tails)
+    cap = tail_reach(people, level / math.sqrt(LOSS_SHARE * share), descent.tails)
     loss = Moment(descent.models(), (2, 0))
     return descent, [
         Request(name, statistic, clip, (1 - LOSS_SHARE) * share),
-        Request("loss", loss, reach**2 * descent.variance, LOSS_SHARE * share),
+        Request("loss", loss, cap**2 * descent.variance, LOSS_SHARE * share),
     ]
 
 

@@ -216,7 +216,7 @@ class Residuals:
             residuals /= np.sqrt(prediction)
         if self.reach:
             norms = features.length * features.step
-            residuals *= even_weights(prediction, norms[:, None], self.reach)
+            residuals *= even_weights(self.models.link, prediction, norms[:, None], self.reach)
         return residuals, features
 
     def to_message(self) -> query_pb2.Residuals:
@@ -234,12 +234,13 @@ _ALL: list[type[Statistic]] = [Count, Tallies, Numbers, Moment, Residuals]
 STATISTICS = {statistic.field: statistic for statistic in _ALL}
 
 
-def even_weights(probability: Matrix, norms: Matrix, reach: float) -> Matrix:
-    """Weights that keep a row's vector within `reach`, whichever of two outcomes the row has.
+def even_weights(link: str, prediction: Matrix, norms: Matrix, reach: float) -> Matrix:
+    """Weights that shorten a row whose vector may be long, whatever its outcome turns out to be.
 
-    Clipping would shorten the surprising outcomes alone, and so bias the probabilities.
+    Clipping shortens the surprising outcomes alone, and so would bias such rows' predictions.
     """
-    weights: Matrix = reach / np.maximum(norms * np.maximum(probability, 1 - probability), reach)
+    largest = np.sqrt(prediction) if link == "log" else np.maximum(prediction, 1 - prediction)
+    weights: Matrix = reach / np.maximum(norms * largest, reach)
     return weights
 
 

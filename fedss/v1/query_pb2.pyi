@@ -214,7 +214,9 @@ class Residuals(_message.Message):
     MODELS_FIELD_NUMBER: _builtins.int
     REACH_FIELD_NUMBER: _builtins.int
     reach: _builtins.float
-    """Unless 0, a row is weighted by min(1, reach / (|features| * max(prediction, 1 - prediction)))."""
+    """Unless 0, a row is weighted by min(1, reach / (|features| * s)). With the link "log", s is the
+    square root of the prediction, and otherwise max(prediction, 1 - prediction).
+    """
     @_builtins.property
     def models(self) -> Global___Models: ...
     def __init__(

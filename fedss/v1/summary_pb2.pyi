@@ -491,6 +491,7 @@ class Descent(_message.Message):
     GAIN_FIELD_NUMBER: _builtins.int
     BLUR_FIELD_NUMBER: _builtins.int
     TAILS_FIELD_NUMBER: _builtins.int
+    REACH_FIELD_NUMBER: _builtins.int
     link: _builtins.str
     variance: _builtins.float
     clip: _builtins.float
@@ -500,6 +501,7 @@ class Descent(_message.Message):
     gain: _builtins.float
     blur: _builtins.float
     tails: _builtins.float
+    reach: _builtins.float
     @_builtins.property
     def point(self) -> _common_pb2.Matrix: ...
     @_builtins.property
@@ -527,10 +529,11 @@ class Descent(_message.Message):
         gain: _builtins.float = ...,
         blur: _builtins.float = ...,
         tails: _builtins.float = ...,
+        reach: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["curvature", b"curvature", "gradients", b"gradients", "noises", b"noises", "point", b"point", "points", b"points"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blur", b"blur", "clip", b"clip", "curvature", b"curvature", "evidence", b"evidence", "freedom", b"freedom", "gain", b"gain", "gradients", b"gradients", "link", b"link", "noises", b"noises", "point", b"point", "points", b"points", "signal", b"signal", "tails", b"tails", "variance", b"variance"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blur", b"blur", "clip", b"clip", "curvature", b"curvature", "evidence", b"evidence", "freedom", b"freedom", "gain", b"gain", "gradients", b"gradients", "link", b"link", "noises", b"noises", "point", b"point", "points", b"points", "reach", b"reach", "signal", b"signal", "tails", b"tails", "variance", b"variance"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
