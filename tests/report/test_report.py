@@ -59,7 +59,8 @@ def test_names_stay_text_and_the_page_loads_nothing(tmp_path):
         (6000, {"rounds": 1}, "no figure for its accuracy"),
         (6000, {"dictionary": DICTIONARY}, "synthetic public rows"),
         (6000, {"person": "pid"}, "all rows with the same “pid”"),
-        (6000, {"settings": {"method": "exact", "gamma": 0.01}}, "Do not use it"),
+        (6000, {"settings": {"method": "exact", "gamma": 0.01}}, "no measure of accuracy"),
+        (900, {"settings": {"method": "exact", "gamma": 0}, "no_noise": True}, "Do not use it"),
     ],
 )
 def test_an_unusual_study_says_what_it_is(tmp_path, count, options, said):
