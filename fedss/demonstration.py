@@ -92,7 +92,7 @@ def _run_study(terminal: _Terminal) -> None:
     terminal.start(
         "init",
         f"init study --public public.csv --outcome {synthetic.OUTCOME} --range {low}:{high} "
-        f"--sites {','.join(synthetic.SITES)}",
+        f"--sites {','.join(synthetic.SITES)} --title 'Blood pressure, in synthetic data'",
     )
     terminal.wait()
     _serve(terminal)

@@ -37,6 +37,7 @@ def _range(_: click.Context, __: click.Parameter, text: str | None) -> tuple[flo
     metavar="N",
     help="People at all sites together: say how much the noise will matter.",
 )
+@click.option("--title", metavar="TEXT", help="The study's name, for the sites and the report.")
 def init(folder: str, **options: Any) -> None:
     """Write a commented DIR/study.toml.
 

@@ -44,6 +44,7 @@ def init(
     no_noise: bool = False,
     rounds: int | None = None,
     expected_rows: int | None = None,
+    title: str | None = None,
 ) -> Path:
     """Write FOLDER/study.toml, and return its path. `public` is a file or a data frame."""
     place = StudyFolder(Path(folder))
@@ -58,7 +59,7 @@ def init(
     predictors, values, listed = _predictors(public, dictionary, _names(columns), others)
     target = _outcome(outcome, range, _names(levels), listed)
     draft = Config.model_construct(
-        title=f"Predicting {' '.join(outcome.split())}"[:200],
+        title=title or f"Predicting {' '.join(outcome.split())}"[:200],
         address=address,
         sites=tuple(_names(sites) or ()),
         public=None if public is None else PUBLIC_COPY,
