@@ -18,6 +18,11 @@ from fedss.tables.schema import Column
 from fedss.tables.spelling import name_key
 from fedss.v1.counts_pb2 import CountsOptions
 
+CODES_CURE = (
+    'If they are codes, replace them with their labels, such as "never" and "1-2", in the table or '
+    "under `levels` in a map file (--map)."
+)
+
 
 @dataclass(frozen=True)
 class Specification:
@@ -92,17 +97,25 @@ def read_sample(spec: Specification, sources: Sequence[Any], groups: Sequence[in
         raise
     except InputError as error:
         raise InputError(f'In the column "{spec.answer}": {error}') from None
-    notes += _reading_notes(levels, answers, bool(groups))
+    notes += _reading_notes(levels, answers, groups)
     weights = table[spec.weights][used] if spec.weights else None
     return Sample(answers, Cells(columns, values, len(codes)), weights, notes)
 
 
-def _reading_notes(levels: Sequence[str], answers: Answers, given: bool) -> list[str]:
-    if 3 <= len(levels) <= 12 and list(levels) == [str(code + 1) for code in range(len(levels))]:
-        return [
-            f"The answers 1 to {len(levels)} were read as counts. If they are codes for groups, "
-            'replace them with their labels, such as "never" and "1-2".'
-        ]
+def _reading_notes(levels: Sequence[str], answers: Answers, given: Sequence[int]) -> list[str]:
+    first, last = levels[0], levels[-1]
+    if 3 <= len(levels) <= 12 and first in ("0", "1"):
+        in_a_row = list(levels) == [str(int(first) + code) for code in range(len(levels))]
+        # One number for each group, and yet the top group is empty.
+        coded = in_a_row and len(given) == len(levels) and given[-1] > int(last)
+        if coded and first == "1":
+            raise InputError(
+                f"The answers are 1 to {last}, one for each of --groups, so they look like the "
+                f"groups' codes. {CODES_CURE} If they are counts, leave out "
+                "--groups."
+            )
+        if coded or (in_a_row and first == "1"):
+            return [f"The answers {first} to {last} were read as counts. {CODES_CURE}"]
     if answers.groups is None:
         return ["The answers were read as exact counts."]
     if not given and answers.codes.max() < len(answers.groups) - 1:

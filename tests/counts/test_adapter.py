@@ -210,3 +210,15 @@ def test_a_python_call_of_the_wrong_shape_says_what_to_give(survey):
 def test_a_fit_serves_as_a_pilot(survey):
     fitted = fit(survey, "answer ~ age")
     assert design(4, pilot=fitted) == design(4, pilot=fitted.model)
+
+
+def test_codes_beside_their_groups_are_refused_until_a_map_labels_them(survey, command, tmp_path):
+    codes = {word: code for code, word in enumerate(WORDS, 1)}
+    coded = survey.assign(answer=survey.answer.map(codes))
+    with pytest.raises(InputError, match="codes"):
+        fit(coded, "answer ~ age", groups=[0, 1, 3, 6])
+    coded.to_csv(tmp_path / "coded.csv", index=False)
+    levels = ", ".join(f'"{code}" = "{word}"' for word, code in codes.items())
+    (tmp_path / "map.toml").write_text(f"[columns.answer]\nlevels = {{ {levels} }}\n")
+    given = ["--data", "coded.csv", "--map", "map.toml", "--formula", "answer ~ age"]
+    assert command("counts", "fit", *given).stdout.strip() == fit(survey, "answer ~ age").text
