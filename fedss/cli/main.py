@@ -1,5 +1,7 @@
 """The `fedss` command. It names its subcommands, and imports only the one that runs."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -69,6 +71,9 @@ class LazyGroup(click.Group):
                 formatter.write_dl([(name.ljust(13), entry[1]) for name, entry in group.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
+        # Start-up makes many objects and no garbage, and the process's end frees all at once.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
         if isinstance(sys.stdout, io.TextIOWrapper):  # not every console has ε
             sys.stdout.reconfigure(errors="backslashreplace")
         try:

@@ -1,6 +1,7 @@
 """A site's share of the noise, from OpenDP's exact sampler, and what a query costs."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,7 @@ def add_noise(sums: Integers, query: Query, honest: int) -> Integers:
     return np.concatenate(noised, dtype=np.int64)
 
 
+@lru_cache(maxsize=64)
 def gaussian(scale: float) -> Any:
     """The discrete Gaussian mechanism. OpenDP's default integer has 32 bits, and saturates."""
     enable_features("contrib")
