@@ -103,11 +103,18 @@ class Analyst:
             for role, names in (side_tables or {}).items()
             for name in _names(names)
         ]
+        own = getattr(wire.StartFitRequest(), kind).DESCRIPTOR.fields_by_name
+        for name, value in fields.items():
+            if name in own and own[name].is_repeated and isinstance(value, str):
+                raise InputError(f'{name} is the text "{value}". Give a list.')  # not its letters
         try:
             module: dict[str, Any] = {kind: fields if options is None else options}
             request = wire.StartFitRequest(pools=_names(pool), side_tables=sides, **module)
         except (TypeError, ValueError) as error:
-            raise InputError(f"These are not options of {kind}: {error}") from None
+            raise InputError(
+                f"These are not options of {kind}: {error}\nIt takes {', '.join(own)}. Give an "
+                "option with parts as a dict, and other pools as side_tables={ROLE: POOL}."
+            ) from None
         return str(self._link.call("StartFit", request).id)
 
     def result(self, job: str, *, out: PathLike | None = None) -> Fitted:

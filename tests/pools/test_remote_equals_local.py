@@ -10,6 +10,7 @@ from distributed import LocalCluster
 
 import fedss
 from fedss.cli.main import main
+from fedss.errors import InputError
 from fedss.models import adapter
 from fedss.v1.counts_pb2 import CountsOptions
 from fedss.v1.distributions_pb2 import DistributionsOptions
@@ -128,3 +129,15 @@ def test_the_operators_cluster_runs_distributions_jobs(own_hub):
     np.testing.assert_allclose(
         fedss.predict(remote.model, bags(50)), fedss.predict(local.model, bags(50)), atol=1e-8
     )
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "cure"),
+    [
+        ("pooled", {"columns": "age"}, "Give a list"),
+        ("pairwise", {"left_features": "drugs"}, "side_tables"),
+    ],
+)
+def test_an_option_of_the_wrong_shape_is_explained_before_a_job_starts(hub, kind, given, cure):
+    with fedss.Analyst(hub.invite()) as analyst, pytest.raises(InputError, match=cure):
+        analyst.start(kind, "rows", **given)
