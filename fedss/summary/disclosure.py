@@ -41,9 +41,8 @@ def _counts(cells: list[Figure]) -> list[Figure]:
 def _rare_value(column: Column, summary: ColumnSummary, present: float) -> bool:
     """Whether a mean and sd would count the few people who differ from all the others."""
     mean, variance = summary.mean.value, summary.sd.value**2
-    # Among whole numbers, so small a sum of squares is that count, or bounds it.
-    whole = 0.5 < present * variance < SMALL_COUNT - 0.5 and variance < 0.26
-    whole = whole and abs(present * mean - round(present * mean)) < 0.05
+    # Among whole numbers, such small sums about the common value are that count.
+    whole = _small(present * variance) and _small(present * abs(mean - np.rint(mean)))
     below, above = mean - column.low, column.high - mean
     two_values = math.isclose(variance, below * above, rel_tol=0.05)
     return whole or (two_values and _small(present * min(below, above) / (below + above or 1)))

@@ -48,6 +48,10 @@ def start(
     information = float(importance.sum())
     error = dispersion_of(link, variance, scores, reference.weights) / information  # of one person
     clip = 0.8 / information if link == "logistic" else 1.5 * math.sqrt(error)
+    if (
+        study.terms.rounds == 1
+    ):  # it must clip at the whole range, and an sd is a small part of that
+        clip *= 8 if link == "identity" else 1.5
     precision = Precision(signal, error / people, (level * clip / people) ** 2 / share)
     most = _most_features(study, people, rough)
     basis = new_basis(study, reference, importance, precision, most, relevance)
@@ -81,7 +85,7 @@ def requests(
 ) -> tuple[Descent, list[Request]]:
     """A round's statistics, and the descent with that round's clipping."""
     binary, norm = descent.link == "logistic", _usual_norm(basis)
-    information = basis.weights @ slopes(descent.link, basis.rows @ descent.point)
+    information = float(basis.weights @ slopes(descent.link, basis.rows @ descent.point))
     sd = 1 if binary else math.sqrt(descent.dispersion(basis) * information)
     name, shifts, reach = "d", None, 0.0
     if not level:  # wide enough to clip nobody, yet narrow enough to round finely
