@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from fedss.tables.schema import Column
 from fedss.tables.source import open_table
 from fedss.tables.spelling import level_key, listed, quoted
 
-HEAD_BLOCKS = 2  # a column's type is judged by the first file's first few megabytes
+HEAD_CELLS = 2**20  # a column's type is judged by the top of the first file
 
 
 def point_columns(
@@ -69,7 +69,10 @@ def _kinds(
         )
     chosen = list(names) or [n for at, n in enumerate(table.header) if n and at not in places]
     head: dict[str, WholeColumn] = {}
-    top = replace(table, read=lambda: islice(table.read(), HEAD_BLOCKS))
+    last = max(HEAD_CELLS // len(table.header), 1000)  # by rows: a data frame's blocks may be tiny
+    top = replace(
+        table, read=lambda: takewhile(lambda b: not (b.rows[:1] > last).any(), table.read())
+    )
     load_columns(top, [bag, *chosen], head)
     bags = head.pop(bag).labels()
     found = {name: c.read() if names else _screened(c, bags) for name, c in head.items()}

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from fedss.distributions import DistributionRidge, adapter
@@ -174,3 +175,10 @@ def test_a_bags_serial_number_is_left_out_and_its_other_numbers_are_kept(synthet
     serial = table.clinic.str[1:].astype(int) + 1
     found = fitted(table.assign(code=serial, beds=20 + serial**2)).summary
     assert found["columns"] == ["x", "z", "beds"]
+
+
+def test_columns_are_judged_on_more_than_a_frames_first_pieces(synthetic):
+    table = frame(*synthetic())
+    table["late"] = np.where(table.index < 100, np.nan, np.cos(table.index))
+    pieces = pa.Table.from_batches(pa.Table.from_pandas(table).to_batches(10))
+    assert fitted(pieces).summary["columns"] == ["x", "z", "late"]
