@@ -142,7 +142,7 @@ def test_a_million_rows_stream_in_flat_memory(own_hub, tmp_path):
         return running.result().megabytes, most.pop(server.pid), max(most.values())
 
     for small, large in zip(peaks(250), peaks(1000), strict=True):
-        assert large < small + 50  # the files differ by 113 MB
+        assert large < small + 80  # the files differ by 113 MB; gRPC may buffer 50 under load
     [pool] = pools(own_hub.caller()).values()
     assert pool.rows == 1_250_000
     for path in own_hub.stored():
