@@ -81,7 +81,7 @@ def train(
     unit = np.where(sd > 0, sd, 1.0)
     scaling = Scaling(centre, unit if settings.standardize else np.ones(width))
     sizes = survey.sizes[used]
-    landmarks = None if _is_exact(settings, sizes, len(shards)) else scaling(survey.sample)
+    landmarks = None if _is_exact(settings, sizes) else scaling(survey.sample)
     embedder = Embedder(shards, names, sizes, scaling, landmarks, workers)
     variance = float(np.sum((sd / scaling.scale) ** 2))
     if (settings.inner_gamma or 0) * variance > MAX_SHARPNESS:
@@ -162,7 +162,7 @@ def _with_parts(settings: Settings, labeled: int, bags: int, operator: Matrix | 
     return replace(settings, parts=parts)
 
 
-def _is_exact(settings: Settings, sizes: Integers, shards: int) -> bool:
+def _is_exact(settings: Settings, sizes: Integers) -> bool:
     if settings.embedding == "exact":
         if sizes.sum() > MAX_EXACT_POINTS or len(sizes) > MAX_EXACT_BAGS:
             raise InputError(
@@ -170,8 +170,7 @@ def _is_exact(settings: Settings, sizes: Integers, shards: int) -> bool:
                 f"bags, and there are {sizes.sum():,} in {len(sizes):,}. Use Nyström embeddings."
             )
         return True
-    # An exact model holds every point, and the rows of several files must not have to meet.
-    small = shards == 1 and sizes.sum() <= EXACT_POINTS and len(sizes) <= EXACT_BAGS
+    small = sizes.sum() <= EXACT_POINTS and len(sizes) <= EXACT_BAGS
     if settings.embedding == "auto" and small:
         return True
     if len(sizes) * settings.landmarks > MAX_EMBEDDING_VALUES:

@@ -49,16 +49,17 @@ def assert_same(found, expected):
     np.testing.assert_allclose(found.predict(new), expected.predict(new), atol=1e-8)
 
 
+@pytest.mark.parametrize("embedding", ["auto", "nystrom"])
 def test_the_command_gives_the_same_result_from_files_that_only_the_workers_have(
-    client, sites, command
+    client, sites, command, embedding
 ):
     fit = ["distributions", "fit", "--bag", "clinic", "--outcome", "score", "--json"]
-    fit += ["--parts", 3, "--landmarks", 40]
+    fit += ["--parts", 3, "--landmarks", 40, "--embedding", embedding]
     here = command(*fit, "--data", sites[0], "--data", sites[1])
     address = client.scheduler.address
     there = command(*fit, "--data", "0.csv", "--data", "18.csv", "--scheduler", address)
     expected = json.loads(here.stdout)
-    assert expected["embedding"] == "nystrom"
+    assert expected["embedding"] == embedding.replace("auto", "exact")
     assert json.loads(there.stdout) == expected | {"rmse": pytest.approx(expected["rmse"])}
 
 
@@ -112,18 +113,21 @@ def death_in(function, marker):
 def test_a_worker_that_dies_in_mid_fit_changes_nothing(client, sites, tmp_path, function):
     before = set(client.nthreads())
     client.register_plugin(death_in(function, tmp_path / "died"), name="death")
-    found = DistributionRidge(**SETTINGS).fit_tables(sites, "clinic", "score", client=client)
+    settings = SETTINGS | {"embedding": "nystrom"}
+    found = DistributionRidge(**settings).fit_tables(sites, "clinic", "score", client=client)
     client.wait_for_workers(2, timeout=60)
     client.unregister_worker_plugin("death")
     assert len(before - set(client.nthreads())) == 1
-    assert_same(found, DistributionRidge(**SETTINGS).fit_tables(sites, "clinic", "score"))
+    assert_same(found, DistributionRidge(**settings).fit_tables(sites, "clinic", "score"))
 
 
 def test_losing_the_only_worker_with_a_file_is_an_error(client, sites, tmp_path, monkeypatch):
     monkeypatch.setattr(workers, "RESTART_SECONDS", 0.5)
     client.register_plugin(death_in("landmark_sums", tmp_path / "died"), name="death")
     with pytest.raises(InputError, match="No running Dask worker has the file"):
-        DistributionRidge().fit_tables(["0.csv", "18.csv"], "clinic", "score", client=client)
+        DistributionRidge(embedding="nystrom").fit_tables(
+            ["0.csv", "18.csv"], "clinic", "score", client=client
+        )
     client.wait_for_workers(2, timeout=60)
     client.unregister_worker_plugin("death")
 
