@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, Protocol
 
@@ -23,7 +23,10 @@ class Fitted:
 
     text: str  # for people
     summary: dict[str, Any]  # for --json
-    model: Model
+    model: Model = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.text
 
 
 class Adapter(Protocol):

@@ -7,12 +7,14 @@ import numpy as np
 
 from fedss.arrays import Vector
 from fedss.files import PathLike, check_output
-from fedss.models import Adapter, adapter, load_model
+from fedss.models import Adapter, Fitted, adapter, load_model
 from fedss.v1.model_pb2 import Model
+
+AnyModel = PathLike | Model | Fitted
 
 
 def predict(
-    model: PathLike | Model, data: Any, out: PathLike | None = None, *, map: PathLike | None = None
+    model: AnyModel, data: Any, out: PathLike | None = None, *, map: PathLike | None = None
 ) -> Vector:
     """Return the model's predictions for a file or a data frame; with `out`, also write the CSV."""
     from fedss.tables.writing import write_csv
@@ -33,7 +35,7 @@ def predict(
     return np.concatenate(found)
 
 
-def predicted_rows(model: PathLike | Model, data: Any, map: PathLike | None) -> Iterator[Any]:
+def predicted_rows(model: AnyModel, data: Any, map: PathLike | None) -> Iterator[Any]:
     """The rows of `fedss predict`, as Arrow batches."""
     from fedss.tables.filemap import load_map
 
@@ -41,12 +43,13 @@ def predicted_rows(model: PathLike | Model, data: Any, map: PathLike | None) -> 
     return kind.predict(message, data, load_map(map))
 
 
-def show(model: PathLike | Model) -> str:
+def show(model: AnyModel) -> str:
     """A summary of the model, for people."""
     message, kind = _opened(model)
     return kind.describe(message)
 
 
-def _opened(model: PathLike | Model) -> tuple[Model, Adapter]:
+def _opened(model: AnyModel) -> tuple[Model, Adapter]:
+    model = model.model if isinstance(model, Fitted) else model
     message = model if isinstance(model, Model) else load_model(model)
     return message, adapter(str(message.WhichOneof("kind")))

@@ -33,6 +33,8 @@ def fit(
     inputs = read_inputs(options, tables, settings.symmetry == "skew", progress)
     _check_size(inputs, settings)
     progress(f"Fitting {len(inputs.y):,} pairs.")
+    if not options.HasField("penalty"):
+        progress("Choosing the penalty, which takes minutes on long lists. --penalty skips that.")
     estimator = _fitted(settings, inputs)
     model = new_model(
         pairwise=PairwiseModel(method=settings.method, symmetry=settings.symmetry or "")
