@@ -106,6 +106,7 @@ def plot(studies, path):
         axes.plot(EPSILONS, shares, marker=marker, label=f"{data.name} ({people:,} people)")
         print(data.name, np.round(shares, 3), flush=True)
     axes.set_xticks(EPSILONS, map(str, EPSILONS))
+    axes.set_ylim(0.8, 1.02)
     axes.minorticks_off()
     axes.grid(color="0.9")
     axes.legend(frameon=False)

@@ -100,7 +100,7 @@ def test_a_hidden_count_does_not_follow_from_the_others(counts):
     assert bool(hidden) == any(1 <= count <= 4 for count in counts)
 
 
-@pytest.mark.parametrize("codes", [(0, 1), (2, 1), (0, 0.5)])
+@pytest.mark.parametrize("codes", [(0, 1), (2, 1), (0, 10)])
 @pytest.mark.parametrize("few", [1, 4, 5])
 def test_a_mean_does_not_count_the_few_who_differ(codes, few):
     cells = np.where(np.arange(500) < few, codes[1], codes[0])
