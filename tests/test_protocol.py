@@ -24,7 +24,7 @@ from fedss.summary.features import Features
 from fedss.summary.model import SummaryModel
 from fedss.summary.query import Query
 from fedss.summary.snapshot import Snapshot, write_snapshot
-from fedss.summary.statistics import STATISTICS
+from fedss.summary.statistics import LINKS, STATISTICS
 from fedss.tables.rows import Rows
 from fedss.tables.schema import Column, Schema
 from fedss.v1 import query_pb2, summary_pb2
@@ -39,6 +39,7 @@ UNIT = 2**36
 PAGE_LINKS = {
     "identity": lambda score: score,
     "logistic": lambda score: 1 / 2 + math.tanh(score / 2) / 2,
+    "log": lambda score: math.exp(held(score, -200, 200)),
 }
 
 
@@ -132,7 +133,8 @@ def statistic(part, values, y, columns, features):
     models, reach = part["residuals"]["models"], part["residuals"]["reach"]
     _, step, length = features
     return [
-        (y - p) * (min(1, reach / (length * step * max(p, 1 - p))) if reach else 1)
+        ((y - p) / math.sqrt(p) if models["link"] == "log" else y - p)
+        * (min(1, reach / (length * step * max(p, 1 - p))) if reach else 1)
         for p in predictions(models, features)
     ], features
 
@@ -333,6 +335,8 @@ def test_the_other_vectors_hold_to_their_stated_digits(implementation, topic, di
     assert found and found == [pytest.approx(c["expected"], 10**-digits) for c in VECTORS[topic]]
 
 
-def test_every_kernel_and_statistic_has_a_vector():
+def test_every_kernel_statistic_and_link_has_a_vector():
+    residuals = [case["residuals"] for case in VECTORS["parts"] if "residuals" in case]
     assert {case["kernel"]["name"] for case in VECTORS["features"]} == set(KERNELS)
     assert {name for case in VECTORS["parts"] for name in case} >= set(STATISTICS)
+    assert {case["models"]["link"] for case in residuals} == set(LINKS)
