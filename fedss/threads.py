@@ -13,11 +13,11 @@ Result = TypeVar("Result")
 
 
 def thread_count() -> int:
-    """FEDSS_THREADS, or the cores that this process may use, up to 16."""
+    """FEDSS_THREADS, or the cores that this process may use, up to 8."""
     if (given := os.environ.get("FEDSS_THREADS", "")).isdecimal():
         return max(1, int(given))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, 16)
+    return min(cores or 1, 8)
 
 
 def threaded(work: Callable[[Tile], Result], tiles: Iterable[Tile]) -> Iterator[Result]:

@@ -45,7 +45,7 @@ class Directions:
     def times(self, coefficients: Matrix) -> Matrix:
         """Each row's vector times each row of `coefficients`, with no rounding inside the sums."""
         step = grid_step(np.abs(coefficients).max(axis=1), COEFFICIENT_BITS)
-        products: Matrix = self.steps @ np.rint(coefficients.T / step)
+        products: Matrix = np.dot(self.steps, np.rint(coefficients.T / step))
         return products * step * self.step[:, None]
 
 
@@ -61,5 +61,6 @@ def clipped_sum(scalars: Matrix, directions: Directions, shares: Vector, bound: 
     most = np.floor(UNIT / room)[:, None]
     wanted = scalars * (directions.step * (UNIT / bound) / shares)[:, None]
     wanted[np.isnan(wanted)] = 0
-    total: Matrix = np.rint(wanted).clip(-most, most).T @ directions.steps
+    # np.dot lets other threads run, which @ does not when its result is small.
+    total: Matrix = np.dot(np.rint(wanted).clip(-most, most).T, directions.steps)
     return np.rint(total).astype(np.int64).ravel()

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from fedss.tables.rows import Rows
 
 HEADER = b"fedss snapshot 1"  # the format's version; records follow
-BLOCK_NUMBERS = 2**19
-MAX_ROWS_IN_BLOCK = 2**13
+BLOCK_NUMBERS = 2**20
+MAX_ROWS_IN_BLOCK = 2**14
 IN_MEMORY_BYTES = 2**24
 
 Records = NDArray[np.void]

@@ -27,7 +27,7 @@ LINKS: dict[str, Callable[[Matrix], Matrix]] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Block:
     """Some of a site's rows."""
 
@@ -35,6 +35,13 @@ class Block:
     outcome: Vector
     shares: Vector  # how many rows each row's person has
     features: Directions
+    _latest: tuple[Matrix, Matrix] | None = None
+
+    def scores(self, coefficients: Matrix) -> Matrix:
+        """A query's statistics mostly share one model, so the latest product is kept."""
+        if self._latest is None or not np.array_equal(self._latest[0], coefficients):
+            self._latest = coefficients, self.features.times(coefficients)
+        return self._latest[1]
 
 
 @dataclass(frozen=True)
@@ -71,7 +78,7 @@ class Models:
     def __call__(self, block: Block) -> Matrix:
         if not self.coefficients.size:
             return LINKS[self.link](self.intercepts * _ones(block))
-        return LINKS[self.link](self.intercepts + block.features.times(self.coefficients))
+        return LINKS[self.link](self.intercepts + block.scores(self.coefficients))
 
     def to_message(self) -> query_pb2.Models:
         return query_pb2.Models(
