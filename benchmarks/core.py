@@ -1,6 +1,7 @@
 """Speed of a study: the kernel routine, a site, a round, `predict` and start-up."""
 
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -36,15 +37,13 @@ def kernel_rows():
 
 
 def help_row():
+    quietly = {"check": True, "stdout": subprocess.DEVNULL}
     ours, theirs = side_by_side(
-        lambda: os.spawnv(os.P_WAIT, sys.executable, [sys.executable, "-c", _QUIET_HELP]),
-        lambda: os.spawnv(os.P_WAIT, sys.executable, [sys.executable, "-c", "import click"]),
+        lambda: subprocess.run([Path(sys.executable).with_name("fedss"), "--help"], **quietly),
+        lambda: subprocess.run([sys.executable, "-c", "import click"], **quietly),
         repeats=20,
     )
     return Row("`fedss --help`", '`python -c "import click"`', f"{ours / theirs:.1f}× its time")
-
-
-_QUIET_HELP = "import os; os.dup2(os.open(os.devnull, os.O_WRONLY), 1); import fedss.cli.main as m; m.main(['--help'])"
 
 
 def big_site(data, folder, *options):

@@ -74,9 +74,7 @@ def main(wanted=200):
                 kills += disturbed(run, relay, rng)
                 cuts += relay.cuts
                 assert essence(run) == expected, f"study {studies} ended with another model"
-    print(
-        f"{studies} studies, {kills} kills, {cuts} cut connections: each model is the undisturbed one"
-    )
+    print(f"{studies} studies, {kills} kills, {cuts} cut connections: all models are the same")
 
 
 if __name__ == "__main__":

@@ -2,10 +2,9 @@
 
 from typing import Any
 
+from fedss.files import PathLike
 from fedss.tables.filemap import load_map
 from fedss.tables.rows import RowReader
-
-from fedss.files import PathLike
 from fedss_client.home import find_invite
 
 
