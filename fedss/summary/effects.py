@@ -132,4 +132,4 @@ def _public_rows(model: SummaryModel) -> Matrix:
 
 
 def _spaced(rows: Matrix, most: int) -> Matrix:
-    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int)]
+    return rows.take(np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int), 0)

@@ -6,7 +6,7 @@ columns, to choose the features and to guess the curvature. Nothing private is i
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,6 +38,7 @@ class Reference:
 
 def reference_rows(study: Study, known: Description) -> Reference:
     rng, columns = np.random.default_rng(0), study.terms.schema.predictors
+    known = replace(known, columns=tuple(map(_unless_wild, columns, known.columns)))
     wanted = min(max(ROWS, 3 * sum(widths(columns))), MOST_ROWS)
     public = study.public
     if len(public) > wanted:
@@ -70,6 +71,14 @@ def believed(figure: Figure, prior: float, doubt: float) -> float:
         return prior
     doubt = max(doubt, abs(figure.value - prior) - figure.margin, 1e-100)  # a clear gap is real
     return prior + (figure.value - prior) / (1 + (figure.margin / Z95 / doubt) ** 2)
+
+
+def _unless_wild(column: Column, summary: ColumnSummary) -> ColumnSummary:
+    """An sd wider than the column's whole range comes from a few wild values, such as 999s."""
+    if not summary.sd.value - summary.sd.margin > column.high - column.low > 0:
+        return summary
+    mean, sd = (replace(figure, value=math.nan) for figure in (summary.mean, summary.sd))
+    return replace(summary, mean=mean, sd=sd)
 
 
 def _level_draws(
