@@ -30,24 +30,26 @@ def simulate(
     folder: PathLike = ".",
     *,
     data: Sequence[Any],
+    map: PathLike | None = None,
     seed: int | None = None,
     out: PathLike | None = None,
 ) -> Path:
     """Run the study in `folder` with each of `data` as a site, and return the model's path."""
     from fedss.study.config import load_study
     from fedss.study.folder import StudyFolder
+    from fedss.tables.filemap import load_map
     from fedss.tables.rows import RowReader
 
     if not isinstance(data, list | tuple) or not data:
         raise InputError("Give the data as a list of files or data frames, one for each site.")
     place = StudyFolder(Path(folder))
-    check_output(out, *data, place.config, place.store)
+    check_output(out, *data, map, place.config, place.store)
     study = load_study(place.config)
     with ExitStack() as stack:
         snapshots = []
         for source in data:
             file = stack.enter_context(SpooledTemporaryFile(IN_MEMORY_BYTES))
-            reader = RowReader(source, study.terms.schema)
+            reader = RowReader(source, study.terms.schema, load_map(map))
             write_snapshot(file, study.terms.schema, reader)
             for note in reader.findings.notes:
                 say(note)

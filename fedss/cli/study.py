@@ -58,9 +58,10 @@ def init(folder: str, **options: Any) -> None:
 @click.command()
 @click.argument("folder", metavar="[DIR]", default=".")
 @click.option("--data", required=True, multiple=True, metavar="FILE", help="One for each site.")
+@click.option("--map", metavar="FILE", help="The files' own names, codes and units.")
 @click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Repeat the same noise.")
 @click.option("--out", metavar="MODEL", help="Write the model here.")
-def simulate(folder: str, data: tuple[str, ...], seed: int | None, out: str | None) -> None:
+def simulate(folder: str, **options: Any) -> None:
     """Run the study in DIR in one process, on open data, and print the model's path.
 
     That is DIR/model.fedss, or DIR/simulated.fedss once the real study has begun.
@@ -71,7 +72,7 @@ def simulate(folder: str, data: tuple[str, ...], seed: int | None, out: str | No
     """
     from fedss import prediction, simulation
 
-    path = simulation.simulate(folder, data=data, seed=seed, out=out)
+    path = simulation.simulate(folder, **options)
     say(prediction.show(path))
     click.echo(path)
 
