@@ -1,7 +1,9 @@
 """Which rows under the header of a text file or a sheet are data."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import dropwhile
 
 import numpy as np
 import pyarrow.compute as pc
@@ -13,11 +15,16 @@ from fedss.tables.table import Block
 
 MAX_FOOTER_ROWS = 30
 Ragged = list[tuple[int, list[str]]]  # rows of another width than the header's, by number
-_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
+_TOTAL = re.compile(
+    r"((grand |sub)?totals?|sum|mean|average|median|overall|totaa?le?|gesamt|(gesamt)?summe"
+    r"|gesamtergebnis|mittelwert|moyenne|promedio)( ?\(.*\))?:?"
+)
+# These may be a name or a place, so they count only under a total or an empty row.
+_STATISTIC = re.compile(r"n|count|min(imum)?|max(imum)?|sd|se|iqr|st(d|andard)?\.? ?(dev.*)?")
 
 
 def data_rows(
-    blocks: Iterable[tuple[Block, Ragged]], name: str, notes: list[str]
+    blocks: Iterable[tuple[Block, Ragged]], name: str, notes: list[str], totals: bool
 ) -> Iterator[Block]:
     """Leave out empty rows, and the notes or totals under the table. Refuse a ragged row."""
     held, width = None, 0
@@ -35,7 +42,7 @@ def data_rows(
     if below and not (held and _starts_footer(held, *below[0])):
         raise _ragged(name, *below[0], width)
     if held:
-        end = _footer_start(held)
+        end = _footer_start(held, totals)
         skipped = [*held.rows[end:], *(row for row, _ in below)]
         for row in skipped[:1]:
             note = f"Skipped the notes or totals under the table, from row {row}."
@@ -75,24 +82,39 @@ def _starts_footer(above: Block, row: int, cells: list[str]) -> bool:
     return len(cells) == 1 and (unlike or first.startswith(("#", "```", "\x1a")))
 
 
-def _footer_start(block: Block) -> int:
+def _footer_start(block: Block, totals: bool) -> int:
     """Where the rows begin that a spreadsheet has padded to the table's width."""
     start = len(block.rows)
-    if len(block.columns) == 1:
+    # A table need not start in the first column.
+    firsts, *others = list(dropwhile(lambda c: c.null_count == start, block.columns)) or [None]
+    if not others:
         return start
     for place in range(start - 1, max(start - MAX_FOOTER_ROWS, 0), -1):
-        if not _is_words(first := spelled(block.columns[0][place].as_py())):
+        if not _is_words(first := spelled(firsts[place].as_py())):
             break
-        rest = [text for cells in block.columns[1:] if (text := spelled(cells[place].as_py()))]
-        above = Block([block.columns[0][:place]], block.rows[:place])
-        if folded(first).rstrip(":") in _TOTALS and not any(map(_is_words, rest)):
-            if first in above.columns[0].to_pylist():
-                break
-            start = place
-        elif "".join(rest).strip():
+        rest = [text for cells in others if (text := spelled(cells[place].as_py()).strip())]
+        above, row, word = (
+            Block([firsts[:place]], block.rows[:place]),
+            block.rows[place],
+            folded(first),
+        )
+        set_off = row > above.rows[-1] + 1
+        if not rest:
+            start = place if _starts_footer(above, row, [first]) else start
+        elif first in above.columns[0].to_pylist():
             break
-        elif _starts_footer(above, block.rows[place], [first]):
+        elif (
+            word.endswith(":") and len(rest) == 1 and not _TOTAL.fullmatch(word)
+        ):  # Exported by: | admin
+            start = place if set_off else start
+        elif not totals or any(map(_is_words, rest)):
+            break
+        elif _TOTAL.fullmatch(word):
             start = place
+        elif _STATISTIC.fullmatch(word.rstrip(":")):
+            start = place if set_off else start
+        else:
+            break
     return start
 
 

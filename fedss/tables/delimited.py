@@ -46,7 +46,10 @@ def open_delimited(path: Path, expected: Sequence[str], file_map: FileMap) -> Ta
             )
         rows = whole_rows(pieces, separator, header.data_row, name)
         return data_rows(
-            (_parse(lines, separator, len(header.names)) for lines in rows), name, notes
+            (_parse(lines, separator, len(header.names)) for lines in rows),
+            name,
+            notes,
+            file_map.totals,
         )
 
     return Table(name, header.names, read, header.aliases, notes=notes, semicolons=separator == ";")

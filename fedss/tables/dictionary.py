@@ -5,6 +5,7 @@ from typing import Any
 
 from fedss.errors import InputError
 from fedss.tables.cells import as_text
+from fedss.tables.filemap import FileMap
 from fedss.tables.numbers import NumberReader
 from fedss.tables.schema import Column
 from fedss.tables.source import open_table
@@ -14,7 +15,7 @@ _FIELDS = ("name", "min", "max", "levels")
 
 
 def read_dictionary(source: Any) -> list[Column]:
-    table = open_table(source, _FIELDS)
+    table = open_table(source, _FIELDS, FileMap(totals=False))  # a column may be named "total"
     present = [field for field, at in zip(_FIELDS, table.matches(_FIELDS), strict=True) if at]
     if "name" not in present or len(present) < 2:
         raise InputError(

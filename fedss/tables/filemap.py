@@ -32,6 +32,7 @@ class FileMap:
     decimal: str | None = None
     sheet: str | int | None = None
     header: tuple[str, ...] = ()  # the names of a file that has none
+    totals: bool = True  # whether the last rows may be totals; no map file sets this
 
     def column(self, name: str) -> ColumnMap:
         if name in self.columns:

@@ -57,7 +57,7 @@ def open_workbook(path: Path, expected: Sequence[str], file_map: FileMap) -> Tab
         # In a sheet, an empty row is only spacing.
         lambda: (
             Block(block.columns, block.rows)
-            for block in data_rows(_blocks(sheet, header.data_row), name, notes)
+            for block in data_rows(_blocks(sheet, header.data_row), name, notes, file_map.totals)
         ),
         header.aliases,
         notes=notes,
