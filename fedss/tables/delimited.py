@@ -30,9 +30,12 @@ _NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
 
 def open_delimited(path: Path, expected: Sequence[str], file_map: FileMap) -> Table:
     name = str(path)
-    separator, grid, header = _layout(_head(path), name, expected, file_map)
+    head = _head(path)
+    separator, grid, header = _layout(head, name, expected, file_map)
     require_names(header, name)
-    _fit_width(header, grid)
+    # An unquoted separator in a cell also makes a row too long, but a tab is never one, and a
+    # program that quotes its names quotes such cells.
+    _fit_width(header, grid, separator == "\t" or (separator != "," and head.startswith('"')))
     notes = [f"Cells are separated by {_NAMES[separator]}."] if separator in _NAMES else []
     notes += header.notes()
     padded = len(grid[header.row]) > 1 and all(cell[:1] == " " for cell in grid[header.row][1:])
@@ -135,7 +138,7 @@ def split_rows(text: str, separator: str) -> Grid:
     return grid[:-1] or grid
 
 
-def _fit_width(header: Header, grid: Grid) -> None:
+def _fit_width(header: Header, grid: Grid, any_row_names: bool) -> None:
     """Allow for a separator that ends only the header or only the rows, and for R's row names."""
     data = [cells for cells in grid[header.data_row :] if len(cells) > 1]
     if not data:
@@ -145,7 +148,10 @@ def _fit_width(header: Header, grid: Grid) -> None:
         del names[width:]
     elif width > len(names) and not any("".join(cells[len(names) :]).strip() for cells in data):
         names += [""] * (width - len(names))
-    elif width == len(names) + 1 and all(row[0] == str(i) for i, row in enumerate(data, 1)):
+    elif width == len(names) + 1 and (
+        (any_row_names and len({cells[0] for cells in data}) == len(data) > 1)
+        or all(cells[0] == str(row) for row, cells in enumerate(data, 1))
+    ):
         names.insert(0, "")
         header.aliases = {place + 1: others for place, others in header.aliases.items()}
 

@@ -113,7 +113,7 @@ def _header_at(grid: Grid, row: int, keys: set[str]) -> Header:
     second, third = ([trimmed(cell) for cell in cells] for cells in [*grid, [], []][row + 1 :][:2])
     if _is_surveymonkey(grid, row):
         _join_choices(header, second)
-    elif _is_import_ids(second):
+    elif _is_import_ids(second) or _is_rule(second):
         header.data_row += 1
     elif _is_import_ids(third) or _is_questions(header.names, second):
         header.data_row += 1 + _is_import_ids(third)
@@ -124,6 +124,11 @@ def _header_at(grid: Grid, row: int, keys: set[str]) -> Header:
     others = [alias for aliases in header.aliases.values() for alias in aliases]
     header.score = len(keys & _keys(header.names + others))
     return header
+
+
+def _is_rule(cells: list[str]) -> bool:
+    """Database shells underline the names."""
+    return all(re.fullmatch("[-+]+", cell) for cell in cells) and any("--" in c for c in cells)
 
 
 def _is_import_ids(cells: list[str]) -> bool:

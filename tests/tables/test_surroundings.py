@@ -2,6 +2,7 @@
 
 import pytest
 
+from fedss.errors import InputError
 from fedss.tables.columns import read_columns
 from fedss.tables.public import read_dictionary
 
@@ -38,3 +39,21 @@ def test_a_last_row_named_like_a_statistic_is_data(save):
 def test_a_dictionary_may_end_with_a_column_named_total(save):
     columns = read_dictionary(save("name,min,max\nage,0,99\ntotal,0,30\n"))
     assert [column.name for column in columns] == ["age", "total"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "age,y\n---,-\n61,1\n45,0\n\n(2 rows affected)\n",
+        " age | y \n-----+---\n  61 | 1\n  45 | 0\n(2 rows)\n",
+        '"age" "y"\n"7" 61 1\n"19" 45 0\n',
+        "age\ty\nAnn\t61\t1\nBo\t45\t0\n",
+    ],
+)
+def test_a_database_s_rule_and_r_s_own_row_names_are_passed_over(save, content):
+    assert ages(save(content)) == [61, 45]
+
+
+def test_unquoted_decimal_commas_do_not_pass_for_row_names(save):
+    with pytest.raises(InputError, match="row 2 has 3 cells"):
+        ages(save('"age","dose"\n61,2,5\n45,4,5\n'))
