@@ -21,6 +21,7 @@ class Header:
     data_row: int
     aliases: dict[int, list[str]] = field(default_factory=dict)
     score: int = 0  # how many of the expected names it holds
+    recurs: bool = False  # one of its names comes again and again below, as a level does
 
     def notes(self) -> list[str]:
         notes = [f"Skipped {counted(self.row, 'row')} above the header."] * (self.row > 0)
@@ -45,6 +46,7 @@ def find_header(grid: Grid, expected: Sequence[str], given: Sequence[str]) -> He
             break
         if not best.row <= row < best.data_row and len(keys & _keys(cells)) > best.score:
             best = _header_at(grid, row, keys)
+    best.recurs = not best.score and best.data_row == best.row + 1 and _recurs(grid, best.row)
     return best
 
 
@@ -52,18 +54,28 @@ def require_names(header: Header, place: str) -> None:
     """Refuse a first row that is data, since taking it for names would lose it."""
     names = [name for name in header.names if name]
     numerals = [name for name in names if is_numeral(name)]
-    # Years and positions do serve as names.
-    rising = all(name.isdecimal() for name in numerals) and all(
-        float(first) + 1 == float(second) for first, second in pairwise(numerals)
-    )
-    if header.score or (rising and len(numerals) != 1):
+    if header.score or _is_axis(numerals):
         return
-    if 2 * (len(numerals) + sum(map(is_missing, names))) >= len(names):
+    if 2 * (len(numerals) + sum(map(is_missing, names))) >= len(names) or (
+        numerals and header.recurs
+    ):
         raise InputError(
             f"{place} has no header: row {header.row + 1} holds values, not column names.\n"
             f"Add a row of names, or list all {len(header.names)} in order in a map file (--map), "
             'as `header = ["age", "sex", ...]`.'
         )
+
+
+def _is_axis(numerals: list[str]) -> bool:
+    """Positions, years and wavelengths serve as names: they are too orderly for a row of data."""
+    if not all(re.fullmatch(r"[0-9]+(\.[0-9]+)?", name) for name in numerals):
+        return False
+    values = list(map(float, numerals))
+    steps = {round(second - first, 6) for first, second in pairwise(values)}
+    if len(values) < 2 or min(steps) <= 0 <= max(steps):
+        return not values
+    years = all(value in range(1900, 2100) for value in values)
+    return steps == {1} or years or len(values) >= (3 if len(steps) == 1 else 10)
 
 
 def _filled(cells: Sequence[str]) -> int:

@@ -3,7 +3,7 @@
 import pytest
 
 from fedss.errors import InputError
-from fedss.tables.columns import read_columns
+from fedss.tables.columns import column_names, read_columns
 from fedss.tables.public import read_dictionary
 
 TABLE = "who,age,dose\nAnn,61,2\nBo,45,4\n"
@@ -57,3 +57,14 @@ def test_a_database_s_rule_and_r_s_own_row_names_are_passed_over(save, content):
 def test_unquoted_decimal_commas_do_not_pass_for_row_names(save):
     with pytest.raises(InputError, match="row 2 has 3 cells"):
         ages(save('"age","dose"\n61,2,5\n45,4,5\n'))
+
+
+@pytest.mark.parametrize("names", ["land,1990,2000,2005", "400.5,402.5,404.5,y", "land,30,20,10"])
+def test_years_and_evenly_spaced_numbers_serve_as_names(save, names):
+    assert column_names(save(f"{names}\n1,7,3,4\n2,5,3,1\n")) == names.split(",")
+
+
+@pytest.mark.parametrize("first", ["63,male,mild,no", "30,70,170,180", "1,1,1,1"])
+def test_a_first_row_of_values_is_not_taken_for_names(save, first):
+    with pytest.raises(InputError, match="has no header"):
+        column_names(save(first + "\n45,male,mild,no" * 5))
