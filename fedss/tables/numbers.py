@@ -82,8 +82,25 @@ class NumberReader:
             self._bare = False
         cells = pc.ascii_lower(pc.ascii_trim_whitespace(cells))
         absent = arrow.among(cells, self._missing)
+        cells = pc.if_else(absent, pa.nulls(1, pa.string())[0], cells)
         with suppress(pa.ArrowInvalid):
-            return self._cast(pc.if_else(absent, pa.nulls(1, pa.string())[0], cells))
+            return self._cast(cells)
+        return self._ungrouped(cells)
+
+    def _ungrouped(self, cells: Cells) -> Vector | None:
+        """Numbers whose thousands are set apart, once the column's mark is settled."""
+        mark = self._mark or "."
+        for space in "\u00a0\u202f":
+            if space.encode() in arrow.joined(cells):
+                cells = pc.replace_substring(cells, space, " ")
+        fits = pc.match_substring_regex(cells, f"^(?:{NUMBER[mark].pattern})$")
+        if not arrow.to_flags(fits, null=True).all():
+            return None
+        for group in " '" + ("," if mark == "." else "." * self._point_groups):
+            if group.encode() in arrow.joined(cells):
+                cells = pc.replace_substring(cells, group, "")
+        with suppress(pa.ArrowInvalid):
+            return self._cast(cells)
         return None
 
     def _cast(self, cells: Cells) -> Vector:

@@ -91,3 +91,16 @@ def test_identifiers_keep_their_case_and_zeros(save):
     for found in read_columns([path], text=["WHO"]), *stream_columns([path], text=["WHO"]):
         assert found["WHO"].levels == ("007", "7", "aB", "Ab")
         assert found["WHO"].codes.tolist() == [0, 1, 1, -1, 2, 3]
+
+
+@pytest.mark.parametrize("marks", [",.", ".,", "\u202f,", "'."])
+def test_grouping_is_read_and_checked_in_every_block(numbers, monkeypatch, marks):
+    monkeypatch.setattr(delimited, "PIECE_BYTES", 64)
+    cells = ["1,234.5", "NA", "-12,000", "7"] * 30
+    good, bad = (
+        [c.translate(str.maketrans(",.", marks)) for c in cells + last]
+        for last in ([], ["12,34.5"])
+    )
+    assert_array_equal(numbers(good), [1234.5, np.nan, -12000, 7] * 30)
+    with pytest.raises(InputError, match="row 122"):
+        numbers(bad)
