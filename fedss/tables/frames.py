@@ -101,4 +101,6 @@ def _plain(cells: Cells) -> Cells:
         text = cells.cast(pa.string())
     except pa.ArrowException:  # lists, records and bytes
         return from_objects(cells.to_pylist())
+    if pa.types.is_decimal(cells.type) and cells.type.scale > 0:
+        return text.cast(pa.float64())  # as text, its point could pass for a thousands separator
     return pc.utf8_upper(text) if pa.types.is_boolean(cells.type) else text

@@ -1,4 +1,7 @@
+from decimal import Decimal
+
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -104,3 +107,8 @@ def test_grouping_is_read_and_checked_in_every_block(numbers, monkeypatch, marks
     assert_array_equal(numbers(good), [1234.5, np.nan, -12000, 7] * 30)
     with pytest.raises(InputError, match="row 122"):
         numbers(bad)
+
+
+def test_a_database_s_decimals_are_numbers_whatever_the_text_beside_them():
+    table = pa.table({"x": [Decimal("1.234"), Decimal("2.500")], "y": ["1,5", "2,5"]})
+    assert read_columns([table])["x"].tolist() == [1.234, 2.5]
