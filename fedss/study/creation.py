@@ -137,9 +137,9 @@ def _copy_public(path: Path, columns: Sequence[Column], values: Matrix) -> None:
     """Keep the declared columns alone, so that the folder holds exactly what may be broadcast."""
 
     def cell(column: Column, value: float) -> str:
-        return (
-            "" if math.isnan(value) else column.levels[int(value)] if column.levels else repr(value)
-        )
+        if math.isnan(value):
+            return "NA"  # with empty cells, a row could pass for spacing or for a note
+        return column.levels[int(value)] if column.levels else repr(value)
 
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)

@@ -55,7 +55,8 @@ def open_delimited(path: Path, expected: Sequence[str], file_map: FileMap) -> Ta
             file_map.totals,
         )
 
-    return Table(name, header.names, read, header.aliases, notes=notes, semicolons=separator == ";")
+    semicolons = separator == ";" and len(header.names) > 1
+    return Table(name, header.names, read, header.aliases, notes=notes, semicolons=semicolons)
 
 
 def _pieces(path: Path, size: int) -> Iterator[bytes]:

@@ -110,3 +110,18 @@ def test_arbitrary_bytes_are_neither_terms_nor_an_invite(tmp_path_factory, conte
         Invite.read(path)
     with pytest.raises(InputError):
         Terms.parse(start + content)
+
+
+@pytest.mark.parametrize(
+    ("cells", "right"),
+    [
+        (
+            {"pain": ["mild", None, "mild", "very bad"], "x": [1.5, None, 2, None]},
+            [[0, 1.5], [np.nan, np.nan], [0, 2], [1, np.nan]],
+        ),
+        ({"a;b": [1.234, 2.345]}, [[1.234], [2.345]]),
+    ],
+)
+def test_the_copy_of_the_public_rows_reads_back_exactly(tmp_path, cells, right):
+    config = fedss.init(tmp_path, public=pd.DataFrame(cells), **BASICS)
+    np.testing.assert_array_equal(load_study(config).public, right)
