@@ -1,12 +1,13 @@
 """Columns of a public file that are no predictors, and should not be sent to every site."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
 from fedss.arrays import Vector
-from fedss.tables.levels import Labels
-from fedss.tables.spelling import folded, name_key
+from fedss.tables.levels import PAIRS, Labels
+from fedss.tables.spelling import folded, level_key, name_key
 
 MAX_LEVELS = 100
 
@@ -23,6 +24,8 @@ _PERSONAL = re.compile(
     r"|email(address)?|(tele)?phone(number|\d)?|(street|ip)?address|(zip|post|postal)code|zip"
     r"|dob|dateofbirth|birthdate|birthday)|location(latitude|longitude)"
 )
+_DATES = {"date", "datetime", "timestamp"}
+_SPANS = {"age", "days", "weeks", "months", "years"}  # as in age_at_index_date
 _REMARKS = {"comment", "comments", "note", "notes", "remark", "remarks"}
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CONTENTS = {
@@ -44,11 +47,16 @@ def by_name(name: str) -> str | None:
         return "its name is that of an identifier"
     if _PERSONAL.fullmatch(key) or words[0] == "street":
         return "its name is that of a personal detail"
-    if {words[0], words[-1]} & {"date", "datetime", "timestamp"}:
+    if {words[0], words[-1]} & _DATES and not _SPANS.intersection(words[:-1]):
         return "its name is that of a date"
     if key in _REMARKS:
         return "its name is that of free text"
     return "it is REDCap's own" if words[0] == "redcap" or key == "complete?" else None
+
+
+def is_yes_or_no(labels: Labels) -> bool:
+    """Such a column names nobody, even if it is called `telephone` or `up_to_date`."""
+    return sorted(map(level_key, labels.levels)) in [sorted(pair) for pair in PAIRS]
 
 
 def by_pattern(labels: Labels) -> str | None:
@@ -72,6 +80,8 @@ def by_text(labels: Labels) -> str | None:
         return "most of its values occur once, as identifiers and free text do"
     if len(levels) > MAX_LEVELS:
         return f"it has over {MAX_LEVELS} different values"
+    if len(levels) >= 20 and _are_serial(levels):
+        return "it holds serial codes, as identifiers are"
     return "it holds free text" if max(map(len, levels)) > 200 else None
 
 
@@ -81,13 +91,23 @@ def by_numbers(values: Vector) -> str | None:
         return "it is empty"
     if len(known) < 10 or (known != np.rint(known)).any():
         return None
-    ordered = np.sort(known)
-    steps, span = np.diff(ordered), ordered[-1] - ordered[0]
-    if not steps.all():
-        return None
+    ordered = np.unique(known)
+    span = ordered[-1] - ordered[0]
     dense = span == len(known) - 1 or (len(known) >= 30 and span < 1.2 * len(known))
-    if dense and not 1 < ordered[0] < 100:  # a run of ages starts there, and a numbering does not
+    # A run of ages starts between 1 and 100, and a numbering does not.
+    if dense and len(ordered) == len(known) and not 1 < ordered[0] < 100:
         return "it numbers the rows"
-    # Amounts this large vary in length.
+    # Amounts this large vary in length, or are rounded. A person may have several rows.
     one_length = ordered[0] >= 1e6 and len(f"{ordered[0]:.0f}") == len(f"{ordered[-1]:.0f}")
-    return "it holds long, distinct whole numbers, as identifiers are" if one_length else None
+    if one_length and len(ordered) >= 10 and (ordered % 100).any():
+        return "it holds long whole numbers of one length, as identifiers and dates are"
+    return None
+
+
+def _are_serial(levels: Sequence[str]) -> bool:
+    """P001, P002, P003, and so on, with few gaps."""
+    found = [match for level in levels if (match := re.fullmatch(r"(\D*)(\d{3,18})", level))]
+    if len(found) < len(levels) or len({match[1] for match in found}) > 1:
+        return False
+    numbers = [int(match[2]) for match in found]
+    return max(numbers) - min(numbers) < 2 * len(numbers)

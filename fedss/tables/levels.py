@@ -17,7 +17,7 @@ from fedss.tables.spelling import MISSING, TICKS, folded, label, level_key, list
 from fedss.tables.table import Table
 
 ABSENT, UNKNOWN = -1, -2
-_PAIRS = [("0", "1"), ("false", "true"), ("unchecked", "checked"), ("no", "yes")]
+PAIRS = [("0", "1"), ("false", "true"), ("unchecked", "checked"), ("no", "yes")]
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class LevelReader:
         keys = list(map(level_key, column.levels))
         once = Counter(keys)
         self._loose = {key: index for index, key in enumerate(keys) if once[key] == 1}
-        for pair in _PAIRS:
+        for pair in PAIRS:
             if sorted(keys) == sorted(pair):
                 # 1 may be "no" as well as "yes", so digits stand only for ticks.
                 same = TICKS | ({} if "yes" in pair else {"0": 0, "1": 1})

@@ -37,13 +37,15 @@ def infer_columns(
     barred |= {place for place, name in enumerate(table.header) if name_key(name) in keys}
     notes = []
     if names is None:
-        chosen = []
+        chosen, copies = [], table.matches(table.header)
         for place, name in enumerate(table.header):
             if not name:
                 notes.append(f"Left out column {place + 1}: it has no name.")
-            elif place not in barred and (reason := identifiers.by_name(name)):
+            elif place in barred:
+                continue
+            elif len(copies[place]) > 1 and (reason := identifiers.by_name(name)):
                 notes.append(f"Left out {quoted(name)}: {reason}.")
-            elif place not in barred:
+            else:
                 chosen.append(name)
     else:
         chosen = list(names)
@@ -52,7 +54,7 @@ def infer_columns(
     load_columns(table, chosen, whole)
     columns = []
     for name, column in whole.items():
-        values = screened(column) if names is None else column.read()
+        values = (_by_name(column) or screened(column)) if names is None else column.read()
         if isinstance(values, str):
             notes.append(f"Left out {quoted(name)}: {values}.")
         else:
@@ -98,6 +100,11 @@ def _check_choice(names: list[str], places: list[int], barred: set[int]) -> None
         if place in seen:
             raise InputError(f"The list of columns has {quoted(name)} twice. Name it once.")
         seen.add(place)
+
+
+def _by_name(column: WholeColumn) -> str | None:
+    reason = identifiers.by_name(column.name)
+    return None if reason and identifiers.is_yes_or_no(column.labels()) else reason
 
 
 def screened(column: WholeColumn) -> Vector | Labels | str:

@@ -27,6 +27,9 @@ def table(**more):
         ("", range(N)),
         ("ref", [f"K{i}" for i in range(N)]),
         ("ref", [4_000_000_000 + 7919 * i for i in range(N)]),
+        ("ref", [4_000_000_000 + 7919 * (i // 3) for i in range(N)]),
+        ("ref", [f"K{i // 3:03}" for i in range(N)]),
+        ("seen", [20240101 + i % 28 for i in range(N)]),
         ("reach", "someone@example.org"),
         ("seen", ["2024-01-05", "2024-02-06"] * (N // 2)),
         ("seen", "05.01.2024"),
@@ -41,6 +44,22 @@ def test_identifiers_and_free_text_are_left_out_with_a_note(save, name, cells):
         columns, notes = infer_columns(source)
         assert [column.name for column in columns] == ["age", "income", "stage"]
         assert len(notes) == 1 and notes[0].startswith("Left out") and name in notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("vaccines_up_to_date", ["Yes", "No"] * (N // 2)),
+        ("telephone", [0, 1] * (N // 2)),
+        ("street_drugs", [True, False] * (N // 2)),
+        ("age_at_index_date", [50, 61, 72] * (N // 3)),
+        ("red_cells", [4_000_000 + 10_000 * i for i in range(N)]),
+        ("tumour", [f"C{i % 20 * 37:03}" for i in range(N)]),
+    ],
+)
+def test_a_predictor_that_only_resembles_an_identifier_is_kept(name, cells):
+    columns, notes = infer_columns(table(**{name: cells}))
+    assert (columns[-1].name, notes) == (name, [])
 
 
 def test_the_outcome_is_never_a_predictor():
