@@ -26,6 +26,7 @@ from fedss.tables.schema import Column, Schema
 from fedss.tables.spelling import name_key
 
 PUBLIC_COPY = "public-rows.csv"
+_NO_MAP = "\ninit takes no map: change the file itself, or name the predictors with --columns."
 
 
 def init(
@@ -56,8 +57,11 @@ def init(
         raise InputError("--epsilon and --no-noise contradict each other. Give one of them.")
     split_address(address, "--address")
     others = [outcome, person] if person else [outcome]
-    predictors, values, listed = _predictors(public, dictionary, _names(columns), others)
-    target = _outcome(outcome, range, _names(levels), listed)
+    try:
+        predictors, values = _predictors(public, dictionary, _names(columns), others)
+    except InputError as error:
+        raise InputError(f"{error}{_NO_MAP * ('--map' in str(error))}") from None
+    target = _outcome(outcome, range, _names(levels), dictionary)
     draft = Config.model_construct(
         title=title or f"Predicting {' '.join(outcome.split())}"[:200],
         address=address,
@@ -94,8 +98,8 @@ def _names(given: Sequence[Any] | None) -> list[str] | None:
 
 def _predictors(
     public: Any, dictionary: Any, names: list[str] | None, others: list[str]
-) -> tuple[list[Column], Matrix, dict[str, Column]]:
-    """The predictors, their public rows, and all that a dictionary lists."""
+) -> tuple[list[Column], Matrix]:
+    """The predictors and their public rows."""
     hidden = set(map(name_key, others))
     for name in names or ():
         if name_key(name) in hidden:
@@ -104,23 +108,28 @@ def _predictors(
         columns, notes = infer_columns(public, names, exclude=others)
         for note in notes:
             say(note)
-        return *read_public(public, columns), {}
-    listed = {name_key(column.name): column for column in read_dictionary(dictionary)}
+        return read_public(public, columns)
+    chosen = set(map(name_key, names or ()))
+    rows = read_dictionary(
+        dictionary, lambda name: name_key(name) in chosen if names else name_key(name) not in hidden
+    )
+    listed = {name_key(column.name): column for column in rows}
     for name in names or ():
         if name_key(name) not in listed:
             raise InputError(f'The dictionary has no row for "{name}". Add one, or mend --columns.')
-    columns = [listed[key] for key in map(name_key, names or listed) if key not in hidden]
-    return columns, np.empty((0, len(columns))), listed
+    columns = [listed[key] for key in map(name_key, names or listed)]
+    return columns, np.empty((0, len(columns)))
 
 
 def _outcome(
     name: str,
     bounds: tuple[float, float] | None,
     levels: list[str] | None,
-    listed: dict[str, Column],
+    dictionary: Any,
 ) -> Column:
-    if bounds is None and levels is None and name_key(name) in listed:
-        return listed[name_key(name)]
+    if bounds is None and levels is None and dictionary is not None:
+        for column in read_dictionary(dictionary, lambda own: name_key(own) == name_key(name)):
+            return column
     if (bounds is None) == (levels is None):
         raise InputError("Describe the outcome with either --range LO:HI or --levels NO,YES.")
     if bounds is None:

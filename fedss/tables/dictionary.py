@@ -1,9 +1,11 @@
 """A dictionary: a table with a row for each column of a study that has no public rows."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from fedss.errors import InputError
+from fedss.progress import say
 from fedss.tables.cells import as_text
 from fedss.tables.filemap import FileMap
 from fedss.tables.numbers import NumberReader
@@ -14,7 +16,8 @@ from fedss.tables.spelling import name_key, quoted, trimmed
 _FIELDS = ("name", "min", "max", "levels")
 
 
-def read_dictionary(source: Any) -> list[Column]:
+def read_dictionary(source: Any, wanted: Callable[[str], bool] = lambda _: True) -> list[Column]:
+    """The rows whose names are `wanted`. The others need no range or levels."""
     table = open_table(source, _FIELDS, FileMap(totals=False))  # a column may be named "total"
     present = [field for field, at in zip(_FIELDS, table.matches(_FIELDS), strict=True) if at]
     if "name" not in present or len(present) < 2:
@@ -33,11 +36,16 @@ def read_dictionary(source: Any) -> list[Column]:
             for field, at in places.items()
         }
         for index, row in enumerate(block.rows):
+            if not wanted(fields["name"][index] or ""):
+                continue
             column = _column(table.place(row), {f: cells[index] for f, cells in fields.items()})
             if columns.setdefault(name_key(column.name), column) is not column:
                 raise InputError(
                     f"{table.place(row)}: {quoted(column.name)} is there twice. Delete one row."
                 )
+    for note in table.notes:
+        if note.startswith("Skipped"):
+            say(f"{table.name}: {note}")
     return list(columns.values())
 
 

@@ -125,3 +125,19 @@ def test_arbitrary_bytes_are_neither_terms_nor_an_invite(tmp_path_factory, conte
 def test_the_copy_of_the_public_rows_reads_back_exactly(tmp_path, cells, right):
     config = fedss.init(tmp_path, public=pd.DataFrame(cells), **BASICS)
     np.testing.assert_array_equal(load_study(config).public, right)
+
+
+def test_only_the_rows_of_a_dictionary_that_are_used_need_a_range(tmp_path):
+    rows = pd.DataFrame(
+        {"name": ["who", "age", "y"], "min": [None, 0, None], "max": [None, 9, None]}
+    )
+    for folder, choice in ("a", {"person": "who"}), ("b", {"columns": ["age"]}):
+        config = fedss.init(tmp_path / folder, dictionary=rows, **choice, **BASICS)
+        assert [column.name for column in load_study(config).terms.schema.predictors] == ["age"]
+    with pytest.raises(InputError, match='give "who" a min'):
+        fedss.init(tmp_path / "c", dictionary=rows, **BASICS)
+
+
+def test_init_gives_a_cure_that_needs_no_map(tmp_path, public):
+    with pytest.raises(InputError, match=r"row 50: .*\n.*\ninit takes no map"):
+        fedss.init(tmp_path, public=public.assign(dose=[*range(49), "<10"]), **BASICS)
