@@ -1,6 +1,8 @@
 """The files of SPSS, Stata and SAS. Declared missing values are missing, and labels are kept."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -49,8 +51,11 @@ def open_statistics(path: Path, kind: str) -> Table:
 
 
 def _read(path: Path, kind: str, **options: Any) -> Any:
+    read = partial(_READERS[kind], str(path), output_format="dict", **options)
     try:
-        return _READERS[kind](str(path), output_format="dict", **options)
+        with suppress(OverflowError):
+            return read()
+        return read(disable_datetime_conversion=True)  # a code such as 9999999 among dates
     except (
         pyreadstat.ReadstatError,
         pyreadstat.PyreadstatError,
