@@ -20,6 +20,12 @@ from fedss.tables.table import Table
 
 _COMMA_TO_POINT = bytes.maketrans(b",.", b".x")  # a point must not pass for a decimal mark there
 _DECIMAL = 'decimal = "."` or `decimal = ","'
+# Stata cannot declare a code as missing, and people forget to in SPSS. Its label still says so.
+_CODE = re.compile(r"-\d+|[789][6-9]+")
+_NO_ANSWER = re.compile(
+    r"missing|refus|unknown|(don'?t|do not) know|no (answer|response)|(in|not )applicable"
+    r"|not (known|asked|answered|recorded|stated)"
+)
 _DATE = re.compile(r"\d+[-/. ][a-z]{3}|[a-z]{3}[-/. ]\d|\d+[-/.]\d+[-/.]\d+")
 
 
@@ -52,6 +58,11 @@ class NumberReader:
         """The number that the map or a value label gives this cell, if either does."""
         readings = self._spellings.readings(cell)
         if self._spellings.is_missing(readings):
+            return np.nan
+        if len(readings) > 1 and _NO_ANSWER.match(folded(readings[0])) and _CODE.fullmatch(cell):
+            name, text = quoted(self._table.header[self._place]), quoted(readings[0])
+            note = f"In {name}, {cell} is labelled {text}, and was read as missing."
+            self._table.notes += [note] * (note not in self._table.notes)
             return np.nan
         key = level_key(readings[0])
         return float(key) if _is_plain(key) and key != level_key(cell) else None
