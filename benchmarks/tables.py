@@ -92,6 +92,13 @@ def text_rows(folder):
     theirs = "read_csv(path, sep=';', decimal=',')"
     yield compare("check a million rows with decimal commas", CHECK, path, 20, theirs)
 
+    frame = synthetic(200_000, 20).to_pandas()
+    for name in "x0", "x1", "x2", "x5":
+        frame[name] = (1000 * frame[name]).map("{:,.1f}".format)
+    frame.to_csv(path, index=False)
+    wide, theirs = CHECK.replace("-5, 5, 0, 1", "-5e3, 5e3"), "read_csv(path, thousands=',')"
+    yield compare("check 200,000 rows with thousands separators", wide, path, 20, theirs)
+
 
 def other_rows(folder):
     frame = synthetic(1_000_000, 20).to_pandas()
