@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from flwr.client import NumPyClient, start_client
+from flwr.client import NumPyClient
 from flwr.common import ndarrays_to_parameters
 from flwr.server import ServerConfig, start_server
 from flwr.server.strategy import FedAvg
@@ -70,6 +70,8 @@ def averaging(study, history):
 
 def main(study, address, site=None):
     if site:
+        from flwr.client import start_client  # slow to import, and only a site needs it
+
         client = Site(Path(study), site).to_client()
         start_client(server_address=address, client=client, insecure=True)
     else:
