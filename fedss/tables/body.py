@@ -6,10 +6,11 @@ from dataclasses import replace
 from itertools import dropwhile
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedss.errors import InputError
-from fedss.tables.cells import as_text, is_text, spelled, take, to_flags, to_floats
+from fedss.tables.cells import as_text, is_text, spelled, take, to_flags, to_floats, translated
 from fedss.tables.spelling import counted, folded, is_missing, is_numeral, quoted
 from fedss.tables.table import Block
 
@@ -43,6 +44,7 @@ def data_rows(
         raise _ragged(name, *below[0], width)
     if held:
         end = _footer_start(held, totals)
+        end -= totals and _ends_with_sums(held, end)
         skipped = [*held.rows[end:], *(row for row, _ in below)]
         for row in skipped[:1]:
             note = f"Skipped the notes or totals under the table, from row {row}."
@@ -116,6 +118,24 @@ def _footer_start(block: Block, totals: bool) -> int:
         else:
             break
     return start
+
+
+def _ends_with_sums(block: Block, end: int) -> bool:
+    """A row of totals needs no label if two or more numbers, and all, sum up their columns."""
+    sums = 0
+    for cells in block.columns if end > 5 else ():
+        if not is_numeral(spelled(cells[end - 1].as_py())):
+            continue
+        try:
+            texts = translated(as_text(cells[:end]), bytes.maketrans(b",", b"."))
+            values = np.nan_to_num(to_floats(texts))
+        except pa.ArrowInvalid:
+            return False
+        with np.errstate(all="ignore"):
+            if not np.isclose(values[:-1].sum(), values[-1], rtol=1e-4):
+                return False
+        sums += int(np.count_nonzero(values) > 5)
+    return sums >= 2
 
 
 def _ragged(name: str, row: int, cells: list[str], width: int) -> InputError:

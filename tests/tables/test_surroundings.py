@@ -68,3 +68,10 @@ def test_years_and_evenly_spaced_numbers_serve_as_names(save, names):
 def test_a_first_row_of_values_is_not_taken_for_names(save, first):
     with pytest.raises(InputError, match="has no header"):
         column_names(save(first + "\n45,male,mild,no" * 5))
+
+
+@pytest.mark.parametrize(
+    ("last", "rows"), [(";300;15,0", 6), ("Alle;300;15", 6), (";300;2", 7), (";300;", 7)]
+)
+def test_a_row_that_sums_up_its_columns_needs_no_known_label(save, last, rows):
+    assert len(ages(save("who;age;dose\n" + "Ann;50;2,5\n" * 6 + last))) == rows
