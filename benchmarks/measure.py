@@ -51,7 +51,9 @@ def process(command, **options):
 
 
 def faster(ours, theirs):
-    return f"{theirs / ours:.1f}× as fast ({ours:.3g} s against {theirs:.3g} s)"
+    ratio = theirs / ours
+    shown = f"{ratio:.1f}" if ratio < 10 else f"{float(f'{ratio:.2g}'):,.0f}"
+    return f"{shown}× as fast ({ours:.3g} s against {theirs:.3g} s)"
 
 
 def print_table(rows):

@@ -1,10 +1,14 @@
 """A study as the analysis sees it: the terms, the public rows and the model's settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
+
+import numpy as np
 
 from fedss.arrays import Matrix, pack, unpack
 from fedss.study.terms import Terms
+from fedss.summary.wild import is_wild
 from fedss.v1 import study_pb2
 
 
@@ -22,6 +26,18 @@ class Study:
     terms: Terms
     public: Matrix  # a column for each predictor; no rows if the study came from a dictionary
     settings: Settings
+
+    @cached_property
+    def tamed(self) -> Self:
+        """With wild public values as empty cells, and the ranges of the others."""
+        wild, columns = is_wild(self.public), list(self.terms.schema.predictors)
+        wild[:, [bool(column.levels) for column in columns]] = False
+        public = np.where(wild, np.nan, self.public)
+        for at in np.flatnonzero(wild.any(axis=0)):
+            cells = public[:, at]
+            columns[at] = replace(columns[at], low=np.nanmin(cells), high=np.nanmax(cells))
+        schema = replace(self.terms.schema, predictors=tuple(columns))
+        return replace(self, terms=replace(self.terms, schema=schema), public=public)
 
     def to_bytes(self) -> bytes:
         rows = pack(self.public)

@@ -24,7 +24,7 @@ def begin(study: Study, sites: int) -> tuple[bytes, Query]:
     if study.settings.method == "exact":
         state, query = exact.begin(study, sites)
         return state.SerializeToString(), query
-    progress, query = rounds.begin(study, sites)
+    progress, query = rounds.begin(study.tamed, sites)
     return _stored(progress), query
 
 
@@ -33,7 +33,9 @@ def step(study: Study, state: bytes, total: Total) -> tuple[bytes, Query | Summa
     message = AnalysisState.FromString(state)
     if study.settings.method == "exact":
         return state, exact.step(study, message, total)
-    progress, result = rounds.step(study, from_fields(rounds.Progress, message.progress), total)
+    progress, result = rounds.step(
+        study.tamed, from_fields(rounds.Progress, message.progress), total
+    )
     return _stored(progress), result
 
 

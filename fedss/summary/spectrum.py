@@ -1,26 +1,17 @@
 """What the public rows fix: the encoding, the kernel's width and the empirical features."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fedss.arrays import Matrix, Vector
 from fedss.kernels import Kernel, Tiles
 from fedss.study.frozen import Settings
 from fedss.summary.encoding import Encoding, expand, widths
 from fedss.summary.features import Features
+from fedss.summary.wild import is_wild
 from fedss.tables.schema import Column
 
 SPREADS = 5  # a numeric value counts up to this many standard deviations from the public mean
-WILD_WIDTHS = 10  # of a column's middle 90%: a value further out does not set the column's scale
 ZERO_EIGENVALUE = 1e-10  # of the largest
-
-
-def is_wild(values: Matrix) -> NDArray[np.bool_]:
-    """Rare values far beyond the rest of their column, such as 999 for a missing age."""
-    low, high = np.nanquantile(values, [0.05, 0.95], axis=0)
-    reach = WILD_WIDTHS * (high - low)
-    wild: NDArray[np.bool_] = (reach > 0) & ((values < low - reach) | (values > high + reach))
-    return wild
 
 
 def public_encoding(columns: tuple[Column, ...], public: Matrix) -> Encoding:
