@@ -6,16 +6,19 @@ import pytest
 
 import fedss
 from fedss.models import load_model
-from tests.federation import eventually, finished
+from tests.federation import Federation, eventually, finished
 from tests.proxy import Relay
 
 CRASHING = Path(__file__).parents[1] / "crashing.py"
 
 
 def undisturbed(federation):
-    """The same study in one process. Only its nonce and its label may differ."""
-    data = [federation.data(site) for site in federation.sites]
-    return essence(fedss.simulate(federation.study, data=data))
+    """The same study again, in a folder of its own. Only its nonce differs."""
+    rounds = fedss.status(federation.study)["max_rounds"]
+    (folder := federation.folder / "calm").mkdir()
+    with Federation(folder) as calm:
+        calm.init(no_noise=True, rounds=rounds).serve()
+        return essence(calm.all_take_part()[0])
 
 
 def essence(path):
@@ -71,6 +74,7 @@ def test_lost_connections_and_replies_change_nothing(federation, monkeypatch):
     with Relay(federation.address, loss=0.15) as relay:
         monkeypatch.setenv("FEDSS_ADDRESS", relay.address)
         models = federation.all_take_part()
+    monkeypatch.delenv("FEDSS_ADDRESS")
     assert relay.cuts > 0
     assert essence(models[0]) == undisturbed(federation)
 
