@@ -1,9 +1,10 @@
-"""Kronecker ridge regression beside plain numpy: python -m benchmarks.pairwise [DAVIS_FOLDER].
+"""Kronecker ridge regression beside plain numpy.
 
-The folder holds affinity_kd_nM.csv, pair_fold.csv, drug_similarity_2d.csv and
+BENCH_DAVIS may name a folder with affinity_kd_nM.csv, pair_fold.csv, drug_similarity_2d.csv and
 target_similarity_sw.csv.gz. All other data is synthetic.
 """
 
+import os
 import sys
 from pathlib import Path
 
@@ -95,7 +96,8 @@ def davis_rows(folder):
     yield compare("Davis, complete, 20 penalties", k, g, y, None, None, 9)
 
 
-def rows(davis_folder=None):
+def rows():
+    davis_folder = os.environ.get("BENCH_DAVIS")
     if davis_folder:
         yield from davis_rows(davis_folder)
     work = "2,000 × 2,000, 20 penalties (fedss compares them on a sample)"
@@ -107,4 +109,4 @@ def rows(davis_folder=None):
 
 
 if __name__ == "__main__":
-    print_table(rows(*sys.argv[1:]))
+    print_table(rows())

@@ -1,8 +1,10 @@
 """How the aggregator's work grows with the number of sites. Linux only."""
 
+import io
 import os
 import tempfile
 import time
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import fedss
@@ -22,7 +24,8 @@ def aggregator_seconds(folder, count):
         sites = [f"s{number}" for number in range(count)]
         server = study.init(sites=sites, rows=6000 // count, rounds=None).serve()
         before = used()
-        study.all_take_part(wait=600)
+        with redirect_stderr(io.StringIO()):
+            study.all_take_part(wait=600)
         return (used() - before) / fedss.status(study.study)["round"]
 
 

@@ -51,6 +51,7 @@ class Connection(sqlite3.Connection):
 
 
 def main():
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does, before numpy loads
     import pyarrow.csv  # noqa: F401  (loaded once here, so that each rerun starts at once)
 
     from fedss.cli.main import main as fedss
