@@ -26,7 +26,6 @@ TILES_PER_TASK = 16
 # columns is then a multiple of 2^-28 below 2^24, which a double holds exactly.
 GRID_STEP = 2.0**-14
 GRID_LIMIT = 2.0**5
-MAX_GRID_COLUMNS = 2**12
 
 
 @dataclass(frozen=True)
