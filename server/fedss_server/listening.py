@@ -23,7 +23,7 @@ class AlreadyServed(FedssError):
 @contextmanager
 def sole_server(folder: StudyFolder, patience: float = 0.5) -> Iterator[None]:
     """SQLite's lock works on every platform, and ends with the process, however that ends."""
-    with closing(sqlite3.connect(folder.path / "serve.lock", patience)) as lock:
+    with closing(sqlite3.connect(folder.path / "serve.lock", timeout=patience)) as lock:
         try:
             lock.execute("PRAGMA journal_mode = OFF")
             lock.execute("BEGIN EXCLUSIVE")

@@ -43,8 +43,8 @@ def test_each_part_gets_its_own_share_of_the_variance_and_large_sums_do_not_satu
     query = Query((wide(1, 4000, 3), wide(1, 4000, 0.01)))
     sums = np.full(8000, 2**60)
     loud, quiet = np.split((add_noise(sums, query, honest=4) - sums) / UNIT, 2)
-    assert stats.kstest(loud, "norm", (0, 3 / 2)).pvalue > 1e-7
-    assert stats.kstest(quiet, "norm", (0, 0.01 / 2)).pvalue > 1e-7
+    assert stats.kstest(loud, stats.norm(0, 3 / 2).cdf).pvalue > 1e-7
+    assert stats.kstest(quiet, stats.norm(0, 0.01 / 2).cdf).pvalue > 1e-7
     assert loud.std() == pytest.approx(3 / 2, rel=0.07)
 
 

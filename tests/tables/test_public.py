@@ -73,9 +73,8 @@ def test_levels_have_one_spelling_and_an_order_that_rows_do_not_change():
     frame = table()
     frame.loc[0, "stage"], frame.loc[2, "stage"] = " STAGE 10", "None."
     for rows in frame, frame[::-1]:
-        assert infer_columns(rows, ["Stage"])[0] == [
-            Column("Stage", ("None", "stage 2", "stage 10"))
-        ]
+        [column] = infer_columns(rows, ["Stage"])[0]
+        assert (column.name, column.levels) == ("Stage", ("None", "stage 2", "stage 10"))
 
 
 @pytest.mark.parametrize(

@@ -112,7 +112,7 @@ class Link:
         """One transaction, so that commands started together agree on the credential."""
         self._path.touch(0o600)
         try:
-            with closing(sqlite3.connect(self._path, 60, isolation_level=None)) as database:
+            with closing(sqlite3.connect(self._path, timeout=60, isolation_level=None)) as database:
                 run = database.execute
                 run("BEGIN IMMEDIATE")
                 [(version,)] = run("PRAGMA user_version")

@@ -89,7 +89,7 @@ class Store:
         if self._connection is None:
             self.folder.mkdir(0o700, exist_ok=True)
             connection = sqlite3.connect(
-                self.path, 30, isolation_level=None, check_same_thread=False
+                self.path, timeout=30, isolation_level=None, check_same_thread=False
             )
             self._prepare(connection)
             self._sweep(connection)
