@@ -81,6 +81,6 @@ def ledger(as_json: bool, set_ceiling: float | None, withdraw: str | None) -> No
     from fedss_client import statement
 
     found = statement.ledger(set_ceiling=set_ceiling, withdraw=withdraw)
-    if withdraw:
+    if any(one["study"] == withdraw and one["state"] == "withdrawn" for one in found["studies"]):
         say("Withdrawn. Tell the coordinator: a study cannot finish without a site that joined.")
     click.echo(json.dumps(found, indent=2) if as_json else printable(statement.as_text(found)))

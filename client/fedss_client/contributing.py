@@ -9,7 +9,7 @@ from fedss.errors import Cancelled, InputError, Refusal
 from fedss.files import PathLike, check_output, write_file
 from fedss.progress import say
 from fedss_client.connection import Connection
-from fedss_client.home import find_invite, home_folder
+from fedss_client.home import find_invite, home_folder, invite_path
 from fedss_client.keeping import SiteFiles
 from fedss_client.ledger import Account, Ledger
 from fedss_client.session import Session
@@ -37,7 +37,7 @@ def contribute(
     say(terms_text(found.study, found.name))
     with ExitStack() as stack:
         ledger = stack.enter_context(closing(Ledger(folder)))
-        check_output(out, data, invite, map, ledger.path)
+        check_output(out, data, invite_path(invite), map, ledger.path)
         account = Account(ledger, found.study, found.name)
         files = stack.enter_context(closing(SiteFiles(folder, found.study, found.name)))
         stack.callback(_tidy, account, files)
@@ -50,8 +50,8 @@ def contribute(
         if session.fingerprint:
             return session.fingerprint
         ended = account.entry.ended
-        if ended != "withdrawn":
-            session.leave(tries=1 if over else 3)
+        if account.entry.joined_at:
+            session.leave(insist=not over)
     if ended != "done":
         raise Cancelled(f"This site's part in the study is over ({ended}), with no model.")
     if not files.model.exists():

@@ -45,6 +45,7 @@ class Contributor:
                 "its cohort does not have the fingerprint given with --roster; check your typing"
             )
         self._account, self._snapshot, self._terms = account, snapshot, terms
+        self._verified = roster is not None
         self._cohort_hash = cohort_hash(terms.hash, cohort)
         self._masks = Masks(terms.hash, cohort, account.site, entry.private_key)
         self._honest = terms.budget.honest(len(cohort)) if terms.budget else None
@@ -59,7 +60,8 @@ class Contributor:
         number, query = self._read(task)
         query_hash = sha256(task.query).digest()
         if not self._account.answers(number):
-            self._account.commit(self._fresh(number, query_hash, query), self._cohort_hash)
+            fresh = self._fresh(number, query_hash, query)
+            self._account.commit(fresh, self._cohort_hash, verified=self._verified)
         [stored] = self._account.answers(number)
         if stored.query_hash != query_hash:
             raise Refusal(f"it repeats round {number} with another query")

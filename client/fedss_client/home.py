@@ -20,11 +20,15 @@ def home_folder(given: PathLike | None = None) -> Path:
 
 
 def find_invite(given: PathLike | None) -> Invite:
+    return Invite.read(invite_path(given))
+
+
+def invite_path(given: PathLike | None) -> PathLike:
     if chosen := given or os.environ.get("FEDSS_INVITE"):
-        return Invite.read(chosen)
+        return chosen
     found = sorted(Path().glob("*.invite"))
     if len(found) != 1:
         names = ", ".join(path.name for path in found[:5])
         cause = f"There are several invites here ({names})" if found else "There is no invite here"
         raise InputError(f"{cause}. Give --invite FILE, or set FEDSS_INVITE.")
-    return Invite.read(found[0])
+    return found[0]

@@ -1,6 +1,7 @@
 """The site's durable record: its keys, all that it has sent, and the privacy that it has spent."""
 
 import math
+import os
 import secrets
 import sqlite3
 import time
@@ -10,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fedss.errors import InputError, Refusal
+from fedss.errors import Cancelled, InputError, Refusal
 from fedss.privacy.accounting import DEFAULT_CEILING, epsilon_of
 from fedss.privacy.masks import new_private_key
 from fedss.study.terms import Terms
@@ -59,6 +60,8 @@ class Ledger:
     def __init__(self, home: Path) -> None:
         self.path = home / "ledger.db"
         self.path.touch(0o600)
+        if not (self.path.is_file() and os.access(self.path, os.R_OK | os.W_OK)):
+            raise InputError(f"Cannot open {self.path}. Check its owner, or set FEDSS_HOME.")
         self._connection = sqlite3.connect(self.path, timeout=60, isolation_level=None)
         self.run("PRAGMA journal_mode = TRUNCATE")
         self.run("PRAGMA synchronous = FULL")
@@ -143,7 +146,9 @@ class Account:
     def joining(self, roster: bool) -> Iterator[bool]:
         """Reserve the whole study's cost before asking to join. Yield whether that was new."""
         with self.ledger.transaction():
-            if first := not (self.entry.joined_at or self.entry.ended):
+            if self.entry.ended not in (None, "done"):
+                raise Cancelled(f"This site's part in the study is over ({self.entry.ended}).")
+            if first := not self.entry.joined_at:
                 self._set(
                     charge=self.affordable_price(roster), roster=roster, joined_at=time.time()
                 )
@@ -169,7 +174,7 @@ class Account:
         rows = self.ledger.run(f"{statement} ORDER BY round", *self._key, round_number)
         return [Answer(*row[2:]) for row in rows]
 
-    def commit(self, answer: Answer, cohort_hash: bytes) -> None:
+    def commit(self, answer: Answer, cohort_hash: bytes, *, verified: bool = False) -> None:
         """Store an answer before it is sent, unless its round has one, or it passes the terms."""
         with self.ledger.transaction():
             if self.answers(answer.round):
@@ -178,6 +183,8 @@ class Account:
                 raise Refusal("the cohort has changed since an earlier round")
             if self.entry.ended or not self.entry.joined_at:
                 raise Refusal("this site is no longer in the study")
+            if self.entry.roster and not verified:
+                raise Refusal("its cohort has not been verified with --roster")
             statement = "SELECT count(*), total(cost) FROM answers WHERE study = ? AND site = ?"
             [(count, spent)] = self.ledger.run(statement, *self._key)
             if answer.round != count + 1 or answer.round > self.terms.rounds:

@@ -2,7 +2,6 @@
 
 import math
 import time
-from contextlib import suppress
 
 from fedss.errors import Cancelled, ConnectionFailed, InputError, Refusal, StillWaiting
 from fedss.files import write_file
@@ -22,6 +21,7 @@ from fedss_client.ledger import Account
 POLL = 20.0  # seconds
 TRANSFER = 900.0  # on top of a poll, for a slow line; a dead one is noticed much sooner
 SHORT_CALL = 5.0
+FAREWELL_PAUSES = [0, 0.1, 0.5, 1, 1.5]
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.02, 5.0
 
 
@@ -67,12 +67,17 @@ class Session:
             pause = min(SHORTEST_PAUSE + idle / 10, LONGEST_PAUSE, patience - idle)
             time.sleep(max(0, began + pause - time.monotonic()))
 
-    def leave(self, tries: int) -> None:
-        """The aggregator may be gone by now, which is no fault."""
-        for _ in range(tries):
-            with suppress(ConnectionFailed):
+    def leave(self, *, insist: bool) -> None:
+        """The aggregator may be restarting, or gone by now, which is no fault."""
+        for pause in FAREWELL_PAUSES if insist else [0]:
+            time.sleep(pause)
+            try:
                 self._connection.call(self._stub.Leave, wire.LeaveRequest(), SHORT_CALL)
-                return
+            except Unreachable:
+                continue
+            except ConnectionFailed:
+                pass
+            return
 
     @property
     def _stub(self) -> AggregatorStub:
@@ -91,7 +96,7 @@ class Session:
         reply: wire.NextReply = self._connection.call(self._stub.Next, request, seconds + TRANSFER)
         if reply.HasField("cancelled"):
             self._account.end("cancelled")
-            self.leave(tries=3)
+            self.leave(insist=True)
             raise Cancelled(f"The study is cancelled. {' '.join(reply.cancelled[:2000].split())}")
         try:
             if reply.HasField("model"):
@@ -99,8 +104,8 @@ class Session:
             elif reply.HasField("task"):
                 self._answer(reply.task)
         except (Refusal, InputError) as error:
-            if self._account.entry.ended == "done":
-                return  # another process of this site has finished meanwhile
+            if self._account.entry.ended:
+                return  # another process of this site has finished, or withdrawn, meanwhile
             raise Refusal(
                 f"This site refuses what the aggregator sent: {str(error).rstrip('.')}. Nothing "
                 "was sent in reply. If that is no slip of your own, tell the coordinator and your "
@@ -115,6 +120,7 @@ class Session:
         with account.joining(roster=self._join_only) as first:
             if first or not files.reopen():
                 files.store()
+                files.reopen()  # which frees the nameless copy
         self._reserved |= first
         files.open_snapshot()
         entry = account.entry
@@ -129,8 +135,12 @@ class Session:
         try:
             self._connection.call(self._stub.Join, request, seconds)
         except ConnectionFailed as error:
-            if self._reserved and not isinstance(error, Unreachable) and account.turned_away():
+            if isinstance(error, Unreachable):
+                raise
+            if self._reserved and account.turned_away():
                 files.delete_snapshot()
+            else:
+                say(f"To give up this study, run `fedss ledger --withdraw {account.terms.id}`.")
             raise
         self._joined = True
         say(f"Joined at {self._connection.address}.")

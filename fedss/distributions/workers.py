@@ -99,7 +99,7 @@ def connected(cluster: Any) -> Iterator[Workers]:
         from distributed import Client
         from distributed.comm import get_address_host_port
     except ImportError:
-        raise InputError('A cluster needs Dask. Run: pip install "fedss[dask]"') from None
+        raise InputError('A cluster needs Dask. Run: pip install "dask[distributed]"') from None
     try:
         get_address_host_port(cluster)  # a client would hang on an address that it cannot parse
         client = Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)

@@ -120,6 +120,9 @@ def cancel(folder: str, reason: str) -> None:
 
     coordination.cancel(folder, reason=reason)
     say("Cancelled. Keep `fedss serve` running until the sites have learnt of it.")
+    sites = coordination.status(folder)["sites"]
+    if absent := [site["name"] for site in sites if not site["joined_at"]]:
+        say(f"These have not joined, and may never hear of it. Tell them: {', '.join(absent)}.")
 
 
 @click.command()

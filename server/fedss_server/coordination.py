@@ -21,9 +21,13 @@ MAX_REASON = 1000
 
 def status(folder: PathLike = ".") -> dict[str, Any]:
     """What `fedss status --json` prints."""
+    place = StudyFolder(Path(folder))
+    if place.config.exists() and not place.store.exists():
+        nobody: dict[str, Any] = {key: [] for key in ("sites", "joined", "awaited", "analysts")}
+        return {"phase": "draft", "round": 0, "serving": False} | nobody
     with _opened(folder) as database:
         found = standing(database, Records(database))
-    return found | {"serving": is_served(StudyFolder(Path(folder)))}
+    return found | {"serving": is_served(place)}
 
 
 def invite(folder: PathLike = ".", *, site: str | None = None, analyst: str | None = None) -> Path:

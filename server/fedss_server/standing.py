@@ -55,12 +55,14 @@ def standing(database: Database, records: Records) -> dict[str, Any]:
 
 
 def headline(status: dict[str, Any]) -> str:
+    if status["phase"] == "draft":
+        return "The study has not been served yet."
     if status["phase"] == "none":
         return "There is no study here: only the modules are served."
     state, wanted = {
         "joining": (f"{len(status['joined'])} of {len(status['sites'])} sites have joined", "join"),
         "running": (f"Round {status['round']} of at most {status['max_rounds']}", "answer"),
-        "done": (f"Done in {status['round']} rounds", "fetch the model"),
+        "done": (f"Done after round {status['round']}", "confirm the model by `contribute`"),
         "cancelled": ("Cancelled", "learn of it"),
     }[status["phase"]]
     if not (awaited := status["awaited"]):
@@ -71,7 +73,7 @@ def headline(status: dict[str, Any]) -> str:
 
 
 def as_text(status: dict[str, Any]) -> str:
-    lines = [f"{status['title']} (study {status['study']})"] if "title" in status else []
+    lines = [f"{status['title']} (study {status['study']})"] if "study" in status else []
     lines += [headline(status), *filter(None, [status.get("reason")])]
     lines += (
         [] if status["serving"] else ["The aggregator is not running: `fedss serve` starts it."]

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 import fedss
-from fedss.errors import InputError, Refusal, StillWaiting
+from fedss.errors import Cancelled, InputError, Refusal, StillWaiting
 from fedss.privacy.accounting import rho_for
 from fedss.study.terms import Budget, Terms
 from fedss.tables.schema import Column, Schema
@@ -70,6 +70,16 @@ def test_only_a_study_that_sent_nothing_is_released_and_no_ceiling_stops_one_mid
     assert found["epsilon_spent"] == pytest.approx(1.45, abs=0.005)
     with pytest.raises(Refusal, match="no longer"):
         busy.commit(Answer(2, b"q", "count", 0.001, b"words"), b"cohort")
+
+
+def test_a_withdrawn_site_does_not_join_and_a_roster_site_answers_only_when_verified(tmp_path):
+    gone, careful = (Account(Ledger(tmp_path), terms(number), "s0") for number in range(2))
+    gone.end("withdrawn")
+    with pytest.raises(Cancelled, match="withdrawn"):
+        join(gone)
+    join(careful, roster=True)
+    with pytest.raises(Refusal, match="verified"):
+        careful.commit(Answer(1, b"q", "count", 0.001, b"words"), b"cohort")
 
 
 def test_refusals_come_before_anything_is_sent_or_charged(federation):

@@ -85,6 +85,18 @@ def test_sites_learn_of_cancelling_and_get_their_reservation_back(federation, co
         assert not list(federation.home(site).glob("*snapshot*"))
 
 
+def test_a_cancelled_study_stops_waiting_for_a_site_that_withdrew(federation):
+    assert fedss.status(federation.init().study)["phase"] == "draft"
+    server = federation.serve("--exit-when-done")
+    join(federation, "north")
+    fedss.ledger(home=federation.home("north"), withdraw=fedss.status(federation.study)["study"])
+    fedss.cancel(federation.study)
+    eventually(lambda: "is cancelled" in server.output())
+    with pytest.raises(Cancelled, match="withdrawn"):
+        federation.take_part("north")
+    finished(server, code=79)
+
+
 def test_a_second_serve_on_one_folder_or_port_is_refused(federation, command):
     federation.init().serve()
     assert "already running" in command("serve", "study", code=1).stderr
