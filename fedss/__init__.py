@@ -1,7 +1,6 @@
 """Federated summary statistics. Each command is also a function here, such as `fedss.predict`."""
 
-from importlib import import_module
-from typing import Any
+from fedss.lazy import lazy_names
 
 # Named, not imported: a site loads none of the aggregator's code, and the library loads neither.
 _VERBS = {
@@ -25,12 +24,7 @@ _VERBS = {
 }
 
 __all__ = list(_VERBS)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _VERBS:
-        raise AttributeError(f"module 'fedss' has no attribute {name!r}")
-    return getattr(import_module(_VERBS[name]), name)
+__getattr__ = lazy_names(__name__, _VERBS)
 
 
 def __dir__() -> list[str]:

@@ -1,20 +1,15 @@
 """Distribution regression: predict one number from a bag of points."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from fedss.distributions.embeddings import embedding_gram
 from fedss.distributions.penalties import schedule
+from fedss.lazy import lazy_names
 
 if TYPE_CHECKING:
     from fedss.distributions.estimator import DistributionRidge
 
 __all__ = ["DistributionRidge", "embedding_gram", "schedule"]
 
-
-def __getattr__(name: str) -> Any:
-    # The estimator imports scikit-learn, which would cost every command a second.
-    if name != "DistributionRidge":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from fedss.distributions.estimator import DistributionRidge
-
-    return DistributionRidge
+# The estimator imports scikit-learn, which would cost every command a second.
+__getattr__ = lazy_names(__name__, {"DistributionRidge": ".estimator"})
