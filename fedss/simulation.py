@@ -4,7 +4,6 @@ The sums are the sites' own code. Masks would cancel, so there are none, and the
 so it protects nobody.
 """
 
-import math
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -21,6 +20,7 @@ from fedss.models import new_model, save_model
 from fedss.progress import say
 from fedss.study.frozen import Study
 from fedss.summary import analysis
+from fedss.summary.asking import total_noise
 from fedss.summary.model import SummaryModel
 from fedss.summary.query import Query
 from fedss.summary.snapshot import IN_MEMORY_BYTES, Snapshot, write_snapshot
@@ -44,12 +44,12 @@ def simulate(
         raise InputError("Give the data as a list of files or data frames, one for each site.")
     place = StudyFolder(Path(folder))
     check_output(out, *data, map, place.config, place.store)
-    study = load_study(place.config)
+    study, file_map = load_study(place.config), load_map(map)
     with ExitStack() as stack:
         snapshots = []
         for source in data:
             file = stack.enter_context(SpooledTemporaryFile(IN_MEMORY_BYTES))
-            reader = RowReader(source, study.terms.schema, load_map(map))
+            reader = RowReader(source, study.terms.schema, file_map)
             write_snapshot(file, study.terms.schema, reader)
             for note in reader.findings.notes:
                 say(note)
@@ -63,13 +63,11 @@ def simulate(
 def run_rounds(study: Study, sites: Sequence[Snapshot], rng: np.random.Generator) -> SummaryModel:
     """With too few tables for a cohort, they stand for all of the study's sites together."""
     count = len(sites) if len(sites) >= limits.MIN_SITES else len(study.terms.sites)
-    budget = study.terms.budget
-    shares = math.sqrt(count / budget.honest(count)) if budget else 0
     result: Query | SummaryModel
     state, result = analysis.begin(study, count)
     while isinstance(result, Query):
         total = result.read(np.sum([site.sums(result) for site in sites], axis=0))
         for part, sums in zip(result.parts, total, strict=True):
-            sums += rng.normal(0, shares * part.noise_multiplier * part.bound, sums.shape)
+            sums += rng.normal(0, total_noise(part, study.terms.budget, count), sums.shape)
         state, result = analysis.step(study, state, total)
     return replace(result, simulated=True)

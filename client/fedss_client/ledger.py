@@ -131,7 +131,7 @@ class Account:
         """ρ with this site's noise alone; or with the cohort's, where its keys are verified."""
         if (budget := self.terms.budget) is None:
             return 0
-        price = budget.rho * (1 if roster else budget.honest(len(self.terms.sites)))
+        price = budget.rho if roster else budget.rho_alone(len(self.terms.sites))
         before, ceiling = self.ledger.charged - self.entry.charge, self.ledger.ceiling
         if (after := epsilon_of(before + price)) > ceiling:
             raise Refusal(

@@ -18,7 +18,7 @@ def epsilons(terms: Terms) -> tuple[float, float] | None:
     """ε with the cohort's noise, and with this site's noise alone."""
     if (budget := terms.budget) is None:
         return None
-    alone = budget.rho * budget.honest(len(terms.sites))
+    alone = budget.rho_alone(len(terms.sites))
     return epsilon_of(budget.rho, budget.delta), epsilon_of(alone, budget.delta)
 
 

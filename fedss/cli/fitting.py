@@ -56,7 +56,8 @@ def run_fit(
     if file_map:
         from fedss.tables.filemap import MappedPath, load_map
 
-        data = [MappedPath.of(path, load_map(file_map)) for path in data]
+        loaded = load_map(file_map)
+        data = [MappedPath.of(path, loaded) for path in data]
     if pools:
         with fedss.Analyst(invite) as analyst:
             fitted = analyst.fit(kind, pools, side_tables=side_tables, options=options, out=out)

@@ -1,6 +1,7 @@
 """Between ρ, in which costs add up (zCDP), and ε, which people read. OpenDP converts."""
 
 import math
+from typing import Any
 
 from opendp.combinators import make_zCDP_to_approxDP
 
@@ -16,8 +17,7 @@ def epsilon_of(rho: float, delta: float = DELTA) -> float:
         return 0.0
     if rho > LARGE_RHO:
         return rho + 2 * math.sqrt(rho * math.log(1 / delta))
-    profile = make_zCDP_to_approxDP(gaussian(1 / math.sqrt(2 * rho))).map(1)
-    return float(profile.epsilon(delta))
+    return float(_profile(rho).epsilon(delta))
 
 
 def rho_for(epsilon: float, delta: float = DELTA) -> float:
@@ -28,6 +28,10 @@ def rho_for(epsilon: float, delta: float = DELTA) -> float:
     high = 16 * low
     while high - low > 1e-10 * low:
         middle = (low + high) / 2
-        profile = make_zCDP_to_approxDP(gaussian(1 / math.sqrt(2 * middle))).map(1)
-        low, high = (middle, high) if profile.delta(epsilon) <= delta else (low, middle)
+        low, high = (middle, high) if _profile(middle).delta(epsilon) <= delta else (low, middle)
     return low * (1 - 1e-10)
+
+
+def _profile(rho: float) -> Any:
+    """OpenDP's curve of ε against δ, for a mechanism that costs `rho`."""
+    return make_zCDP_to_approxDP(gaussian(1 / math.sqrt(2 * rho))).map(1)

@@ -169,7 +169,7 @@ def _advise(study: Study, expected_rows: int | None) -> None:
     if budget is None:
         say("This study adds no noise. Each site must opt in with --allow-no-noise.")
         return
-    charge = epsilon_of(budget.rho * budget.honest(len(terms.sites)))
+    charge = epsilon_of(budget.rho_alone(len(terms.sites)))
     if charge > DEFAULT_CEILING:
         say(
             f"Warning: a site would be charged ε = {charge:.2f}, past the default ceiling of "

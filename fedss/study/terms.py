@@ -38,6 +38,10 @@ class Budget:
         """h: how many sites' noise adds up to the study's guarantee, in a cohort of `sites`."""
         return min(self.honest_sites, sites - 1)
 
+    def rho_alone(self, sites: int) -> float:
+        """The study's cost with one site's noise alone."""
+        return self.rho * self.honest(sites)
+
 
 @dataclass(frozen=True)
 class Terms:

@@ -14,7 +14,6 @@ from fedss.summary.records import Table
 from fedss.summary.reference import Reference
 from fedss.summary.spectrum import public_encoding, public_kernel
 from fedss.tables.schema import Column
-from fedss.v1 import query_pb2
 
 WIDTH = 1.4  # the bandwidth, in typical distances between rows, for 10,000 people
 SMALLEST = 1e-7  # of the kernel's diagonal: below this, rounding would drown a feature
@@ -149,4 +148,4 @@ def _shares(eigenvalues: Vector, precision: Precision) -> Vector:
 
 @lru_cache(maxsize=1)  # the same object each round, so that simulated sites keep their features
 def _unpacked(content: bytes, columns: tuple[Column, ...]) -> Features:
-    return Features.from_message(query_pb2.Features.FromString(content), columns)
+    return Features.parse(content, columns)

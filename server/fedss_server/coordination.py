@@ -116,8 +116,7 @@ def _unused(database: Database, name: str) -> Member:
             f'"{name}" has joined, and must answer from the FEDSS_HOME that it joined with. '
             "If that is gone for good, cancel the study and start a new one."
         )
-    sites = Members(database).with_role("site")
-    if records.ending() or all(site.joined_at or site.barred_at for site in sites):
+    if records.ending() or Members(database).cohort_is_fixed():
         raise InputError(f'The cohort is fixed without "{name}". It can join a new study.')
     return member
 

@@ -36,6 +36,10 @@ class Members:
     def with_role(self, role: str) -> list[Member]:
         return self._where("role", role)
 
+    def cohort_is_fixed(self) -> bool:
+        """Every site has joined, or has been left out."""
+        return all(site.joined_at or site.barred_at for site in self.with_role("site"))
+
     def named(self, name: str) -> Member | None:
         return next(iter(self._where("name", name)), None)
 

@@ -95,7 +95,7 @@ class Rounds:
             return
         elif self._round:
             await self._finish(self._round)
-        elif all(site.joined_at or site.barred_at for site in self.members.with_role("site")):
+        elif self.members.cohort_is_fixed():
             study, sites = self.records.study, len(self._members_of_cohort())
             self._ask(1, *await asyncio.to_thread(analysis.begin, study, sites))
 
