@@ -45,7 +45,7 @@ def test_help_and_contribute_pay_only_for_their_own_imports():
     assert "numpy" not in loaded_by(
         "import fedss.cli.main as m; m.main(['-h'], standalone_mode=False)"
     )
-    site = loaded_by("import fedss_client.contributing, fedss.tables.rows")
+    site = loaded_by("import fedss_client.site.contributing, fedss.tables.rows")
     assert not site & {"pandas", "scipy", "sklearn", "pydantic", "matplotlib", "fedss_server"}
 
 

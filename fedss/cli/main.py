@@ -29,9 +29,12 @@ COMMANDS = {
         "cancel": ("fedss_server.cli", "End the study with no model."),
     },
     "Take part as a site": {
-        "check": ("fedss_client.cli", "Read your file as the study would, offline."),
-        "contribute": ("fedss_client.cli", "Answer a study's rounds with masked, noised sums."),
-        "ledger": ("fedss_client.cli", "Show what this site has sent and spent."),
+        "check": ("fedss_client.site.cli", "Read your file as the study would, offline."),
+        "contribute": (
+            "fedss_client.site.cli",
+            "Answer a study with masked, noised sums.",
+        ),
+        "ledger": ("fedss_client.site.cli", "Show what this site has sent and spent."),
     },
     "Use a model": {
         "predict": ("fedss.cli.model", "Add a model's predictions to a table."),
@@ -43,8 +46,8 @@ COMMANDS = {
         "pairwise": ("fedss.cli.pairwise", "Predict a value for a pair, or rank partners."),
         "distributions": ("fedss.cli.distributions", "Predict a number from a bag of points."),
         "pooled": ("fedss.cli.pooled", "Baselines on pooled rows."),
-        "pool": ("fedss_client.pool_cli", "Keep rows on the aggregator for these modules."),
-        "job": ("fedss_client.pool_cli", "List, resume or cancel your fits on pools."),
+        "pool": ("fedss_client.analyst.cli", "Keep rows on the aggregator for these modules."),
+        "job": ("fedss_client.analyst.cli", "List, resume or cancel your fits on pools."),
     },
 }
 _MODULES = {name: entry[0] for group in COMMANDS.values() for name, entry in group.items()}

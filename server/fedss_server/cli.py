@@ -52,7 +52,8 @@ def status(folder: str, as_json: bool) -> None:
     Example:
       fedss status study
     """
-    from fedss_server import coordination, standing
+    from fedss_server.studies import coordination
+    from fedss_server.studies import status as standing
 
     found = coordination.status(folder)
     click.echo(json.dumps(found, indent=2) if as_json else printable(standing.as_text(found)))
@@ -69,7 +70,7 @@ def invite(folder: str, site: str | None, analyst: str | None) -> None:
     Example:
       fedss invite study --site north
     """
-    from fedss_server import coordination
+    from fedss_server.studies import coordination
 
     click.echo(coordination.invite(folder, site=site, analyst=analyst))
 
@@ -84,7 +85,7 @@ def revoke(folder: str, analyst: str) -> None:
     Example:
       fedss revoke study --analyst survey-unit
     """
-    from fedss_server import coordination
+    from fedss_server.studies import coordination
 
     coordination.revoke(folder, analyst=analyst)
     say(f"{analyst} is revoked.")
@@ -100,7 +101,7 @@ def start(folder: str, without: tuple[str, ...]) -> None:
     Example:
       fedss start study --without east
     """
-    from fedss_server import coordination
+    from fedss_server.studies import coordination
 
     coordination.start(folder, without=[n.strip() for names in without for n in names.split(",")])
     say("The rounds start as soon as all other sites have joined.")
@@ -116,7 +117,7 @@ def cancel(folder: str, reason: str) -> None:
     Example:
       fedss cancel study --reason "The outcome's range was wrong."
     """
-    from fedss_server import coordination
+    from fedss_server.studies import coordination
 
     coordination.cancel(folder, reason=reason)
     say("Cancelled. Keep `fedss serve` running until the sites have learnt of it.")

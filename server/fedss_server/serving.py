@@ -19,17 +19,17 @@ from fedss.study.folder import StudyFolder
 from fedss.study.invites import DEFAULT_ADDRESS, split_address
 from fedss.v1.aggregator_pb2_grpc import add_AggregatorServicer_to_server
 from fedss.v1.analyst_pb2_grpc import add_AnalystServicer_to_server
-from fedss_server.analysts.limits import Allowance
-from fedss_server.analysts.service import AnalystService
 from fedss_server.database import Database, explained
-from fedss_server.freezing import freeze, read_draft
 from fedss_server.gate import Gate
 from fedss_server.listening import default_bind, new_server, sole_server
 from fedss_server.members import Members
-from fedss_server.records import Records
-from fedss_server.rounds import Rounds
-from fedss_server.standing import headline, standing
-from fedss_server.study_service import StudyService
+from fedss_server.pools.limits import Allowance
+from fedss_server.pools.service import AnalystService
+from fedss_server.studies.freezing import freeze, read_draft
+from fedss_server.studies.records import Records
+from fedss_server.studies.rounds import Rounds
+from fedss_server.studies.service import StudyService
+from fedss_server.studies.status import headline, standing
 from fedss_server.view import View
 
 TICK = 0.2  # seconds between looks at what other commands have written

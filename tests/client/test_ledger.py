@@ -11,7 +11,7 @@ from fedss.errors import Cancelled, InputError, Refusal, StillWaiting
 from fedss.privacy.accounting import rho_for
 from fedss.study.terms import Budget, Terms
 from fedss.tables.schema import Column, Schema
-from fedss_client.ledger import Account, Answer, Ledger
+from fedss_client.site.ledger import Account, Answer, Ledger
 from tests.federation import eventually, finished
 
 

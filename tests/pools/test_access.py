@@ -18,7 +18,7 @@ from fedss.study.invites import Invite
 from fedss.v1 import aggregator_pb2
 from fedss.v1 import analyst_pb2 as wire
 from fedss.v1.aggregator_pb2_grpc import AggregatorStub
-from fedss_client.ledger import Ledger
+from fedss_client.site.ledger import Ledger
 from tests.federation import Federation, eventually
 from tests.pools.hub import Caller, counts, gone, held_open, rows_of, stall, visits
 
@@ -151,9 +151,11 @@ def test_a_sites_invite_is_refused_before_any_connection(hub, tmp_path, command)
 
 
 def test_a_site_loads_none_of_the_analysts_code():
-    script = "import sys, fedss_client.cli, fedss_client.contributing; print(*sys.modules)"
+    script = (
+        "import sys, fedss_client.site.cli, fedss_client.site.contributing; print(*sys.modules)"
+    )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert "fedss_client.session" in loaded and "analyst" not in loaded
+    assert "fedss_client.site.session" in loaded and "analyst" not in loaded
 
 
 def test_reflection_describes_the_service(hub):

@@ -10,9 +10,9 @@ import pytest
 from benchmarks.measure import FEDSS, process
 from fedss.errors import InputError, Refusal
 from fedss.v1 import analyst_pb2 as wire
-from fedss_server.analysts import limits, receiving
-from fedss_server.analysts.store import Store
 from fedss_server.gate import Denied
+from fedss_server.pools import limits, receiving
+from fedss_server.pools.store import Store
 from tests.federation import eventually, finished
 from tests.pools.hub import VISITS, counts, gone, held_open, note_memory, upload, visits
 

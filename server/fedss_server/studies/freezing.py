@@ -9,7 +9,7 @@ from fedss.study.folder import StudyFolder
 from fedss.study.frozen import Study
 from fedss_server.database import Database
 from fedss_server.members import Members
-from fedss_server.records import Records
+from fedss_server.studies.records import Records
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def add(name: str, data: tuple[str, ...], invite: str | None, **options: Any) ->
     Example:
       fedss pool add survey --data wave1.csv --not-private --invite unit.invite
     """
-    from fedss_client.analyst import check_not_private
+    from fedss_client.analyst.client import check_not_private
 
     check_not_private(options["not_private"])
     if options["key"] and len(data) > 1:
@@ -175,7 +175,7 @@ def remove_job(id: str, invite: str | None) -> None:
 
 
 def _analyst(invite: str | None) -> Any:
-    from fedss_client.analyst import Analyst
+    from fedss_client.analyst.client import Analyst
 
     return Analyst(invite)
 

@@ -20,7 +20,7 @@ def main() -> None:
     _yield_to_the_aggregator()
     channel = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever a library prints goes to the log
-    from fedss_server.analysts.tasks import TASKS
+    from fedss_server.pools.tasks import TASKS
 
     if not (line := sys.stdin.buffer.readline()):
         return

@@ -10,11 +10,11 @@ from pathlib import Path
 from grpc import StatusCode
 
 from fedss.v1.analyst_pb2 import Job, StartFitRequest
-from fedss_server.analysts import limits
-from fedss_server.analysts.pools import Pools, Source
-from fedss_server.analysts.store import Store, now
 from fedss_server.gate import Denied
 from fedss_server.members import Member
+from fedss_server.pools import limits
+from fedss_server.pools.pools import Pools, Source
+from fedss_server.pools.store import Store, now
 
 
 @dataclass(frozen=True)

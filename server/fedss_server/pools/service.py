@@ -9,18 +9,18 @@ from typing import Any, TypeVar
 from grpc import StatusCode
 
 from fedss.v1 import analyst_pb2 as wire
-from fedss_server.analysts import limits, receiving
-from fedss_server.analysts.jobs import Jobs
-from fedss_server.analysts.pools import Checked, Pools
-from fedss_server.analysts.processes import Processes, watched
-from fedss_server.analysts.runner import Runner
-from fedss_server.analysts.store import Store
 from fedss_server.database import Database, explained
 from fedss_server.gate import Context, Denied, Gate, with_status
 from fedss_server.members import Members
-from fedss_server.records import Records
-from fedss_server.standing import standing
-from fedss_server.study_service import LONGEST_POLL
+from fedss_server.pools import limits, receiving
+from fedss_server.pools.jobs import Jobs
+from fedss_server.pools.pools import Checked, Pools
+from fedss_server.pools.processes import Processes, watched
+from fedss_server.pools.runner import Runner
+from fedss_server.pools.store import Store
+from fedss_server.studies.records import Records
+from fedss_server.studies.service import LONGEST_POLL
+from fedss_server.studies.status import standing
 
 PIECE_BYTES = 2**20
 

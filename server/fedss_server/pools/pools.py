@@ -11,9 +11,9 @@ from grpc import StatusCode
 
 from fedss.tables.spelling import listed, name_key
 from fedss.v1 import analyst_pb2 as wire
-from fedss_server.analysts import limits
-from fedss_server.analysts.store import Store, now
 from fedss_server.gate import Denied
+from fedss_server.pools import limits
+from fedss_server.pools.store import Store, now
 
 _NAME = re.compile(r"\w([\w .-]{0,62}\w)?")
 _UPLOAD_FIELDS = ("number", "analyst", "label", "key", "rows", "added_at")

@@ -14,9 +14,9 @@ from fedss.summary.model import SummaryModel
 from fedss.v1 import aggregator_pb2 as wire
 from fedss.v1.aggregator_pb2_grpc import AggregatorStub
 from fedss_client.connection import Connection, Unreachable
-from fedss_client.contribution import Contributor, checked_cohort
-from fedss_client.keeping import SiteFiles
-from fedss_client.ledger import Account
+from fedss_client.site.contribution import Contributor, checked_cohort
+from fedss_client.site.ledger import Account
+from fedss_client.site.site_files import SiteFiles
 
 POLL = 20.0  # seconds
 TRANSFER = 900.0  # on top of a poll, for a slow line; a dead one is noticed much sooner

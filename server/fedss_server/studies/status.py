@@ -6,7 +6,7 @@ from typing import Any
 
 from fedss_server.database import Database
 from fedss_server.members import Members
-from fedss_server.records import Records
+from fedss_server.studies.records import Records
 
 SHOWN_NAMES = 8
 

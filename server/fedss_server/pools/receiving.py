@@ -9,9 +9,9 @@ from grpc import StatusCode
 from grpc.aio import EOF
 
 from fedss.v1 import analyst_pb2 as wire
-from fedss_server.analysts import limits
-from fedss_server.analysts.store import Store
 from fedss_server.gate import Context, Denied
+from fedss_server.pools import limits
+from fedss_server.pools.store import Store
 
 
 def check_consent(not_private: bool) -> None:

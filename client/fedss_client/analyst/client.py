@@ -11,7 +11,7 @@ from fedss.models import MAX_MODEL_BYTES, Fitted, parse_model, save_model
 from fedss.progress import say
 from fedss.v1 import analyst_pb2 as wire
 from fedss.v1.model_pb2 import Model
-from fedss_client.analysts.link import Link
+from fedss_client.analyst.link import Link
 from fedss_client.connection import Unreachable
 from fedss_client.home import find_invite, home_folder
 
@@ -61,7 +61,7 @@ class Analyst:
         `column` is a name in the header, for a file in which that is hard to find.
         """
         check_not_private(not_private)
-        from fedss_client.analysts.sending import Upload
+        from fedss_client.analyst.sending import Upload
 
         return _plain(self._link.upload("AddRows", Upload(pool, data, key, column).messages))
 

@@ -11,9 +11,9 @@ from fedss.privacy.accounting import epsilon_of
 from fedss.privacy.masks import public_key_of
 from fedss.study.terms import DELTA, Terms
 from fedss_client.home import home_folder
-from fedss_client.keeping import SiteFiles
-from fedss_client.ledger import Account, Entry, Ledger
-from fedss_client.wording import epsilons, terms_text
+from fedss_client.site.ledger import Account, Entry, Ledger
+from fedss_client.site.site_files import SiteFiles
+from fedss_client.site.wording import epsilons, terms_text
 
 
 def ledger(

@@ -18,8 +18,8 @@ from typing import Any, TypeVar
 from grpc import StatusCode
 
 from fedss.progress import Progress
-from fedss_server.analysts.limits import Allowance
 from fedss_server.gate import Denied
+from fedss_server.pools.limits import Allowance
 
 TICK = 0.1  # seconds between checks of limits and of access
 MAX_LINE_BYTES = 2**24
@@ -97,7 +97,7 @@ async def _started() -> Process:
     if environment.pop("FEDSS_SINGLE_BLAS", None):  # a fit gets the threads that it has locally
         environment.pop("OPENBLAS_NUM_THREADS", None)
     return await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "fedss_server.analysts.worker"),
+        *(sys.executable, "-P", "-m", "fedss_server.pools.worker"),
         stdin=PIPE,
         stdout=PIPE,
         env=environment,

@@ -12,7 +12,7 @@ from fedss.v1.aggregator_pb2_grpc import AggregatorServicer
 from fedss_server.database import Database
 from fedss_server.gate import Context, Denied, Gate, with_status
 from fedss_server.members import Members
-from fedss_server.rounds import Rounds
+from fedss_server.studies.rounds import Rounds
 
 LONGEST_POLL = 20.0  # seconds: shorter than the idle limit of most proxies
 

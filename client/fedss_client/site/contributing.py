@@ -10,10 +10,10 @@ from fedss.files import PathLike, check_output, write_file
 from fedss.progress import say
 from fedss_client.connection import Connection
 from fedss_client.home import find_invite, home_folder, invite_path
-from fedss_client.keeping import SiteFiles
-from fedss_client.ledger import Account, Ledger
-from fedss_client.session import Session
-from fedss_client.wording import terms_text
+from fedss_client.site.ledger import Account, Ledger
+from fedss_client.site.session import Session
+from fedss_client.site.site_files import SiteFiles
+from fedss_client.site.wording import terms_text
 
 
 def contribute(

@@ -13,12 +13,12 @@ from typing import Any, TypeVar
 from grpc import StatusCode
 
 from fedss.v1.analyst_pb2 import Job
-from fedss_server.analysts import limits
-from fedss_server.analysts.jobs import Jobs, Order
-from fedss_server.analysts.processes import Processes, watched
-from fedss_server.analysts.store import Store
 from fedss_server.gate import Denied
 from fedss_server.members import Members
+from fedss_server.pools import limits
+from fedss_server.pools.jobs import Jobs, Order
+from fedss_server.pools.processes import Processes, watched
+from fedss_server.pools.store import Store
 
 DISK_RETRY = 2  # seconds
 

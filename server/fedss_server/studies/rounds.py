@@ -20,7 +20,7 @@ from fedss.v1 import query_pb2
 from fedss_server.database import Database
 from fedss_server.gate import Denied
 from fedss_server.members import Members
-from fedss_server.records import Records, Round
+from fedss_server.studies.records import Records, Round
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from fedss.summary.query import Query
 from fedss.summary.snapshot import Snapshot
 from fedss.v1 import aggregator_pb2 as wire
 from fedss.v1 import query_pb2
-from fedss_client.ledger import Account, Answer
+from fedss_client.site.ledger import Account, Answer
 
 
 def checked_cohort(account: Account, task: wire.Task) -> Cohort:

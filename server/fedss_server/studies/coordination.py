@@ -13,8 +13,8 @@ from fedss.study.terms import check_name
 from fedss_server.database import Database, explained
 from fedss_server.listening import is_served
 from fedss_server.members import Member, Members
-from fedss_server.records import Records
-from fedss_server.standing import standing
+from fedss_server.studies.records import Records
+from fedss_server.studies.status import standing
 
 MAX_REASON = 1000
 

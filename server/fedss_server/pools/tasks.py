@@ -16,7 +16,7 @@ from fedss.progress import Progress
 from fedss.tables.cells import as_text, to_floats
 from fedss.tables.source import open_table
 from fedss.v1 import analyst_pb2 as wire
-from fedss_server.analysts import uploads
+from fedss_server.pools import uploads
 
 FRAME = "The data frame"  # what the reader calls a table that is not a file
 

@@ -36,7 +36,7 @@ def contribute(**options: Any) -> None:
     Example:
       fedss contribute --data private.csv --invite north.invite
     """
-    from fedss_client import contributing
+    from fedss_client.site import contributing
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     result = contributing.contribute(**options)
@@ -59,7 +59,7 @@ def check(data: str, invite: str | None, map: str | None, as_json: bool) -> None
     Example:
       fedss check --data private.csv --invite north.invite
     """
-    from fedss_client.checking import read_through
+    from fedss_client.site.checking import read_through
 
     findings = read_through(data, invite, map).findings
     click.echo(
@@ -78,7 +78,7 @@ def ledger(as_json: bool, set_ceiling: float | None, withdraw: str | None) -> No
     Example:
       fedss ledger --set-ceiling 4
     """
-    from fedss_client import statement
+    from fedss_client.site import statement
 
     found = statement.ledger(set_ceiling=set_ceiling, withdraw=withdraw)
     if any(one["study"] == withdraw and one["state"] == "withdrawn" for one in found["studies"]):

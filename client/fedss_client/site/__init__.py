@@ -1,0 +1,1 @@
+"""A site: its policy, its ledger and its part in a study."""

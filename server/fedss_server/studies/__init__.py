@@ -1,0 +1,1 @@
+"""A study at the aggregator: its rounds, its records and the coordinator's verbs."""
