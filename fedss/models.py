@@ -16,6 +16,8 @@ from fedss.v1.model_pb2 import Model
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 2**30
 
+Tables = Mapping[str, Sequence[Any]]  # paths or data frames, by role; the main one is "data"
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -32,8 +34,8 @@ class Fitted:
 class Adapter(Protocol):
     """What `fedss.KIND.adapter` offers for each kind. A study's model has no `fit`."""
 
-    def fit(self, options: Any, tables: Mapping[str, Sequence[Any]], progress: Progress) -> Fitted:
-        """Fit on tables by role; the main one is "data". `options` is the kind's own message."""
+    def fit(self, options: Any, tables: Tables, progress: Progress, file_map: Any = None) -> Fitted:
+        """`options` is the kind's own message. `file_map` is that of the table "data"."""
 
     def predict(self, model: Model, source: Any, file_map: Any) -> Iterator[Any]:
         """Yield the rows of `fedss predict` as Arrow batches, with a `prediction` column."""

@@ -53,17 +53,15 @@ def run_fit(
     _check_place(data, pools, invite, scheduler, file_map)
     sides = [] if pools else [path for paths in (side_tables or {}).values() for path in paths]
     check_output(out, *data, *sides, file_map, invite)
-    if file_map:
-        from fedss.tables.filemap import MappedPath, load_map
-
-        loaded = load_map(file_map)
-        data = [MappedPath.of(path, loaded) for path in data]
     if pools:
         with fedss.Analyst(invite) as analyst:
             fitted = analyst.fit(kind, pools, side_tables=side_tables, options=options, out=out)
     else:
+        from fedss.tables.filemap import load_map
+
         cluster = {} if scheduler is None else {"scheduler": scheduler}  # distributions has one
-        fitted = adapter(kind).fit(options, {"data": data, **(side_tables or {})}, say, **cluster)
+        tables = {"data": data, **(side_tables or {})}
+        fitted = adapter(kind).fit(options, tables, say, load_map(file_map), **cluster)
         if out:
             save_model(fitted.model, out)
     print_fitted(fitted, as_json)

@@ -1,6 +1,6 @@
 """The module as `fedss.models.Adapter`: what the commands and the server call."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,16 +12,19 @@ from fedss.counts.groups import labels
 from fedss.counts.model import from_message
 from fedss.counts.terms import Cells
 from fedss.errors import InputError
-from fedss.models import Fitted
+from fedss.models import Fitted, Tables
 from fedss.progress import Progress
+from fedss.tables.filemap import FileMap
 from fedss.v1.counts_pb2 import CountsOptions
 from fedss.v1.model_pb2 import Model
 
 
-def fit(options: CountsOptions, tables: Mapping[str, Sequence[Any]], progress: Progress) -> Fitted:
+def fit(
+    options: CountsOptions, tables: Tables, progress: Progress, file_map: FileMap | None = None
+) -> Fitted:
     if any(role != "data" and sources for role, sources in tables.items()):
         raise InputError('A counts model is fitted on the table "data" alone. Give no other.')
-    return fit_tables(options, tables.get("data", ()))
+    return fit_tables(options, tables.get("data", ()), file_map)
 
 
 def predict(model: Model, source: Any, file_map: Any) -> Iterator[Any]:

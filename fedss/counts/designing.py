@@ -12,10 +12,10 @@ from fedss.counts.families import FAMILIES
 from fedss.counts.groups import check_groups, labels
 from fedss.counts.model import Result, from_message
 from fedss.counts.priors import Prior, point_prior, uniform_prior
-from fedss.counts.report import aligned
 from fedss.errors import InputError
 from fedss.files import PathLike
 from fedss.models import Fitted, load_model
+from fedss.text import aligned
 from fedss.v1.model_pb2 import Model
 
 Span = float | tuple[float, float]

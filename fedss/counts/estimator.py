@@ -94,7 +94,7 @@ class GroupedCountRegressor(BaseEstimator):  # type: ignore[misc]
             code = answers.codes[rows[0]]
             answer = families.Range(answers.low[code], answers.high[code])
             other = second[rows] if self.family == "zip" else second
-            logs[rows] = families.terms(self.family, eta[rows], other, answer).log
+            logs[rows] = families.derivatives(self.family, eta[rows], other, answer).log
         return float(np.average(logs, weights=_weights(sample_weight, len(eta))))
 
     def _predictors(self, X: Any, exposure: Any) -> tuple[Vector, Any]:

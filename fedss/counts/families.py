@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from fedss.arrays import Integers, Matrix, Vector
-from fedss.counts.masses import Counts, NegativeBinomial, Poisson, log_point, log_range
+from fedss.counts.probabilities import Counts, NegativeBinomial, Poisson, log_point, log_range
 
 FAMILIES = {"poisson": "Poisson", "zip": "Zero-inflated Poisson", "negbin": "Negative binomial"}
 # A range's probability has no closed derivative in alpha. Central differences are good to 1e-8.
@@ -35,7 +35,7 @@ class Exact(NamedTuple):
     places: Integers
 
 
-class Terms(NamedTuple):
+class Derivatives(NamedTuple):
     log: Vector
     scores: list[Any]
     curvature: list[Any]  # the observed information: minus the second derivatives
@@ -45,7 +45,7 @@ def ranges(groups: Sequence[int]) -> list[Range]:
     return [Range(low, high) for low, high in pairwise([*groups, math.inf])]
 
 
-def terms(family: str, eta: Vector, second: Any, answer: Range | Exact) -> Terms:
+def derivatives(family: str, eta: Vector, second: Any, answer: Range | Exact) -> Derivatives:
     if family == "negbin":
         return _dispersed(eta, second, answer)
     plain = _in_mean(Poisson(eta), answer)
@@ -54,39 +54,43 @@ def terms(family: str, eta: Vector, second: Any, answer: Range | Exact) -> Terms
     return _inflated(plain, second, isinstance(answer, Range) and answer.low == 0)
 
 
-def _in_mean(counts: Counts, answer: Range | Exact) -> Terms:
+def _in_mean(counts: Counts, answer: Range | Exact) -> Derivatives:
     if isinstance(answer, Exact):
         k = answer.values[answer.places]
         log = counts.kernel(k) + counts.constant(answer.values)[answer.places]
-        return Terms(log, [counts.slope(k)], [counts.bend(k)])
+        return Derivatives(log, [counts.score(k)], [counts.curvature(k)])
     low, high = answer
     log = log_range(counts, low, high)
     if high - low == 1:
-        return Terms(log, [counts.slope(low)], [counts.bend(low)])
+        return Derivatives(log, [counts.score(low)], [counts.curvature(low)])
     # In both families, d P(count >= k) / d eta = k P(k).
     score, second = np.zeros_like(log), np.zeros_like(log)
     for end, sign in [(low, 1), (high, -1)]:
         if 0 < end < math.inf:
             edge = sign * end * np.exp(log_point(counts, end) - log)
             score += edge
-            second += edge * counts.slope(end)
+            second += edge * counts.score(end)
     # The probability is log-concave in eta, which rounding can hide far from the range.
-    return Terms(log, [score], [np.maximum(score * score - second, 0)])
+    return Derivatives(log, [score], [np.maximum(score * score - second, 0)])
 
 
-def _inflated(plain: Terms, logit: Vector, holds_zero: bool) -> Terms:
+def _inflated(plain: Derivatives, logit: Vector, holds_zero: bool) -> Derivatives:
     (score,), (curvature,) = plain.scores, plain.curvature
     normaliser, p = _softplus(logit)
     variance = p * np.exp(-normaliser)
     if not holds_zero:
-        return Terms(plain.log - normaliser, [score, -p], [curvature, None, variance])
+        return Derivatives(plain.log - normaliser, [score, -p], [curvature, None, variance])
     gain, structural = _softplus(logit - plain.log)  # P(structural zero | this answer)
     counted = np.exp(-gain)
-    doubt = structural * counted
-    return Terms(
+    posterior_variance = structural * counted
+    return Derivatives(
         np.maximum(plain.log + gain, logit) - normaliser,
         [counted * score, structural - p],
-        [counted * curvature - doubt * score * score, doubt * score, variance - doubt],
+        [
+            counted * curvature - posterior_variance * score * score,
+            posterior_variance * score,
+            variance - posterior_variance,
+        ],
     )
 
 
@@ -96,7 +100,7 @@ def _softplus(x: Vector) -> tuple[Vector, Vector]:
     return value, -np.expm1(-value)
 
 
-def _dispersed(eta: Vector, log_alpha: float, answer: Range | Exact) -> Terms:
+def _dispersed(eta: Vector, log_alpha: float, answer: Range | Exact) -> Derivatives:
     counts = NegativeBinomial(eta, math.exp(log_alpha))
     at = _in_mean(counts, answer)
     if isinstance(answer, Exact):
@@ -111,12 +115,12 @@ def _dispersed(eta: Vector, log_alpha: float, answer: Range | Exact) -> Terms:
         score = (more.log - less.log) / (2 * ALPHA_STEP)
         cross = (less.scores[0] - more.scores[0]) / (2 * ALPHA_STEP)
         curvature = (2 * at.log - more.log - less.log) / ALPHA_STEP**2
-    return Terms(at.log, [*at.scores, score], [*at.curvature, cross, curvature])
+    return Derivatives(at.log, [*at.scores, score], [*at.curvature, cross, curvature])
 
 
 def _in_alpha(counts: NegativeBinomial, values: Vector, index: Any) -> tuple[Any, Any, Any]:
     """The score, cross term and curvature in log(alpha) of exact counts."""
-    r, slope = counts.size, counts.slope(values[index])
+    r, slope = counts.size, counts.score(values[index])
     first = (special.digamma(values + r) - special.digamma(r))[index]
     second = (special.zeta(2, r) - special.zeta(2, values + r))[index]
     score = r * (counts.log_spread - first) + slope
@@ -138,7 +142,7 @@ def information(family: str, eta: Vector, second: Any, groups: Sequence[int] | N
     pairs = [(0, 0)] if family == "poisson" else [(0, 0), (0, 1), (1, 1)]
     totals = [np.zeros_like(eta) for _ in pairs]
     for answer in ranges(groups):
-        log, scores, _ = terms(family, eta, second, answer)
+        log, scores, _ = derivatives(family, eta, second, answer)
         probability = np.exp(log)
         for total, (s, t) in zip(totals, pairs, strict=True):
             total += probability * scores[s] * scores[t]

@@ -18,6 +18,7 @@ from fedss.counts.terms import Product, expand, numeric_factor
 from fedss.errors import InputError
 from fedss.files import PathLike
 from fedss.models import Fitted, new_model, save_model
+from fedss.tables.filemap import FileMap
 from fedss.threads import threaded
 from fedss.v1.counts_pb2 import CountsOptions
 
@@ -59,16 +60,18 @@ def fit(
     return fitted
 
 
-def fit_tables(given: CountsOptions, sources: Sequence[Any]) -> Fitted:
+def fit_tables(
+    given: CountsOptions, sources: Sequence[Any], file_map: FileMap | None = None
+) -> Fitted:
     options = _checked(given)
     if not sources:
         raise InputError("There is no table to fit. Give the rows with --data FILE.")
-    spec = specify(options, sources)
+    spec = specify(options, sources, file_map)
     try:
-        sample = read_sample(spec, sources, options.groups)
+        sample = read_sample(spec, sources, options.groups, file_map)
         equation, log, null_log = _equation(options.family, spec, sample)
     except BadValue as error:
-        raise located(error, sources, spec.answer) from None
+        raise located(error, sources, spec.answer, file_map) from None
     groups = shown_groups(sample.answers)
     eta, second = equation.predictors(sample.cells)
     observed, expected = _shares(options.family, sample, groups, eta, second)

@@ -17,7 +17,7 @@ from fedss.threads import threaded
 TILE = 16384
 
 
-class Point(NamedTuple):
+class Evaluation(NamedTuple):
     log: float
     gradient: Vector
     curvature: Matrix
@@ -51,17 +51,17 @@ class Likelihood:
             return eta, parts[1] @ self.bases[1].values[:, rows]
         return eta, float(np.clip(theta[-1], -50, 50)) if self.family == "negbin" else None
 
-    def at(self, theta: Vector) -> Point:
-        def work(rows: slice, answer: Range | Exact) -> Point:
-            found = families.terms(self.family, *self.predictors(theta, rows), answer)
+    def at(self, theta: Vector) -> Evaluation:
+        def work(rows: slice, answer: Range | Exact) -> Evaluation:
+            found = families.derivatives(self.family, *self.predictors(theta, rows), answer)
             gradient = [
                 basis.values[:, rows] @ self._weighted(score, rows)
                 for basis, score in zip(self.bases, found.scores, strict=True)
             ]
             log = self._weighted(found.log, rows).sum()
-            return Point(log, np.concatenate(gradient), self._gram(found.curvature, rows))
+            return Evaluation(log, np.concatenate(gradient), self._gram(found.curvature, rows))
 
-        return Point(*self._total(work, self._tiles))
+        return Evaluation(*self._total(work, self._tiles))
 
     def information(self, theta: Vector) -> Matrix:
         """The expected Fisher information, equation 4.6."""
@@ -78,7 +78,7 @@ class Likelihood:
         """The sum of the weighted scores' outer products: the filling of the sandwich."""
 
         def work(rows: slice, answer: Range | Exact) -> list[Matrix]:
-            found = families.terms(self.family, *self.predictors(theta, rows), answer)
+            found = families.derivatives(self.family, *self.predictors(theta, rows), answer)
             scores = np.vstack(
                 [
                     basis.values[:, rows] * self._weighted(score, rows)

@@ -14,8 +14,8 @@ from scipy import special
 
 from fedss.arrays import Matrix, Vector
 from fedss.counts import families
-from fedss.counts.masses import Counts, NegativeBinomial, Poisson, log_point
 from fedss.counts.priors import Prior
+from fedss.counts.probabilities import Counts, NegativeBinomial, Poisson, log_point
 from fedss.errors import InputError
 
 CRITERIA = ("A", "D", "E")

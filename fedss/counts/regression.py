@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from fedss.arrays import Matrix, Vector
-from fedss.counts import causes
+from fedss.counts import diagnostics
 from fedss.counts.families import FAMILIES
 from fedss.counts.groups import Answers
 from fedss.counts.likelihood import Likelihood, row_order
-from fedss.counts.newton import Climb, maximise
+from fedss.counts.newton import NewtonResult, maximise
 from fedss.counts.whitening import Predictors, constant_basis, whiten
 from fedss.errors import InputError
 
@@ -53,7 +53,7 @@ def estimate(
     """Fit, or raise the cause. `zero` is by default `count`. Weights must be above zero."""
     zero = zero or count
     extra = {"poisson": 0, "zip": len(zero.terms), "negbin": 1}[family]
-    causes.refuse_hopeless(family, answers, len(count.terms) + extra)
+    diagnostics.refuse_hopeless(family, answers, len(count.terms) + extra)
     order = row_order(answers)
     bases = [whiten(count, order)]
     if family == "zip":
@@ -67,45 +67,45 @@ def estimate(
         None if weights is None else weights[order] / weights.mean(),
         None if offset is None else offset[order],
     )
-    climb, null = _climb(likelihood)
-    to_terms = np.zeros((len(climb.theta),) * 2)
+    result, null = _maximum(likelihood)
+    to_terms = np.zeros((len(result.theta),) * 2)
     first = len(count.terms)
     for basis, place in zip(bases, [slice(first), slice(first, None)], strict=False):
         to_terms[place, place] = basis.to_terms
-    coefficients = to_terms @ climb.theta
-    covariance = to_terms @ _covariance(likelihood, climb) @ to_terms.T
+    coefficients = to_terms @ result.theta
+    covariance = to_terms @ _covariance(likelihood, result) @ to_terms.T
     return Estimates(
-        coefficients[:first], coefficients[first:], covariance, float(climb.point.log), null
+        coefficients[:first], coefficients[first:], covariance, float(result.point.log), null
     )
 
 
-def _climb(likelihood: Likelihood) -> tuple[Climb, float]:
+def _maximum(likelihood: Likelihood) -> tuple[NewtonResult, float]:
     """The maximum, and the log-likelihood of the intercepts alone."""
     reduced = _intercepts_only(likelihood)
     guess, least_log_alpha = _guess(reduced)
-    # If the null model's maximum is at a boundary, the climb still ends at its height.
+    # If the null model's maximum is at a boundary, the iteration still ends at its value.
     null = maximise(reduced, guess, least_log_alpha)
     means = [basis.values.mean(axis=1) for basis in likelihood.bases]
-    failed: list[Climb] = []
+    failed: list[NewtonResult] = []
     for levels in _starts(likelihood.family, null, guess):
         start = np.concatenate([level * mean for level, mean in zip(levels, means, strict=True)])
-        climb = maximise(likelihood, start, least_log_alpha)
-        if climb.outcome == "converged" and all(climb.point.log > f.point.log for f in failed):
-            return _highest_peak(likelihood, climb), _null_height(reduced, null)
-        failed.append(climb)
-    raise causes.explain(likelihood, max(failed, key=lambda climb: climb.point.log))
+        result = maximise(likelihood, start, least_log_alpha)
+        if result.outcome == "converged" and all(result.point.log > f.point.log for f in failed):
+            return _highest_maximum(likelihood, result), _null_log_likelihood(reduced, null)
+        failed.append(result)
+    raise diagnostics.explain(likelihood, max(failed, key=lambda result: result.point.log))
 
 
-def _starts(family: str, null: Climb, guess: Vector) -> list[Any]:
+def _starts(family: str, null: NewtonResult, guess: Vector) -> list[Any]:
     """Only Poisson's likelihood is concave. The others get a second try before we give up."""
     first = null.theta if null.outcome == "converged" else guess
     return [first] if family == "poisson" else [first, [guess[0], -2.0 if first[1] > -1 else 0.0]]
 
 
-def _highest_peak(likelihood: Likelihood, best: Climb) -> Climb:
+def _highest_maximum(likelihood: Likelihood, best: NewtonResult) -> NewtonResult:
     """Where few rows speak for ZIP's zero part, its likelihood can have several peaks.
 
-    So climb again from far out along the directions in which it is flattest.
+    So start again from far out along the directions in which it is flattest.
     """
     if likelihood.family != "zip":
         return best
@@ -114,13 +114,13 @@ def _highest_peak(likelihood: Likelihood, best: Climb) -> Climb:
         v / math.sqrt(size) for size, v in zip(values, vectors.T, strict=True) if size < FLAT
     ]
     for start in [best.theta + far * stride for stride in strides[:3] for far in (-8, 8)]:
-        climb = maximise(likelihood, start, 0.0)
-        if climb.outcome == "converged" and climb.point.log > best.point.log + 1e-6:
-            best = climb
+        result = maximise(likelihood, start, 0.0)
+        if result.outcome == "converged" and result.point.log > best.point.log + 1e-6:
+            best = result
     return best
 
 
-def _null_height(reduced: Likelihood, null: Climb) -> float:
+def _null_log_likelihood(reduced: Likelihood, null: NewtonResult) -> float:
     if reduced.family == "negbin" and null.outcome != "converged":  # the limit is Poisson
         poisson = replace(reduced, family="poisson", bases=reduced.bases[:1])
         return float(max(null.point.log, maximise(poisson, null.theta[:1], 0).point.log))
@@ -156,12 +156,12 @@ def _guess(reduced: Likelihood) -> tuple[Vector, float]:
     return np.array(guess), math.log(1e-4 / max(counts.max(), 1))
 
 
-def _covariance(likelihood: Likelihood, climb: Climb) -> Any:
+def _covariance(likelihood: Likelihood, result: NewtonResult) -> Any:
     if likelihood.weights is not None:
         # The observed curvature keeps the sandwich right when the family is wrong.
-        bread = np.linalg.inv(likelihood.at(climb.theta).curvature)
-        return bread @ likelihood.score_spread(climb.theta) @ bread
-    information = likelihood.information(climb.theta)
+        bread = np.linalg.inv(likelihood.at(result.theta).curvature)
+        return bread @ likelihood.score_spread(result.theta) @ bread
+    information = likelihood.information(result.theta)
     if not np.isfinite(information).all() or np.linalg.eigvalsh(information)[0] <= 0:
-        raise causes.explain(likelihood, climb._replace(outcome="stalled"))
+        raise diagnostics.explain(likelihood, result._replace(outcome="stalled"))
     return np.linalg.inv(information)

@@ -10,6 +10,7 @@ from fedss.counts.families import FAMILIES
 from fedss.counts.groups import labels
 from fedss.counts.model import Coefficient, Result
 from fedss.counts.regression import criteria
+from fedss.text import aligned
 
 Z95 = NormalDist().inv_cdf(0.975)
 STARS = [(0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "·")]
@@ -145,12 +146,3 @@ def _number(value: float | None, se: float | None = None) -> str:
     if abs(value) >= 1e7 or (decimals > 6 and abs(value) < 0.1):
         return f"{value:.3e}"
     return f"{value:.{min(decimals, 12)}f}"
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Names to the left, numbers to the right. A row may stop short."""
-    widths = [max(len(row[j]) for row in rows if j < len(row)) for j in range(len(rows[0]))]
-    return [
-        "  ".join(["", row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-        for row in rows
-    ]

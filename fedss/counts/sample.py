@@ -14,6 +14,7 @@ from fedss.counts.places import BadValue
 from fedss.counts.terms import Cells, level_order
 from fedss.errors import InputError
 from fedss.tables.columns import Labels, column_names, one_spelling, read_columns
+from fedss.tables.filemap import FileMap
 from fedss.tables.schema import Column
 from fedss.tables.spelling import name_key
 from fedss.v1.counts_pb2 import CountsOptions
@@ -45,13 +46,15 @@ class Sample:
     notes: list[str]
 
 
-def specify(options: CountsOptions, sources: Sequence[Any]) -> Specification:
+def specify(
+    options: CountsOptions, sources: Sequence[Any], file_map: FileMap | None
+) -> Specification:
     answer, terms = split_formula(options.formula)
     spellings: dict[str, str] = {}
 
     @cache
     def header() -> list[str]:
-        return [name for name in column_names(sources[0], [answer]) if name]
+        return [name for name in column_names(sources[0], [answer], file_map) if name]
 
     def spell(name: str) -> str:
         """A column goes by its first spelling, unless the table has both, as "x" and "X"."""
@@ -76,9 +79,11 @@ def specify(options: CountsOptions, sources: Sequence[Any]) -> Specification:
     return found
 
 
-def read_sample(spec: Specification, sources: Sequence[Any], groups: Sequence[int]) -> Sample:
+def read_sample(
+    spec: Specification, sources: Sequence[Any], groups: Sequence[int], file_map: FileMap | None
+) -> Sample:
     names = list(dict.fromkeys(variable.column for variable in spec.variables))
-    table = _read(spec, names, sources)
+    table = _read(spec, names, sources, file_map)
     used, notes = _usable_rows(table, spec.weights)
     columns, values = [], []
     for name in names:
@@ -123,7 +128,9 @@ def _reading_notes(levels: Sequence[str], answers: Answers, given: Sequence[int]
     return []
 
 
-def _read(spec: Specification, names: list[str], sources: Sequence[Any]) -> dict[str, Any]:
+def _read(
+    spec: Specification, names: list[str], sources: Sequence[Any], file_map: FileMap | None
+) -> dict[str, Any]:
     weights = [spec.weights] if spec.weights else []
     factors = {variable.column for variable in spec.variables if variable.function == "C"}
     others = {variable.column for variable in spec.variables if variable.function != "C"}
@@ -135,7 +142,11 @@ def _read(spec: Specification, names: list[str], sources: Sequence[Any]) -> dict
     numbers |= {*weights, *(variable.column for variable in spec.offsets)}
     wanted = list(dict.fromkeys([spec.answer, *names, *weights]))
     return read_columns(
-        sources, wanted, text=[spec.answer, *sorted(factors)], numbers=sorted(numbers)
+        sources,
+        wanted,
+        text=[spec.answer, *sorted(factors)],
+        numbers=sorted(numbers),
+        file_map=file_map,
     )
 
 

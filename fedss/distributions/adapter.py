@@ -1,18 +1,19 @@
 """From tables to a model and its text, and from a model to predictions."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from fedss.distributions import stored
 from fedss.distributions.columns import point_columns
-from fedss.distributions.settings import Settings
+from fedss.distributions.settings import DistributionSettings
 from fedss.distributions.tables import TableShard, path_of, read_operator, skipped_note, width
 from fedss.distributions.training import Trained, train
 from fedss.distributions.workers import connected
 from fedss.errors import InputError
-from fedss.models import Fitted, new_model, reading_model
+from fedss.models import Fitted, Tables, new_model, reading_model
 from fedss.progress import Progress, say
 from fedss.tables import cells
+from fedss.tables.filemap import FileMap
 from fedss.tables.schema import Column
 from fedss.tables.spelling import counted, folded
 from fedss.v1.distributions_pb2 import DistributionsFit, DistributionsModel, DistributionsOptions
@@ -23,14 +24,22 @@ FEW_BAGS = 20
 
 def fit(
     options: DistributionsOptions,
-    tables: Mapping[str, Sequence[Any]],
+    tables: Tables,
     progress: Progress,
+    file_map: FileMap | None = None,
     scheduler: str | None = None,
 ) -> Fitted:
     """The scheduler is no option, since the options may come from a remote analyst."""
     bag, outcome = options.bag, options.outcome
     trained, columns, notes = train_on_tables(
-        tables, bag, outcome, list(options.columns), _settings(options), scheduler, progress
+        tables,
+        bag,
+        outcome,
+        list(options.columns),
+        _settings(options),
+        scheduler,
+        progress,
+        file_map,
     )
     message = stored.to_message(trained.predictor)
     message.bag, message.outcome = bag, outcome
@@ -41,13 +50,14 @@ def fit(
 
 
 def train_on_tables(
-    tables: Mapping[str, Sequence[Any]],
+    tables: Tables,
     bag: str,
     outcome: str,
     names: Sequence[str],
-    settings: Settings,
+    settings: DistributionSettings,
     cluster: Any,
     progress: Progress,
+    file_map: FileMap | None = None,
 ) -> tuple[Trained, list[Column], list[str]]:
     """The fit, the points' columns, and notes on what was left out."""
     data, unlabeled = list(tables.get("data", ())), list(tables.get("unlabeled", ()))
@@ -56,9 +66,10 @@ def train_on_tables(
     operator = read_operator(list(tables["operator"])) if tables.get("operator") else None
     if unlabeled and not settings.laplacian and operator is None:
         raise InputError("Unlabeled bags need a second penalty. Give --laplacian or --operator.")
+    mapped = [(source, file_map) for source in data] + [(source, None) for source in unlabeled]
     with connected(cluster) as workers:
-        columns, notes = point_columns(data + unlabeled, bag, outcome, names, workers)
-        shards = [TableShard(source, bag, columns, outcome) for source in data]
+        columns, notes = point_columns(mapped, bag, outcome, names, workers)
+        shards = [TableShard(source, bag, columns, outcome, file_map) for source in data]
         shards += [TableShard(source, bag, columns) for source in unlabeled]
         trained = train(shards, width(columns), settings, operator, workers, progress)
     return trained, columns, notes + _notes(trained)
@@ -87,11 +98,13 @@ def describe(model: Model) -> str:
     return _text(model.distributions)
 
 
-def _settings(options: DistributionsOptions) -> Settings:
+def _settings(options: DistributionsOptions) -> DistributionSettings:
     given = {field.name: value for field, value in options.ListFields()}
     if "schedule" in given:
         given["schedule"] = options.schedule.r, options.schedule.beta
-    return Settings(**{name: given[name] for name in given.keys() - {"bag", "outcome", "columns"}})
+    return DistributionSettings(
+        **{name: given[name] for name in given.keys() - {"bag", "outcome", "columns"}}
+    )
 
 
 def _fit_message(trained: Trained) -> DistributionsFit:

@@ -18,7 +18,7 @@ NEVER_LABELED = np.nan, np.inf  # as a bag's labels: any label from elsewhere th
 
 
 @dataclass(frozen=True)
-class Block:
+class PointBlock:
     """Some points of some bags. A bag may go on in other blocks, and may have no point here."""
 
     names: Sequence[str]
@@ -39,7 +39,7 @@ class Shard(Protocol):
     def path(self) -> str | None:
         """The file that the worker must have, if any."""
 
-    def blocks(self) -> Iterator[Block]: ...
+    def blocks(self) -> Iterator[PointBlock]: ...
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,14 @@ class ArrayShard:
     first: int = 0
     path: None = None
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[PointBlock]:
         for run in _runs(self.bags, BLOCK_POINTS):
             names = [str(self.first + place) for place in range(run.start, run.stop)]
             points, owners = stacked(self.bags[run])
             labels = np.column_stack([self.labels[run]] * 2)
             for start in range(0, len(points), BLOCK_POINTS):
                 at = slice(start, start + BLOCK_POINTS)
-                yield Block(names, points[at].astype(float, copy=False), owners[at], labels)
+                yield PointBlock(names, points[at].astype(float, copy=False), owners[at], labels)
 
 
 class BagIndex:

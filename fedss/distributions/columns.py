@@ -15,6 +15,7 @@ from fedss.distributions.workers import Task, Workers
 from fedss.errors import InputError
 from fedss.tables import identifiers
 from fedss.tables.columns import Labels, WholeColumn, load_columns, stream_columns
+from fedss.tables.filemap import FileMap
 from fedss.tables.public import screened
 from fedss.tables.schema import Column
 from fedss.tables.source import open_table
@@ -24,13 +25,17 @@ HEAD_CELLS = 2**20  # a column's type is judged by the top of the first file
 
 
 def point_columns(
-    sources: Sequence[Any], bag: str, outcome: str, names: Sequence[str], workers: Workers
+    sources: Sequence[tuple[Any, FileMap | None]],
+    bag: str,
+    outcome: str,
+    names: Sequence[str],
+    workers: Workers,
 ) -> tuple[list[Column], list[str]]:
     """The named columns, or all that can be used; and notes on those left out."""
-    look = Task(partial(_kinds, sources[0], bag, outcome, names), path_of(sources[0]))
+    look = Task(partial(_kinds, *sources[0], bag, outcome, names), path_of(sources[0][0]))
     ((categorical, notes),) = workers.results([look])
     levels: dict[str, dict[str, str]] = {name: {} for name in categorical if categorical[name]}
-    tasks = [Task(partial(_levels, s, list(levels)), path_of(s)) for s in sources if levels]
+    tasks = [Task(partial(_levels, *s, list(levels)), path_of(s[0])) for s in sources if levels]
     for found in workers.results(tasks):
         for name in levels:
             levels[name] = found[name] | levels[name]
@@ -55,11 +60,11 @@ def point_columns(
 
 
 def _kinds(
-    source: Any, bag: str, outcome: str, names: Sequence[str]
+    source: Any, file_map: FileMap | None, bag: str, outcome: str, names: Sequence[str]
 ) -> tuple[dict[str, bool], list[str]]:
     """For each column to use, whether it is categorical."""
     asked = [bag, outcome, *names]
-    table = open_table(source, asked)
+    table = open_table(source, asked, file_map)
     places = table.find(asked)
     if len(set(places)) < len(places):
         twice = [name for name, at in zip(asked, places, strict=True) if places.count(at) > 1]
@@ -111,10 +116,10 @@ def _too_gappy(columns: dict[str, Vector | Labels]) -> dict[str, str]:
     return reasons
 
 
-def _levels(source: Any, names: list[str]) -> dict[str, dict[str, str]]:
+def _levels(source: Any, file_map: FileMap | None, names: list[str]) -> dict[str, dict[str, str]]:
     """For each column, the first spelling of each of its levels."""
     found: dict[str, dict[str, str]] = {name: {} for name in names}
-    for block in stream_columns([source], text=names):
+    for block in stream_columns([source], text=names, file_map=file_map):
         for name, labels in block.items():
             assert isinstance(labels, Labels)
             for level in labels.levels:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fedss.arrays import Integers, Matrix, Vector
-from fedss.distributions.bags import BagIndex, Block, Shard, checked_bags, grown, stacked
+from fedss.distributions.bags import BagIndex, PointBlock, Shard, checked_bags, grown, stacked
 from fedss.kernels import Kernel, Tiles, kernel_matrix, kernel_product
 from fedss.threads import threaded
 
@@ -117,7 +117,7 @@ def gathered(shard: Shard, wanted: set[str] | None, scaling: Scaling) -> dict[st
     return {name: np.concatenate(pieces) for name, pieces in found.items()}
 
 
-def _only(shard: Shard, wanted: set[str] | None) -> Iterator[Block]:
+def _only(shard: Shard, wanted: set[str] | None) -> Iterator[PointBlock]:
     for block in shard.blocks():
         kept = np.array([wanted is None or name in wanted for name in block.names], dtype=bool)
         if kept.all():
@@ -126,7 +126,7 @@ def _only(shard: Shard, wanted: set[str] | None) -> Iterator[Block]:
             names = [name for name, keep in zip(block.names, kept, strict=True) if keep]
             rows = kept[block.owners]
             owners = (np.cumsum(kept) - 1)[block.owners[rows]]
-            yield Block(names, block.points[rows], owners, block.labels[kept])
+            yield PointBlock(names, block.points[rows], owners, block.labels[kept])
 
 
 def _pair_sums(

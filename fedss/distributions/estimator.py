@@ -12,7 +12,7 @@ from fedss.arrays import Vector
 from fedss.distributions.bags import MAX_MAGNITUDE, ArrayShard, array_shards, checked_bags
 from fedss.distributions.penalties import Operator
 from fedss.distributions.predictor import Exact
-from fedss.distributions.settings import Settings
+from fedss.distributions.settings import DistributionSettings
 from fedss.distributions.training import Trained, train
 from fedss.distributions.workers import connected
 from fedss.errors import InputError
@@ -54,7 +54,7 @@ class DistributionRidge(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         schedule: tuple[float, float] | None = None,
         parts: int | None = None,
         embedding: str = "auto",
-        landmarks: int = Settings.landmarks,
+        landmarks: int = DistributionSettings.landmarks,
         standardize: bool = True,
     ) -> None:
         self.outer = outer
@@ -84,7 +84,7 @@ class DistributionRidge(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         operator: V, a dense or sparse matrix with a column for each bag, then each unlabeled one.
         client: a Dask client or a scheduler's address, to run the tasks there.
         """
-        settings = Settings(**self.get_params())
+        settings = DistributionSettings(**self.get_params())
         bags, unlabeled = list(bags), list(unlabeled)
         if unlabeled and not self.laplacian and operator is None:
             raise InputError("Unlabeled bags need a second penalty. Give laplacian or an operator.")
@@ -120,7 +120,7 @@ class DistributionRidge(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         from fedss.distributions.adapter import train_on_tables
 
         data = {"data": tables if isinstance(tables, list | tuple) else [tables]}
-        settings = Settings(**self.get_params())
+        settings = DistributionSettings(**self.get_params())
         names = [columns] if isinstance(columns, str) else list(columns)
         trained, found, notes = train_on_tables(
             data, bag, outcome, names, settings, client, lambda _: None

@@ -15,7 +15,7 @@ Trial = TypeVar("Trial", bound=Scored)
 
 
 @dataclass(frozen=True)
-class Grid:
+class LogGrid:
     """The values unit · 10^(decades·k): at first for k in `start`, and never beyond `limits`."""
 
     unit: float

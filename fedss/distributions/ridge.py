@@ -9,7 +9,7 @@ from fedss.kernels import Kernel, kernel_matrix, kernel_product
 
 
 @dataclass(frozen=True)
-class Part:
+class LocalProblem:
     """The bags that one local fit sees: its labeled ones first, then others that V acts on."""
 
     places: Integers  # among all bags
@@ -19,22 +19,22 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Path:
+class RidgePath:
     """A column for each λ1."""
 
     coefficients: Matrix  # a row for each of the part's bags
     held_out: Matrix  # predictions for the judged bags, each made without that bag's label
-    strain: Vector  # the labeled bags' mean of 1 / (1 − leverage)
+    inflation: Vector  # the labeled bags' mean of 1 / (1 − leverage)
 
 
 def solve_part(
-    part: Part,
+    part: LocalProblem,
     kernel: Kernel,
     lambda1s: Vector,
     lambda2: float,
     judged: Integers,
     judged_embeddings: Matrix,
-) -> Path:
+) -> RidgePath:
     """Minimise mean (f − y)² + λ1‖f‖² + λ2‖Vf‖² for centred y (Yu 2021, schemes 6 and 7).
 
     Each row of √(nλ2)·V counts as one more observation, of the value 0. That makes scheme 7 a
@@ -56,7 +56,7 @@ def solve_part(
     held_out[~own] = mean + kernel_product(
         kernel, judged_embeddings[~own], part.embeddings, coefficients
     )
-    return Path(coefficients, held_out, (1 / (count * lambda1s * diagonal)).mean(axis=0))
+    return RidgePath(coefficients, held_out, (1 / (count * lambda1s * diagonal)).mean(axis=0))
 
 
 def linear_errors(means: Matrix, labels: Vector, lambdas: Vector, judged: Integers) -> Vector:
@@ -78,7 +78,7 @@ def root_mean_square(residuals: Matrix) -> Vector:
     return errors
 
 
-def _system(part: Part, kernel: Kernel, lambda2: float) -> tuple[Matrix, Matrix]:
+def _system(part: LocalProblem, kernel: Kernel, lambda2: float) -> tuple[Matrix, Matrix]:
     """The Gram matrix of the labeled bags and the extra observations, and the latter's rows."""
     count = len(part.labels)
     if part.operator is None or not lambda2:

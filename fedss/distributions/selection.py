@@ -7,17 +7,17 @@ from functools import partial
 import numpy as np
 
 from fedss.arrays import Integers, Matrix, Vector
-from fedss.distributions.grid import Grid
+from fedss.distributions.grid import LogGrid
 from fedss.distributions.penalties import laplacian_operator, squared_distances
-from fedss.distributions.ridge import Part, linear_errors, root_mean_square, solve_part
-from fedss.distributions.settings import Settings
+from fedss.distributions.ridge import LocalProblem, linear_errors, root_mean_square, solve_part
+from fedss.distributions.settings import DistributionSettings
 from fedss.distributions.workers import Task, Workers
 from fedss.kernels import Kernel
 from fedss.progress import Progress
 
 MAX_JUDGED_BAGS = 4000  # every part predicts for these, so that the cost stays linear in the bags
-LAMBDA1 = Grid(1.0, start=(-16, 2), limits=(-20, 8))
-LAMBDA2 = Grid(1.0, start=(-2, 0), limits=(-6, 4), decades=1)
+LAMBDA1 = LogGrid(1.0, start=(-16, 2), limits=(-20, 8))
+LAMBDA2 = LogGrid(1.0, start=(-2, 0), limits=(-6, 4), decades=1)
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def spread(count: int, most: int) -> Integers:
 
 def divided(
     embeddings: Matrix, labels: Vector, count: int, laplacian: bool, operator: Matrix | None
-) -> list[Part]:
+) -> list[LocalProblem]:
     """Deal the bags to the parts in turn. The labeled ones come first in `embeddings`."""
     parts = []
     for first in range(count):
@@ -57,7 +57,7 @@ def divided(
         elif operator is not None:  # every part obeys the whole of a given V
             places = np.r_[own, np.setdiff1d(np.flatnonzero(operator.any(axis=0)), own)]
             local = operator[:, places]
-        parts.append(Part(places, embeddings[places], labels[own], local))
+        parts.append(LocalProblem(places, embeddings[places], labels[own], local))
     return parts
 
 
@@ -65,8 +65,8 @@ def divided(
 class Selection:
     embeddings: Matrix
     labels: Vector
-    parts: list[Part]
-    settings: Settings
+    parts: list[LocalProblem]
+    settings: DistributionSettings
     workers: Workers
     progress: Progress
 
@@ -87,11 +87,11 @@ class Selection:
             return (self._averaged(Kernel("gaussian", gamma), lambda2) for gamma in gammas)
 
         if self.settings.outer_gamma is not None:
-            return Grid(self.settings.outer_gamma).best(tried)
+            return LogGrid(self.settings.outer_gamma).best(tried)
         distances = squared_distances(self.embeddings[spread(len(self.embeddings), 300)])
         apart = distances[distances > 1e-13]
         typical = float(np.median(apart)) if len(apart) else 1.0
-        return Grid.near(1 / typical, start=(-3, -1), limits=(-8, 4)).best(tried)
+        return LogGrid.near(1 / typical, start=(-3, -1), limits=(-8, 4)).best(tried)
 
     def _averaged(self, kernel: Kernel, lambda2: float) -> Choice:
         """Average the parts' fits by size (Yu 2021, scheme 8), and keep the best λ1.
@@ -99,22 +99,22 @@ class Selection:
         A bag is left out of its own part, and no other part has its label. So the error is that
         of the average, whose best λ1 is smaller than a lone part's.
         """
-        grid = LAMBDA1 if self.settings.lambda1 is None else Grid(self.settings.lambda1)
+        grid = LAMBDA1 if self.settings.lambda1 is None else LogGrid(self.settings.lambda1)
         lambda1s = np.array(grid.values(*grid.limits))
         judged = spread(len(self.labels), MAX_JUDGED_BAGS)
         shared = kernel, lambda1s, lambda2, judged, self.embeddings[judged]
         paths = self.workers.results(Task(partial(solve_part, p, *shared)) for p in self.parts)
         held_out = np.zeros((len(judged), len(lambda1s)))
         coefficients = np.zeros((len(self.embeddings), len(lambda1s)))
-        strain = np.zeros(len(lambda1s))
+        inflation = np.zeros(len(lambda1s))
         for part, path in zip(self.parts, paths, strict=True):
             weight = len(part.labels) / len(self.labels)
             held_out += weight * path.held_out
-            strain += weight * path.strain
+            inflation += weight * path.inflation
             coefficients[part.places] += weight * path.coefficients
         errors = root_mean_square(held_out - self.labels[judged, None])
         # Near interpolation the error swings widely, and one of many tries dips by luck.
-        step = _best_step(grid, errors * (1 + np.log(strain) / np.sqrt(len(self.labels))))
+        step = _best_step(grid, errors * (1 + np.log(inflation) / np.sqrt(len(self.labels))))
         rmse = float(errors[step.column])
         tried = f"outer gamma {kernel.gamma:.3g}" if kernel.bounded else "linear outer kernel"
         tried += f", lambda2 {lambda2:.3g}" if lambda2 else ""
@@ -132,7 +132,7 @@ def baseline_error(means: Matrix, labels: Vector) -> float:
     return _best_step(LAMBDA1, linear_errors(means, labels, lambdas, judged)).error
 
 
-def _best_step(grid: Grid, errors: Vector) -> _Step:
+def _best_step(grid: LogGrid, errors: Vector) -> _Step:
     """`errors` covers the grid up to its limits, since one decomposition gives them all."""
     steps = {
         value: _Step(float(errors[column]), column)

@@ -10,7 +10,7 @@ SMALLEST, LARGEST = 1e-30, 1e12
 
 
 @dataclass(frozen=True)
-class Settings:
+class DistributionSettings:
     outer: str = "gaussian"
     inner_gamma: float | None = None
     outer_gamma: float | None = None

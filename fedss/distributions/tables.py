@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fedss.arrays import Matrix
-from fedss.distributions.bags import MAX_MAGNITUDE, NEVER_LABELED, Block
+from fedss.distributions.bags import MAX_MAGNITUDE, NEVER_LABELED, PointBlock
 from fedss.distributions.penalties import Operator
 from fedss.errors import InputError
 from fedss.progress import Progress
@@ -34,7 +34,7 @@ class TableShard:
     def path(self) -> str | None:
         return path_of(self.source)
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[PointBlock]:
         columns = [*self.columns, *([Column(self.outcome)] if self.outcome else [])]
         names = [column.name for column in columns] + [self.bag]
         table = open_table(self.source, names, self.file_map)
@@ -58,7 +58,7 @@ class TableShard:
         if skipped and self.report:
             self.report(f"{table.name}: {skipped_note(skipped)}")
 
-    def _block(self, bags: Labels, values: Matrix) -> Block:
+    def _block(self, bags: Labels, values: Matrix) -> PointBlock:
         named = bags.codes >= 0
         labels = np.full((len(bags.levels), 2), np.nan)
         if self.outcome:
@@ -71,7 +71,7 @@ class TableShard:
         rows = np.flatnonzero(named & ~np.isnan(values).any(axis=1))
         rows = rows[np.argsort(bags.codes[rows], kind="stable")]
         points = _coordinates(values[rows], self.columns)
-        return Block(bags.levels, points, bags.codes[rows], labels, len(values) - len(rows))
+        return PointBlock(bags.levels, points, bags.codes[rows], labels, len(values) - len(rows))
 
 
 def path_of(source: Any) -> str | None:

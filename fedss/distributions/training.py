@@ -8,15 +8,15 @@ from functools import partial
 import numpy as np
 
 from fedss.arrays import Integers, Matrix, Vector
+from fedss.distributions.bag_statistics import BagStatistics, merged, shard_statistics
 from fedss.distributions.bags import Shard
 from fedss.distributions.embedders import Embedded, Embedder
 from fedss.distributions.embeddings import Scaling
-from fedss.distributions.grid import Grid
+from fedss.distributions.grid import LogGrid
 from fedss.distributions.penalties import LAPLACIAN_BOUND, Operator, operator_bound, schedule
 from fedss.distributions.predictor import Predictor
 from fedss.distributions.selection import Choice, Selection, baseline_error, divided, spread
-from fedss.distributions.settings import Settings
-from fedss.distributions.survey import Survey, merged, survey_shard
+from fedss.distributions.settings import DistributionSettings
 from fedss.distributions.workers import Task, Workers
 from fedss.errors import InputError
 from fedss.progress import Progress
@@ -57,7 +57,7 @@ class _Trial:
 def train(
     shards: Sequence[Shard],
     width: int,
-    settings: Settings,
+    settings: DistributionSettings,
     operator: Operator | None,
     workers: Workers,
     progress: Progress,
@@ -66,22 +66,22 @@ def train(
         raise InputError("There is one second penalty. Give the Laplacian or your own V, not both.")
     if settings.lambda2 and not settings.laplacian and operator is None:
         raise InputError("lambda2 has no V to act on. Ask for the Laplacian, or give your own V.")
-    survey = _surveyed(shards, width, settings.landmarks, workers, progress)
-    used, labels = _used_bags(survey, settings, operator)
-    names, labeled = [survey.names[place] for place in used], used[: len(labels)]
+    statistics = _bag_statistics(shards, width, settings.landmarks, workers, progress)
+    used, labels = _used_bags(statistics, settings, operator)
+    names, labeled = [statistics.names[place] for place in used], used[: len(labels)]
     matrix = None if operator is None else operator.matrix(names)
     settings = _with_parts(
         _scheduled(settings, len(labels), matrix), len(labels), len(used), matrix
     )
 
-    centre, sd = survey.moments(labeled)
+    centre, sd = statistics.moments(labeled)
     if not sd.any():
         raise InputError("All points are the same. Give columns that vary.")
-    sd = survey.spreads(sd)
+    sd = statistics.spreads(sd)
     unit = np.where(sd > 0, sd, 1.0)
     scaling = Scaling(centre, unit if settings.standardize else np.ones(width))
-    sizes = survey.sizes[used]
-    landmarks = None if _is_exact(settings, sizes) else scaling(survey.sample)
+    sizes = statistics.sizes[used]
+    landmarks = None if _is_exact(settings, sizes) else scaling(statistics.sample)
     embedder = Embedder(shards, names, sizes, scaling, landmarks, workers)
     variance = float(np.sum((sd / scaling.scale) ** 2))
     if (settings.inner_gamma or 0) * variance > MAX_SHARPNESS:
@@ -99,30 +99,30 @@ def train(
         lambda2=choice.lambda2,
         parts=settings.parts or 1,
         error=choice.rmse,
-        baseline_error=baseline_error(scaling(survey.means[labeled]), labels),
+        baseline_error=baseline_error(scaling(statistics.means[labeled]), labels),
         bags=len(labels),
         unlabeled_bags=len(used) - len(labels),
         points=int(sizes.sum()),
-        unused_bags=len(survey.names) - len(used),
-        skipped_rows=survey.skipped,
+        unused_bags=len(statistics.names) - len(used),
+        skipped_rows=statistics.skipped,
     )
 
 
-def _surveyed(
+def _bag_statistics(
     shards: Sequence[Shard], width: int, sample_size: int, workers: Workers, progress: Progress
-) -> Survey:
+) -> BagStatistics:
     progress("Reading the points.")
-    tasks = (Task(partial(survey_shard, s, width, sample_size), s.path) for s in shards)
-    survey = merged(workers.results(tasks), width, sample_size)
-    progress(f"Found {survey.sizes.sum():,} points in {len(survey.names):,} bags.")
-    return survey
+    tasks = (Task(partial(shard_statistics, s, width, sample_size), s.path) for s in shards)
+    statistics = merged(workers.results(tasks), width, sample_size)
+    progress(f"Found {statistics.sizes.sum():,} points in {len(statistics.names):,} bags.")
+    return statistics
 
 
 def _used_bags(
-    survey: Survey, settings: Settings, operator: Operator | None
+    statistics: BagStatistics, settings: DistributionSettings, operator: Operator | None
 ) -> tuple[Integers, Vector]:
     """The places of the labeled bags and then of the unlabeled ones that V needs; the labels."""
-    outcomes, filled = survey.outcomes(), survey.sizes > 0
+    outcomes, filled = statistics.outcomes(), statistics.sizes > 0
     labeled = np.flatnonzero(filled & ~np.isnan(outcomes))
     if len(labeled) < 2:
         raise InputError(
@@ -130,11 +130,13 @@ def _used_bags(
             f"{len(labeled)}. Check the bags, the outcome and the columns."
         )
     named = set(operator.bags if operator else ())
-    needed = np.array([settings.laplacian or name in named for name in survey.names])
+    needed = np.array([settings.laplacian or name in named for name in statistics.names])
     return np.r_[labeled, np.flatnonzero(filled & np.isnan(outcomes) & needed)], outcomes[labeled]
 
 
-def _scheduled(settings: Settings, bags: int, operator: Matrix | None) -> Settings:
+def _scheduled(
+    settings: DistributionSettings, bags: int, operator: Matrix | None
+) -> DistributionSettings:
     if settings.schedule is None:
         return settings
     bound = LAPLACIAN_BOUND if operator is None else operator_bound(operator)
@@ -144,7 +146,9 @@ def _scheduled(settings: Settings, bags: int, operator: Matrix | None) -> Settin
     return replace(settings, schedule=None, lambda1=found.lambda1, lambda2=lambda2, parts=parts)
 
 
-def _with_parts(settings: Settings, labeled: int, bags: int, operator: Matrix | None) -> Settings:
+def _with_parts(
+    settings: DistributionSettings, labeled: int, bags: int, operator: Matrix | None
+) -> DistributionSettings:
     """A part solves an equation for each of its labels, and for each row of its V."""
     shared = labeled + (bags if settings.laplacian else 0)
     parts = settings.parts or max(1, min(math.ceil(shared / PART_EQUATIONS), labeled // 10))
@@ -162,7 +166,7 @@ def _with_parts(settings: Settings, labeled: int, bags: int, operator: Matrix | 
     return replace(settings, parts=parts)
 
 
-def _is_exact(settings: Settings, sizes: Integers) -> bool:
+def _is_exact(settings: DistributionSettings, sizes: Integers) -> bool:
     if settings.embedding == "exact":
         if sizes.sum() > MAX_EXACT_POINTS or len(sizes) > MAX_EXACT_BAGS:
             raise InputError(
@@ -185,7 +189,7 @@ def _best_trial(
     embedder: Embedder,
     labels: Vector,
     variance: float,
-    settings: Settings,
+    settings: DistributionSettings,
     operator: Matrix | None,
     progress: Progress,
 ) -> _Trial:
@@ -203,7 +207,11 @@ def _best_trial(
 
 
 def _pilot(
-    embedder: Embedder, labels: Vector, variance: float, settings: Settings, progress: Progress
+    embedder: Embedder,
+    labels: Vector,
+    variance: float,
+    settings: DistributionSettings,
+    progress: Progress,
 ) -> _Trial:
     """Choose the inner bandwidth, on some of the labeled bags and without the second penalty."""
     at = spread(len(labels), PILOT_BAGS)
@@ -218,13 +226,13 @@ def _pilot(
             progress(f"  inner gamma {embedded.gamma:.3g}: RMSE {trial.choice.rmse:.4g}")
             yield trial
 
-    return Grid.near(1 / variance, start=(-2, 2), limits=(-6, 14)).best(tried)
+    return LogGrid.near(1 / variance, start=(-2, 2), limits=(-6, 14)).best(tried)
 
 
 def _trial(
     embedded: Embedded,
     labels: Vector,
-    settings: Settings,
+    settings: DistributionSettings,
     operator: Matrix | None,
     workers: Workers,
     progress: Progress,

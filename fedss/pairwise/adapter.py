@@ -1,36 +1,37 @@
 """From tables to a model and its report, and from a model to predictions."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from fedss.arrays import Matrix, Vector
 from fedss.errors import InputError
-from fedss.models import MAX_MODEL_BYTES, Fitted, new_model
+from fedss.models import MAX_MODEL_BYTES, Fitted, Tables, new_model
 from fedss.pairwise import report
 from fedss.pairwise.bilinear import bilinear_matrix
 from fedss.pairwise.checks import ConvergenceError
 from fedss.pairwise.estimator import KroneckerRidge
 from fedss.pairwise.inputs import Inputs, read_inputs
-from fedss.pairwise.options import Settings, read_settings
+from fedss.pairwise.options import PairwiseSettings, read_settings
 from fedss.pairwise.partners import UNKNOWN_CURE
 from fedss.pairwise.products import DENSE_ABOVE
 from fedss.pairwise.ranking import ScoreRanker
 from fedss.pairwise.stored import StoredModel, side_message, store_coefficients
 from fedss.pairwise.validation import TooFewLabels
 from fedss.progress import Progress
+from fedss.tables.filemap import FileMap
 from fedss.tables.writing import with_predictions
 from fedss.v1.model_pb2 import Model
 from fedss.v1.pairwise_pb2 import PairwiseModel, PairwiseOptions, PairwiseValidation
 
 
 def fit(
-    options: PairwiseOptions, tables: Mapping[str, Sequence[Any]], progress: Progress
+    options: PairwiseOptions, tables: Tables, progress: Progress, file_map: FileMap | None = None
 ) -> Fitted:
     settings = read_settings(options, {role for role, sources in tables.items() if sources})
-    inputs = read_inputs(options, tables, settings.symmetry == "skew", progress)
+    inputs = read_inputs(options, tables, settings.symmetry == "skew", progress, file_map)
     _check_size(inputs, settings)
     progress(f"Fitting {len(inputs.y):,} pairs.")
     if not options.HasField("penalty"):
@@ -74,7 +75,7 @@ def describe(model: Model) -> str:
     return report.text(model.pairwise)
 
 
-def _check_size(inputs: Inputs, settings: Settings) -> None:
+def _check_size(inputs: Inputs, settings: PairwiseSettings) -> None:
     """Refuse before the work a model that could not be read back."""
     left, right = inputs.left.values, inputs.right.values
     cells = math.prod(np.count_nonzero(np.bincount(side)) for side in inputs.pairs.T)
@@ -86,7 +87,7 @@ def _check_size(inputs: Inputs, settings: Settings) -> None:
         )
 
 
-def _fitted(settings: Settings, inputs: Inputs) -> KroneckerRidge | ScoreRanker:
+def _fitted(settings: PairwiseSettings, inputs: Inputs) -> KroneckerRidge | ScoreRanker:
     left, right, labels = inputs.left.values, inputs.right.values, (inputs.y, inputs.pairs)
     if settings.method == "scores":
         ranker = ScoreRanker(settings.penalty, settings.kernels[0], settings.gammas[0])

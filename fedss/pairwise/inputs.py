@@ -1,6 +1,6 @@
 """Join a table of labels to the two sides' tables, by id."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,13 +8,21 @@ import numpy as np
 
 from fedss.arrays import Integers, Vector
 from fedss.errors import InputError
-from fedss.pairwise.objects import NO_ID_CURE, Grid, Objects, read_grid, read_objects, table_name
+from fedss.models import Tables
+from fedss.pairwise.objects import (
+    NO_ID_CURE,
+    IdMatrix,
+    Objects,
+    read_id_matrix,
+    read_objects,
+    table_name,
+)
 from fedss.progress import Progress
 from fedss.tables.columns import column_names, read_columns
+from fedss.tables.filemap import FileMap
 from fedss.tables.spelling import name_key
 from fedss.v1.pairwise_pb2 import PairwiseOptions
 
-Tables = Mapping[str, Sequence[Any]]
 LEFT_ROLES = ("left_features", "left_similarity")
 
 
@@ -28,13 +36,19 @@ class Inputs:
     y: Vector
 
 
-def read_inputs(options: PairwiseOptions, tables: Tables, skew: bool, progress: Progress) -> Inputs:
+def read_inputs(
+    options: PairwiseOptions,
+    tables: Tables,
+    skew: bool,
+    progress: Progress,
+    file_map: FileMap | None,
+) -> Inputs:
     if options.left and name_key(options.left) == name_key(options.right):
         raise InputError(f'--left and --right are both "{options.left}". Name two columns.')
     if options.matrix:
-        inputs = _from_matrix(options, tables, progress)
+        inputs = _from_matrix(options, tables, progress, file_map)
     else:
-        inputs = _from_list(options, tables, skew, progress)
+        inputs = _from_list(options, tables, skew, progress, file_map)
     if not len(inputs.y):
         raise InputError(f"{table_name(tables['data'], 'data')} has no labels. Give some.")
     return inputs
@@ -49,26 +63,34 @@ def _sides(
     return left, read_objects(tables, "right", columns[1], some, progress) or left
 
 
-def _matrices(options: PairwiseOptions, tables: Tables) -> list[Grid]:
+def _matrices(options: PairwiseOptions, tables: Tables, file_map: FileMap | None) -> list[IdMatrix]:
     """Each may have columns of its own."""
     try:
-        return [read_grid([source], "data", options.left) for source in tables["data"]]
+        return [
+            read_id_matrix([source], "data", options.left, (), file_map)
+            for source in tables["data"]
+        ]
     except InputError as error:
         # A header of numeric ids is known by what a side table calls its objects.
         role = next(role for role in ("right_features", *LEFT_ROLES) if tables.get(role))
         try:
             column = options.left if role in LEFT_ROLES else options.right
-            side = read_grid(tables[role], role, column)
+            side = read_id_matrix(tables[role], role, column)
         except InputError:
             raise error from None
         has_right_ids = not tables.get("right_similarity")
         across = [side.id_column, *(side.row_ids if has_right_ids else ())]
-        return [read_grid([source], "data", options.left, across) for source in tables["data"]]
+        return [
+            read_id_matrix([source], "data", options.left, across, file_map)
+            for source in tables["data"]
+        ]
 
 
-def _from_matrix(options: PairwiseOptions, tables: Tables, progress: Progress) -> Inputs:
-    grids = _matrices(options, tables)
-    first, pairs, labels = grids[0], [], []
+def _from_matrix(
+    options: PairwiseOptions, tables: Tables, progress: Progress, file_map: FileMap | None
+) -> Inputs:
+    matrices = _matrices(options, tables, file_map)
+    first, pairs, labels = matrices[0], [], []
     id_columns = options.left or first.id_column, options.right
     left, right = _sides(tables, id_columns, (first.row_ids, first.headings), progress)
     corner = name_key(first.id_column)
@@ -77,14 +99,14 @@ def _from_matrix(options: PairwiseOptions, tables: Tables, progress: Progress) -
             f'The rows of {first.name} are "{first.id_column}", as in {right.ids.home}. They are '
             "the left objects: swap the left and right tables."
         )
-    for grid in grids:
-        rows = _joined(grid.row_ids, f"The rows of {grid.name}", left, right)
-        columns = _joined(grid.headings, f"The header of {grid.name}", right, left)
-        down, across = np.nonzero(~np.isnan(grid.values))
+    for table in matrices:
+        rows = _joined(table.row_ids, f"The rows of {table.name}", left, right)
+        columns = _joined(table.headings, f"The header of {table.name}", right, left)
+        down, across = np.nonzero(~np.isnan(table.values))
         pairs.append(np.column_stack([rows[down], columns[across]]))
-        labels.append(grid.values[down, across])
-        if blank := grid.values.size - len(down):
-            progress(f"{grid.name}: {blank:,} cells have no label, and are left out.")
+        labels.append(table.values[down, across])
+        if blank := table.values.size - len(down):
+            progress(f"{table.name}: {blank:,} cells have no label, and are left out.")
     names = options.left or left.column or "left", options.right or right.column or "right"
     if name_key(names[0]) == name_key(names[1]):
         names = options.left or "left", options.right or "right"
@@ -92,11 +114,19 @@ def _from_matrix(options: PairwiseOptions, tables: Tables, progress: Progress) -
     return Inputs(left, right, names, outcome, np.vstack(pairs), np.concatenate(labels))
 
 
-def _from_list(options: PairwiseOptions, tables: Tables, skew: bool, progress: Progress) -> Inputs:
+def _from_list(
+    options: PairwiseOptions,
+    tables: Tables,
+    skew: bool,
+    progress: Progress,
+    file_map: FileMap | None,
+) -> Inputs:
     name = table_name(tables["data"], "data")
-    *names, outcome = _list_columns(options, tables, name, skew)
+    *names, outcome = _list_columns(options, tables, name, skew, file_map)
     numbers = [outcome] if outcome else []
-    read: Any = read_columns(tables["data"], [*names, *numbers], text=names, numbers=numbers)
+    read: Any = read_columns(
+        tables["data"], [*names, *numbers], text=names, numbers=numbers, file_map=file_map
+    )
     y = read[outcome] if outcome else np.ones(len(read[names[0]].codes))
     labelled = ~np.isnan(y)
     if not labelled.all():
@@ -116,13 +146,15 @@ def _from_list(options: PairwiseOptions, tables: Tables, skew: bool, progress: P
     return Inputs(left, right, (names[0], names[1]), outcome, np.column_stack(places), y[labelled])
 
 
-def _list_columns(options: PairwiseOptions, tables: Tables, name: str, skew: bool) -> list[str]:
+def _list_columns(
+    options: PairwiseOptions, tables: Tables, name: str, skew: bool, file_map: FileMap | None
+) -> list[str]:
     """The left ids, the right ids and the outcome, which is "" for a table of wins."""
     given = [options.left, options.right, options.outcome]
     taken = [name_key(column) for column in given if column]
     if len(set(taken)) < len(taken):
         raise InputError(f'--outcome "{options.outcome}" is a column of ids. Name the labels.')
-    header = column_names(tables["data"][0], [column for column in given if column])
+    header = column_names(tables["data"][0], [column for column in given if column], file_map)
     # Names go before positions: numeric ids in swapped columns might otherwise join in silence.
     own = [_id_column(tables, side, header) for side in ("left", "right")]
     for place, column in enumerate(own if own[0] != own[1] and _has_right(tables) else ()):

@@ -16,6 +16,7 @@ from fedss.pairwise.gram import checked_similarities
 from fedss.pairwise.ids import Ids
 from fedss.progress import Progress
 from fedss.tables.columns import column_names, read_columns
+from fedss.tables.filemap import FileMap
 from fedss.tables.spelling import name_key
 
 NO_ID_CURE = 'Give it one, but not "NA" or another word for a missing value.'
@@ -37,7 +38,7 @@ class Objects:
 
 
 @dataclass(frozen=True)
-class Grid:
+class IdMatrix:
     """A table with a column of ids, and numbers in all others."""
 
     name: str
@@ -52,9 +53,13 @@ def table_name(sources: Sequence[Any], role: str) -> str:
     return ", ".join(paths) or f'the table "{role}"'
 
 
-def read_grid(
-    sources: Sequence[Any], role: str, id_column: str, across: Sequence[str] = ()
-) -> Grid:
+def read_id_matrix(
+    sources: Sequence[Any],
+    role: str,
+    id_column: str,
+    across: Sequence[str] = (),
+    file_map: FileMap | None = None,
+) -> IdMatrix:
     """The ids are in `id_column` if the table has it, and otherwise in its first column.
 
     `across` are names to look for in the header. Without any, one of numeric ids passes for data.
@@ -62,7 +67,7 @@ def read_grid(
     expected = [heading for heading in (id_column, *across) if heading]
     name = table_name(sources, role)
     with _cured("has no header", NUMERIC_IDS_CURE if role == "data" else HEADER_CURE):
-        header = column_names(sources[0], expected)
+        header = column_names(sources[0], expected, file_map)
     named = [
         heading for heading in header if id_column and name_key(heading) == name_key(id_column)
     ]
@@ -71,14 +76,16 @@ def read_grid(
     if not headings:
         raise InputError(f"{name} has ids alone. Give columns of numbers beside them.")
     with _cured("not a number", "" if role == "data" else NUMBERS_CURE):
-        columns: Any = read_columns(sources, [key, *headings], text=[key], numbers=headings)
+        columns: Any = read_columns(
+            sources, [key, *headings], text=[key], numbers=headings, file_map=file_map
+        )
     codes, levels = columns[key].codes, columns[key].levels
     if not len(codes):
         raise InputError(f"{name} has no rows. Give a row for each object.")
     if codes.min() < 0:
         raise InputError(f"{name}: data row {codes.argmin() + 1} has no id. {NO_ID_CURE}")
     values = np.array([columns[heading] for heading in headings]).T
-    return Grid(name, key, [levels[code] for code in codes], headings, values)
+    return IdMatrix(name, key, [levels[code] for code in codes], headings, values)
 
 
 @contextmanager
@@ -105,37 +112,37 @@ def read_objects(
     role = features if tables.get(features) else similarity
     if not tables.get(role):
         return None
-    grid = read_grid(tables[role], role, id_column, named if role == similarity else ())
-    repeated, count = Counter(grid.row_ids).most_common(1)[0]
+    table = read_id_matrix(tables[role], role, id_column, named if role == similarity else ())
+    repeated, count = Counter(table.row_ids).most_common(1)[0]
     if count > 1:
-        raise InputError(f'{grid.name}: the id "{repeated}" has {count} rows. Keep one.')
-    usable = np.abs(grid.values) <= checks.MAX_MAGNITUDE
+        raise InputError(f'{table.name}: the id "{repeated}" has {count} rows. Keep one.')
+    usable = np.abs(table.values) <= checks.MAX_MAGNITUDE
     if not usable.all():
         row, column = np.argwhere(~usable)[0]
-        fault = "missing" if np.isnan(grid.values[row, column]) else "too large"
+        fault = "missing" if np.isnan(table.values[row, column]) else "too large"
         raise InputError(
-            f'{grid.name}: "{grid.headings[column]}" is {fault} for "{grid.row_ids[row]}". '
+            f'{table.name}: "{table.headings[column]}" is {fault} for "{table.row_ids[row]}". '
             "Give a number in every cell, or remove that row or column."
         )
-    ids = Ids(grid.row_ids, grid.name)
-    values = grid.values if role == features else _similarities(grid, ids, progress)
-    return Objects(grid.id_column, ids, values)
+    ids = Ids(table.row_ids, table.name)
+    values = table.values if role == features else _similarities(table, ids, progress)
+    return Objects(table.id_column, ids, values)
 
 
-def _similarities(grid: Grid, ids: Ids, progress: Progress) -> Matrix:
+def _similarities(table: IdMatrix, ids: Ids, progress: Progress) -> Matrix:
     """The columns may come in any order."""
     cure = "A similarity table has the same ids down and across."
     if len(ids) > checks.MAX_OBJECTS:
-        raise InputError(f"{grid.name} has over {checks.MAX_OBJECTS:,} objects. Give fewer.")
-    places = ids.places(grid.headings, f"The header of {grid.name}", cure, "its id column")
+        raise InputError(f"{table.name} has over {checks.MAX_OBJECTS:,} objects. Give fewer.")
+    places = ids.places(table.headings, f"The header of {table.name}", cure, "its id column")
     counts = np.bincount(places, minlength=len(ids))
     if (counts != 1).any():
         odd = int((counts != 1).argmax())
-        raise InputError(f'{grid.name}: "{ids.names[odd]}" has {counts[odd]} columns. {cure}')
-    ordered = grid.values.T[np.argsort(places)].T
-    matrix, negative = checked_similarities(ordered, grid.name, ids.names)
+        raise InputError(f'{table.name}: "{ids.names[odd]}" has {counts[odd]} columns. {cure}')
+    ordered = table.values.T[np.argsort(places)].T
+    matrix, negative = checked_similarities(ordered, table.name, ids.names)
     if negative is not None:
         progress(
-            f"{grid.name} has slightly negative eigenvalues, as from rounding. They count as 0."
+            f"{table.name} has slightly negative eigenvalues, as from rounding. They count as 0."
         )
     return matrix

@@ -15,7 +15,7 @@ OWN_SYMMETRY = {"scores": "skew", "bilinear": "symmetric"}
 
 
 @dataclass(frozen=True)
-class Settings:
+class PairwiseSettings:
     method: str
     symmetry: str | None
     case: str
@@ -26,7 +26,7 @@ class Settings:
     gammas: tuple[float | None, float | None]
 
 
-def read_settings(options: PairwiseOptions, roles: Set[str]) -> Settings:
+def read_settings(options: PairwiseOptions, roles: Set[str]) -> PairwiseSettings:
     _check_roles(roles)
     method, case = options.method or "kronecker", options.case or "pair"
     checks.one_of(method, METHODS, "method")
@@ -59,7 +59,7 @@ def read_settings(options: PairwiseOptions, roles: Set[str]) -> Settings:
     tolerance = checks.tolerance(options.tolerance) if options.HasField("tolerance") else TOLERANCE
     center = not options.no_center and method == "kronecker"
     kernels, gammas = (left[0], right[0]), (left[1], right[1])
-    return Settings(method, symmetry, case, penalty, tolerance, center, kernels, gammas)
+    return PairwiseSettings(method, symmetry, case, penalty, tolerance, center, kernels, gammas)
 
 
 def _check_roles(roles: Set[str]) -> None:

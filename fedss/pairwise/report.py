@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from fedss.text import aligned
 from fedss.v1.pairwise_pb2 import PairwiseModel, PairwiseSide
 
 TITLES = {
@@ -57,7 +58,7 @@ def text(model: PairwiseModel) -> str:
             ("mean squared error", f"{facts['mse']:.6g}"),
         ]
     title = f"{TITLES[model.method]}{symmetry}: {model.outcome}, from {model.pairs:,} pairs"
-    return "\n".join([title, *(f"  {name:<21}{value}" for name, value in rows)])
+    return "\n".join([title, *aligned(rows, "<")])
 
 
 def _side(side: PairwiseSide) -> dict[str, Any]:

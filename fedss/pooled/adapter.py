@@ -1,7 +1,7 @@
 """The module as `fedss.models.Adapter`: what the commands and the server call."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,15 +10,16 @@ import numpy as np
 from fedss.arrays import Matrix, Vector, pack, unpack, unpack_vector
 from fedss.errors import InputError
 from fedss.kernels import Kernel
-from fedss.models import Fitted, new_model, reading_model
+from fedss.models import Fitted, Tables, new_model, reading_model
 from fedss.pairwise.measures import concordance_index
 from fedss.pooled import reading, report
 from fedss.pooled.rows import OUTCOME, Pooled
-from fedss.pooled.training import Fit, Function, Settings, fit_kernel, fit_linear
+from fedss.pooled.training import Fit, Function, PooledSettings, fit_kernel, fit_linear
 from fedss.progress import Progress
 from fedss.study.terms import check_schema
 from fedss.summary.encoding import Encoding, widths
 from fedss.summary.spectrum import public_encoding
+from fedss.tables.filemap import FileMap
 from fedss.tables.public import read_public
 from fedss.tables.schema import Column, Schema
 from fedss.tables.spelling import quoted
@@ -26,15 +27,20 @@ from fedss.v1.model_pb2 import Model
 from fedss.v1.pooled_pb2 import PooledModel, PooledOptions, PooledReport, PooledScore
 
 
-def fit(options: PooledOptions, tables: Mapping[str, Sequence[Any]], progress: Progress) -> Fitted:
+def fit(
+    options: PooledOptions, tables: Tables, progress: Progress, file_map: FileMap | None = None
+) -> Fitted:
     data, public = list(tables.get("data", ())), list(tables.get("public", ()))
     if not data or any(tables[role] for role in tables.keys() - {"data", "public"}):
         raise InputError('Give the table "data", perhaps the table "public", and no other.')
     given = {n: getattr(options, n) for n in report.SETTINGS if options.HasField(n)}
-    settings = Settings(options.method or "ridge", intercept=not options.no_intercept, **given)
+    settings = PooledSettings(
+        options.method or "ridge", intercept=not options.no_intercept, **given
+    )
     notes: list[str] = []
-    schema = reading.infer_schema(options, data, public, notes)
-    rows = Pooled.read(lambda: reading.blocks(data, schema, notes))
+    mapped = [(source, file_map) for source in data]
+    schema = reading.infer_schema(options, mapped, [(s, None) for s in public], notes)
+    rows = Pooled.read(lambda: reading.blocks(mapped, schema, notes))
     _check_spread(rows.sample[:, OUTCOME], options)
     encoding = public_encoding(schema.predictors, rows.sample[:, :OUTCOME])
     if settings.method == "linear":
@@ -92,7 +98,7 @@ def _public_values(public: Sequence[Any], schema: Schema) -> Matrix:
     return values
 
 
-def _in_own_units(encoding: Encoding, settings: Settings) -> Encoding:
+def _in_own_units(encoding: Encoding, settings: PooledSettings) -> Encoding:
     """Nothing is scaled or clipped, and an intercept stands for each column's first level."""
     columns, zero = encoding.columns, np.zeros_like(encoding.fill)
     first = [bool(c.levels) and i == 0 for c in columns for i in range(len(c.levels) or 1)]

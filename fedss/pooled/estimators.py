@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fedss.arrays import Vector
 from fedss.pooled.rows import Pooled
-from fedss.pooled.training import Fit, Settings, fit_kernel, fit_linear
+from fedss.pooled.training import Fit, PooledSettings, fit_kernel, fit_linear
 from fedss.summary.encoding import Encoding
 from fedss.tables.schema import Column
 
@@ -54,7 +54,7 @@ class _KernelBaseline(_Baseline):
 
     def fit(self, X: Any, y: Any) -> Self:
         """X has shape (rows, columns), and y has shape (rows,)."""
-        given = Settings(
+        given = PooledSettings(
             self._method, self.penalty, self.bandwidth, self.landmarks, self.fit_intercept
         )
         fit = fit_kernel(*self._read(X, y), given, lambda _: None)
@@ -108,6 +108,8 @@ class SummaryLinear(_Baseline):
             public = validate_data(
                 self, public, reset=False, dtype=np.float64, ensure_min_samples=2
             )
-        fit = fit_linear(rows, encoding, Settings("linear", intercept=self.fit_intercept), public)
+        fit = fit_linear(
+            rows, encoding, PooledSettings("linear", intercept=self.fit_intercept), public
+        )
         self.coef_ = fit.function.centres[0]
         return self._keep(fit)

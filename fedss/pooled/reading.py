@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 from zlib import crc32
 
@@ -14,6 +15,7 @@ from fedss.study.terms import check_schema
 from fedss.tables import identifiers
 from fedss.tables.cells import distinct
 from fedss.tables.columns import Labels, WholeColumn, load_columns, stream_columns
+from fedss.tables.filemap import FileMap
 from fedss.tables.public import screened
 from fedss.tables.rows import RowReader
 from fedss.tables.schema import Column, Schema
@@ -25,9 +27,11 @@ from fedss.v1.pooled_pb2 import PooledOptions
 HEAD_CELLS = 2**21  # the first rows, up to this many cells, settle each column's type
 LARGEST = 1e100  # squares must not overflow
 
+Mapped = tuple[Any, FileMap | None]  # a path or a data frame, with its map
+
 
 def infer_schema(
-    options: PooledOptions, data: Sequence[Any], public: Sequence[Any], notes: list[str]
+    options: PooledOptions, data: Sequence[Mapped], public: Sequence[Mapped], notes: list[str]
 ) -> Schema:
     outcome, sources = _outcome(options, data), [*data, *public]
     names = list(options.columns) or _shared_names(options, sources, notes)
@@ -48,11 +52,11 @@ def infer_schema(
     return schema
 
 
-def blocks(data: Sequence[Any], schema: Schema, notes: list[str]) -> Iterator[Matrix]:
+def blocks(data: Sequence[Mapped], schema: Schema, notes: list[str]) -> Iterator[Matrix]:
     """The usable rows, in the form that `Pooled` reads."""
     left_out = 0
-    for source in data:
-        reader = RowReader(source, schema)
+    for source, file_map in data:
+        reader = RowReader(source, schema, file_map)
         for rows in reader:
             units = np.full(len(rows.outcome), np.nan)
             if rows.persons is not None:
@@ -68,7 +72,7 @@ def blocks(data: Sequence[Any], schema: Schema, notes: list[str]) -> Iterator[Ma
         notes.append(f"Left out {counted(left_out, 'row')} with no usable outcome.")
 
 
-def _outcome(options: PooledOptions, data: Sequence[Any]) -> Column:
+def _outcome(options: PooledOptions, data: Sequence[Mapped]) -> Column:
     name = options.outcome
     if not name.strip():
         raise InputError("Name the column to predict, with --outcome.")
@@ -84,15 +88,17 @@ def _outcome(options: PooledOptions, data: Sequence[Any]) -> Column:
     return Column(name, levels)
 
 
-def _shared_names(options: PooledOptions, sources: Sequence[Any], notes: list[str]) -> list[str]:
+def _shared_names(options: PooledOptions, sources: Sequence[Mapped], notes: list[str]) -> list[str]:
     others = list(filter(None, [options.outcome, options.person]))
-    first = open_table(sources[0], others)
+    first = open_table(sources[0][0], others, sources[0][1])
     barred = {name_key(first.header[place]) for place in first.find(others)}
     names = [name for name in first.header if name and name_key(name) not in barred]
     first.find(names)  # refuses a name that stands twice
     reasons = {name: identifiers.by_name(name) for name in names}
-    for source in sources[1:]:
-        for name, places in zip(names, open_table(source, names).matches(names), strict=True):
+    for source, file_map in sources[1:]:
+        for name, places in zip(
+            names, open_table(source, names, file_map).matches(names), strict=True
+        ):
             if not places:
                 reasons[name] = reasons[name] or "not every table has it"
     notes += [f"Left out {quoted(name)}: {why}." for name, why in reasons.items() if why]
@@ -101,7 +107,7 @@ def _shared_names(options: PooledOptions, sources: Sequence[Any], notes: list[st
     return [name for name in names if not reasons[name]]
 
 
-def _heads(sources: Sequence[Any], names: list[str]) -> dict[str, WholeColumn]:
+def _heads(sources: Sequence[Mapped], names: list[str]) -> dict[str, WholeColumn]:
     """The first rows of the stacked tables."""
     columns: dict[str, WholeColumn] = {}
     wanted = min(HEAD_CELLS // len(names), 200_000)
@@ -113,18 +119,19 @@ def _heads(sources: Sequence[Any], names: list[str]) -> dict[str, WholeColumn]:
             if (wanted := wanted - len(block.rows)) <= 0:
                 return
 
-    for source in sources:
+    for source, file_map in sources:
         if wanted > 0:
-            table = open_table(source, names)
+            table = open_table(source, names, file_map)
             table.read = partial(head, table.read)
             load_columns(table, names, columns)
     return columns
 
 
-def _levels(sources: Sequence[Any], names: list[str]) -> dict[str, tuple[str, ...]]:
+def _levels(sources: Sequence[Mapped], names: list[str]) -> dict[str, tuple[str, ...]]:
     """From all rows: a sorted file shows some levels only at its end."""
     seen: dict[str, dict[str, str]] = {name: {} for name in names}
-    for block in stream_columns(sources, text=names) if names else ():
+    streams = (stream_columns([s], text=names, file_map=own) for s, own in sources if names)
+    for block in chain.from_iterable(streams):
         for name, labels in block.items():
             for level in labels.levels if isinstance(labels, Labels) else ():
                 seen[name].setdefault(level_key(level), level)

@@ -7,6 +7,7 @@ from fedss.pooled.rows import FOLDS
 from fedss.pooled.training import Function
 from fedss.tables.schema import Column
 from fedss.tables.spelling import quoted
+from fedss.text import aligned
 from fedss.v1.pooled_pb2 import PooledReport
 
 SETTINGS: tuple[Any, ...] = ("penalty", "bandwidth", "landmarks")
@@ -64,10 +65,9 @@ def _kernel_lines(fit: dict[str, Any]) -> list[str]:
 
 def _linear_lines(fit: dict[str, Any]) -> list[str]:
     terms = [("(intercept)", fit["intercept"]), *fit["coefficients"].items()]
-    width = max(len(name) for name, _ in terms)
     return [
         f"Summary-statistic estimator, with the covariance of {fit['public_rows']:,} public rows.\n"
         if fit["public_rows"]
         else "Ordinary least squares: no public rows were given.\n",
-        *(f"  {name:<{width}}  {value:>12.6g}" for name, value in terms),
+        *aligned([(name, f"{value:.6g}") for name, value in terms]),
     ]

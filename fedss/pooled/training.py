@@ -25,7 +25,7 @@ GAMMAS = np.logspace(0.5, -7, 76)  # times the outcome's spread
 
 
 @dataclass(frozen=True)
-class Settings:
+class PooledSettings:
     method: str = "ridge"
     penalty: float | None = None
     bandwidth: float | None = None
@@ -66,7 +66,9 @@ class Function:
 @dataclass(frozen=True)
 class Fit:
     function: Function
-    settings: Settings  # with the penalty and the bandwidth as chosen, and landmarks if inexact
+    settings: (
+        PooledSettings  # with the penalty and the bandwidth as chosen, and landmarks if inexact
+    )
     error: float  # the held-out mean squared error over all rows
     variance: float  # the outcome's
     by_fold: list[Function]
@@ -80,7 +82,9 @@ class Fit:
         return predictions
 
 
-def fit_linear(rows: Pooled, encoding: Encoding, settings: Settings, public: Matrix | None) -> Fit:
+def fit_linear(
+    rows: Pooled, encoding: Encoding, settings: PooledSettings, public: Matrix | None
+) -> Fit:
     origin = encoding(rows.sample[:, :OUTCOME]).mean(axis=0) * settings.intercept
     shift = _shift(rows, settings)
     sums = rows.moments(lambda values: encoding(values) - origin, shift)
@@ -98,7 +102,9 @@ def fit_linear(rows: Pooled, encoding: Encoding, settings: Settings, public: Mat
     return Fit(whole, settings, error, _variance(sums), list(map(function, by_fold)))
 
 
-def fit_kernel(rows: Pooled, encoding: Encoding, settings: Settings, progress: Progress) -> Fit:
+def fit_kernel(
+    rows: Pooled, encoding: Encoding, settings: PooledSettings, progress: Progress
+) -> Fit:
     points = encoding(rows.sample[:, :OUTCOME])
     distinct = points[np.sort(np.unique(points, axis=0, return_index=True)[1])]
     typical = float(np.sqrt(2 * points.var(axis=0).sum())) or 1
@@ -117,7 +123,7 @@ def fit_kernel(rows: Pooled, encoding: Encoding, settings: Settings, progress: P
     return _fit_at(rows, encoding, settings, centres)
 
 
-def _fit_at(rows: Pooled, encoding: Encoding, settings: Settings, centres: Matrix) -> Fit:
+def _fit_at(rows: Pooled, encoding: Encoding, settings: PooledSettings, centres: Matrix) -> Fit:
     kernel = Kernel("gaussian", 0.5 / (settings.bandwidth or 1) ** 2)
     features, _ = empirical_features(encoding, kernel, centres, unrounded=True)
     shift = _shift(rows, settings)
@@ -140,7 +146,7 @@ def _fit_at(rows: Pooled, encoding: Encoding, settings: Settings, centres: Matri
     return Fit(whole, chosen, error, _variance(sums), list(map(function, by_fold)))
 
 
-def _shift(rows: Pooled, settings: Settings) -> float:
+def _shift(rows: Pooled, settings: PooledSettings) -> float:
     """Squares of an outcome far from zero would cancel."""
     return float(rows.sample[:, OUTCOME].mean()) if settings.intercept else 0.0
 

@@ -3,9 +3,9 @@ import pytest
 from sklearn.metrics.pairwise import rbf_kernel
 
 from fedss.distributions import DistributionRidge, embedding_gram
+from fedss.distributions.bag_statistics import merged, shard_statistics
 from fedss.distributions.bags import ArrayShard, array_shards
 from fedss.distributions.embeddings import cross_gram, squared_norms
-from fedss.distributions.survey import merged, survey_shard
 
 
 def pair_means(bags, others):
@@ -47,8 +47,8 @@ def test_the_survey_is_the_same_however_the_points_are_ordered_or_split():
     random = np.random.default_rng(0)
     bags = [1e9 + random.normal(size=(size, 2)) * 1e3 for size in (70_000, 1, 500_000, 30)]
     labels = np.arange(4.0)
-    split = merged((survey_shard(s, 2, 64) for s in array_shards(bags, labels)), 2, 64)
-    whole = survey_shard(ArrayShard([bag[::-1] for bag in bags], labels), 2, 64)
+    split = merged((shard_statistics(s, 2, 64) for s in array_shards(bags, labels)), 2, 64)
+    whole = shard_statistics(ArrayShard([bag[::-1] for bag in bags], labels), 2, 64)
     assert split.sample.shape == (64, 2)
     np.testing.assert_array_equal(split.sample, whole.sample)
     mean, sd = split.moments(np.arange(4))

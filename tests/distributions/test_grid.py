@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from fedss.distributions.grid import Grid
+from fedss.distributions.grid import LogGrid
 
 
 @pytest.mark.parametrize(
@@ -16,5 +16,5 @@ def test_the_grid_widens_only_while_the_best_is_on_its_edge(target, chosen, coun
         seen.extend(values)
         return [SimpleNamespace(value=v, error=abs(math.log(v / target))) for v in values]
 
-    assert Grid(1, (-1, 1), (-5, 5), decades=1).best(tried).value == pytest.approx(chosen)
+    assert LogGrid(1, (-1, 1), (-5, 5), decades=1).best(tried).value == pytest.approx(chosen)
     assert len(seen) == count

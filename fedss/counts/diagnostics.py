@@ -5,7 +5,7 @@ import numpy as np
 from fedss.counts.families import FAMILIES
 from fedss.counts.groups import Answers, labels
 from fedss.counts.likelihood import Likelihood
-from fedss.counts.newton import Climb
+from fedss.counts.newton import NewtonResult
 from fedss.counts.whitening import INTERCEPT
 from fedss.errors import InputError
 
@@ -44,21 +44,21 @@ def refuse_hopeless(family: str, answers: Answers, parameters: int) -> None:
         )
 
 
-def explain(likelihood: Likelihood, climb: Climb) -> InputError:
-    """The cause of a climb that did not converge."""
+def explain(likelihood: Likelihood, result: NewtonResult) -> InputError:
+    """The cause of an iteration that did not converge."""
     family, used = likelihood.family, len(np.unique(likelihood.answers.codes))
     if family != "poisson" and used < 3:
         return _too_few_groups(family, f"the answers fall in only {used}")
-    if climb.outcome == "stalled":
+    if result.outcome == "stalled":
         return InputError(
             "The fit did not converge: no maximum of the likelihood was found. Look for extreme "
             "values in the columns, or try fewer terms or another --family."
         )
-    second = likelihood.predictors(climb.theta)[1]
+    second = likelihood.predictors(result.theta)[1]
     if family == "zip" and second.max() < -10:
         return InputError(NO_EXCESS_ZEROS)
-    count, other = _running_terms(likelihood, climb)
-    if family == "negbin" and other and climb.direction[-1] < 0:
+    count, other = _running_terms(likelihood, result)
+    if family == "negbin" and other and result.direction[-1] < 0:
         return InputError(
             "There is no overdispersion: the answers vary no more than Poisson counts do, so the "
             "negative binomial's alpha runs to 0. Use --family poisson."
@@ -76,9 +76,9 @@ def explain(likelihood: Likelihood, climb: Climb) -> InputError:
     )
 
 
-def _running_terms(likelihood: Likelihood, climb: Climb) -> tuple[list[str], list[str]]:
+def _running_terms(likelihood: Likelihood, result: NewtonResult) -> tuple[list[str], list[str]]:
     """The terms of each part that take a real share of the endless direction."""
-    parts = zip(likelihood.bases, likelihood.split(climb.direction), strict=True)
+    parts = zip(likelihood.bases, likelihood.split(result.direction), strict=True)
     moves = [dict(zip(b.terms, np.abs(b.to_standard @ part), strict=True)) for b, part in parts]
     least = 0.02 * max(max(move.values()) for move in moves)
     found = [[term for term, size in move.items() if size > least] for move in moves]

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedss.arrays import Integers, Matrix, Vector, Words
-from fedss.distributions.bags import BagIndex, Block, Shard, grown
+from fedss.distributions.bags import BagIndex, PointBlock, Shard, grown
 from fedss.errors import InputError
 
 
 @dataclass(frozen=True)
-class Survey:
+class BagStatistics:
     """The arrays have a row for each of `names`, but for `sample`."""
 
     names: list[str]
@@ -60,15 +60,15 @@ class Survey:
         return np.where((ends[0] < ends[1]) & (sd > 5 * bulk), np.maximum(bulk, sd / 1000), sd)
 
 
-def survey_shard(shard: Shard, width: int, sample_size: int) -> Survey:
+def shard_statistics(shard: Shard, width: int, sample_size: int) -> BagStatistics:
     return merged((_of_block(block) for block in shard.blocks()), width, sample_size)
 
 
-def merged(surveys: Iterable[Survey], width: int, sample_size: int) -> Survey:
+def merged(pieces: Iterable[BagStatistics], width: int, sample_size: int) -> BagStatistics:
     index, skipped = BagIndex(), 0
     sizes, labels = np.zeros(0, np.int64), np.zeros((0, 2))
     means, squares, sample = (np.zeros((0, width)) for _ in range(3))
-    for new in surveys:
+    for new in pieces:
         at = index.add(new.names)
         sizes, means, squares = (grown(array, len(index)) for array in (sizes, means, squares))
         labels = grown(labels, len(index), np.nan)
@@ -83,19 +83,19 @@ def merged(surveys: Iterable[Survey], width: int, sample_size: int) -> Survey:
         sample = _sampled(np.vstack([sample, _sampled(new.sample, sample_size)]), sample_size)
         skipped += new.skipped
     end = len(index)
-    return Survey(
+    return BagStatistics(
         index.names, sizes[:end], labels[:end], means[:end], squares[:end], sample, skipped
     )
 
 
-def _of_block(block: Block) -> Survey:
+def _of_block(block: PointBlock) -> BagStatistics:
     sizes = block.sizes
     filled = sizes > 0
     starts = (np.cumsum(sizes) - sizes)[filled]
     means, squares = np.zeros((2, len(sizes), block.points.shape[1]))
     means[filled] = np.add.reduceat(block.points, starts) / sizes[filled, None]
     squares[filled] = np.add.reduceat((block.points - means[block.owners]) ** 2, starts)
-    return Survey(
+    return BagStatistics(
         list(block.names), sizes, block.labels, means, squares, block.points, block.skipped
     )
 

@@ -4,7 +4,7 @@ from decimal import Decimal, localcontext
 import numpy as np
 import pytest
 
-from fedss.counts.masses import NegativeBinomial, Poisson, log_range
+from fedss.counts.probabilities import NegativeBinomial, Poisson, log_range
 
 MEANS = [1e-8, 0.3, 12.0, 800.0]
 RANGES = [

@@ -38,11 +38,11 @@ class Poisson:
     def kernel(self, k: Any) -> Any:
         return k * self.eta - self.mean
 
-    def slope(self, k: Any) -> Any:
+    def score(self, k: Any) -> Any:
         """d log P(k) / d eta."""
         return k - self.mean
 
-    def bend(self, k: Any) -> Any:
+    def curvature(self, k: Any) -> Any:
         """-d² log P(k) / d eta²."""
         return self.mean
 
@@ -82,10 +82,10 @@ class NegativeBinomial:
     def kernel(self, k: Any) -> Any:
         return k * self.eta - (k + self.size) * self.log_spread
 
-    def slope(self, k: Any) -> Any:
+    def score(self, k: Any) -> Any:
         return (k - self.mean) / self.spread
 
-    def bend(self, k: Any) -> Any:
+    def curvature(self, k: Any) -> Any:
         return self.base * (1 + self.alpha * k) / self.spread
 
     def below(self, k: Any) -> Any:
