@@ -13,7 +13,7 @@ from fedss.study.terms import Terms
 from fedss.v1 import study_pb2
 
 FORMAT_VERSION = 1
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 SERVER_NAME = "fedss-aggregator"  # in every aggregator's certificate, so that any address works
 DEFAULT_ADDRESS = "127.0.0.1:7433"
 MAX_INVITE_BYTES = 2**24

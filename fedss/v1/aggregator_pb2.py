@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x66\x65\x64ss/v1/aggregator.proto\x12\x08\x66\x65\x64ss.v1\"\x80\x01\n\x0bJoinRequest\x12\x18\n\x10protocol_version\x18\x01 \x01(\r\x12\r\n\x05token\x18\x02 \x01(\t\x12\x12\n\ncredential\x18\x03 \x01(\t\x12\x0c\n\x04role\x18\x04 \x01(\t\x12\x12\n\nstudy_hash\x18\x05 \x01(\x0c\x12\x12\n\npublic_key\x18\x06 \x01(\x0c\"\x0b\n\tJoinReply\"h\n\x0bNextRequest\x12\x18\n\x10protocol_version\x18\x01 \x01(\r\x12\x14\n\x0cwait_seconds\x18\x02 \x01(\x01\x12\x12\n\nhas_cohort\x18\x03 \x01(\x08\x12\x15\n\rfeatures_hash\x18\x04 \x01(\x0c\"Y\n\tNextReply\x12\x1e\n\x04task\x18\x01 \x01(\x0b\x32\x0e.fedss.v1.TaskH\x00\x12\x0f\n\x05model\x18\x02 \x01(\x0cH\x00\x12\x13\n\tcancelled\x18\x03 \x01(\tH\x00\x42\x06\n\x04next\"]\n\x04Task\x12\x12\n\nstudy_hash\x18\x01 \x01(\x0c\x12 \n\x06\x63ohort\x18\x02 \x03(\x0b\x32\x10.fedss.v1.Member\x12\r\n\x05query\x18\x03 \x01(\x0c\x12\x10\n\x08\x66\x65\x61tures\x18\x04 \x01(\x0c\"*\n\x06Member\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\npublic_key\x18\x02 \x01(\x0c\"A\n\rAnswerRequest\x12\r\n\x05round\x18\x01 \x01(\r\x12\x12\n\nquery_hash\x18\x02 \x01(\x0c\x12\r\n\x05words\x18\x03 \x01(\x0c\"\r\n\x0b\x41nswerReply\"\x0e\n\x0cLeaveRequest\"\x0c\n\nLeaveReply2\xe5\x01\n\nAggregator\x12\x32\n\x04Join\x12\x15.fedss.v1.JoinRequest\x1a\x13.fedss.v1.JoinReply\x12\x32\n\x04Next\x12\x15.fedss.v1.NextRequest\x1a\x13.fedss.v1.NextReply\x12\x38\n\x06\x41nswer\x12\x17.fedss.v1.AnswerRequest\x1a\x15.fedss.v1.AnswerReply\x12\x35\n\x05Leave\x12\x16.fedss.v1.LeaveRequest\x1a\x14.fedss.v1.LeaveReplyb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x66\x65\x64ss/v1/aggregator.proto\x12\x08\x66\x65\x64ss.v1\"\x80\x01\n\x0bJoinRequest\x12\x18\n\x10protocol_version\x18\x01 \x01(\r\x12\r\n\x05token\x18\x02 \x01(\t\x12\x12\n\ncredential\x18\x03 \x01(\t\x12\x0c\n\x04role\x18\x04 \x01(\t\x12\x12\n\nstudy_hash\x18\x05 \x01(\x0c\x12\x12\n\npublic_key\x18\x06 \x01(\x0c\"\x0b\n\tJoinReply\"h\n\x0bNextRequest\x12\x18\n\x10protocol_version\x18\x01 \x01(\r\x12\x14\n\x0cwait_seconds\x18\x02 \x01(\x01\x12\x12\n\nhas_cohort\x18\x03 \x01(\x08\x12\x15\n\rfeatures_hash\x18\x04 \x01(\x0c\"l\n\tNextReply\x12\x1e\n\x04task\x18\x01 \x01(\x0b\x32\x0e.fedss.v1.TaskH\x00\x12\x0f\n\x05model\x18\x02 \x01(\x0cH\x00\x12\x13\n\tcancelled\x18\x03 \x01(\tH\x00\x12\x11\n\x07\x64ropped\x18\x04 \x01(\tH\x00\x42\x06\n\x04next\"n\n\x04Task\x12\x12\n\nstudy_hash\x18\x01 \x01(\x0c\x12 \n\x06\x63ohort\x18\x02 \x03(\x0b\x32\x10.fedss.v1.Member\x12\r\n\x05query\x18\x03 \x01(\x0c\x12\x10\n\x08\x66\x65\x61tures\x18\x04 \x01(\x0c\x12\x0f\n\x07\x64ropped\x18\x05 \x03(\t\"*\n\x06Member\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\npublic_key\x18\x02 \x01(\x0c\"f\n\rAnswerRequest\x12\r\n\x05round\x18\x01 \x01(\r\x12\x12\n\nquery_hash\x18\x02 \x01(\x0c\x12\r\n\x05words\x18\x03 \x01(\x0c\x12#\n\x04next\x18\x04 \x01(\x0b\x32\x15.fedss.v1.NextRequest\"0\n\x0b\x41nswerReply\x12!\n\x04next\x18\x01 \x01(\x0b\x32\x13.fedss.v1.NextReply\"\x0e\n\x0cLeaveRequest\"\x0c\n\nLeaveReply2\xe5\x01\n\nAggregator\x12\x32\n\x04Join\x12\x15.fedss.v1.JoinRequest\x1a\x13.fedss.v1.JoinReply\x12\x32\n\x04Next\x12\x15.fedss.v1.NextRequest\x1a\x13.fedss.v1.NextReply\x12\x38\n\x06\x41nswer\x12\x17.fedss.v1.AnswerRequest\x1a\x15.fedss.v1.AnswerReply\x12\x35\n\x05Leave\x12\x16.fedss.v1.LeaveRequest\x1a\x14.fedss.v1.LeaveReplyb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,19 +38,19 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_NEXTREQUEST']._serialized_start=183
   _globals['_NEXTREQUEST']._serialized_end=287
   _globals['_NEXTREPLY']._serialized_start=289
-  _globals['_NEXTREPLY']._serialized_end=378
-  _globals['_TASK']._serialized_start=380
-  _globals['_TASK']._serialized_end=473
-  _globals['_MEMBER']._serialized_start=475
-  _globals['_MEMBER']._serialized_end=517
-  _globals['_ANSWERREQUEST']._serialized_start=519
-  _globals['_ANSWERREQUEST']._serialized_end=584
-  _globals['_ANSWERREPLY']._serialized_start=586
-  _globals['_ANSWERREPLY']._serialized_end=599
-  _globals['_LEAVEREQUEST']._serialized_start=601
-  _globals['_LEAVEREQUEST']._serialized_end=615
-  _globals['_LEAVEREPLY']._serialized_start=617
-  _globals['_LEAVEREPLY']._serialized_end=629
-  _globals['_AGGREGATOR']._serialized_start=632
-  _globals['_AGGREGATOR']._serialized_end=861
+  _globals['_NEXTREPLY']._serialized_end=397
+  _globals['_TASK']._serialized_start=399
+  _globals['_TASK']._serialized_end=509
+  _globals['_MEMBER']._serialized_start=511
+  _globals['_MEMBER']._serialized_end=553
+  _globals['_ANSWERREQUEST']._serialized_start=555
+  _globals['_ANSWERREQUEST']._serialized_end=657
+  _globals['_ANSWERREPLY']._serialized_start=659
+  _globals['_ANSWERREPLY']._serialized_end=707
+  _globals['_LEAVEREQUEST']._serialized_start=709
+  _globals['_LEAVEREQUEST']._serialized_end=723
+  _globals['_LEAVEREPLY']._serialized_start=725
+  _globals['_LEAVEREPLY']._serialized_end=737
+  _globals['_AGGREGATOR']._serialized_start=740
+  _globals['_AGGREGATOR']._serialized_end=969
 # @@protoc_insertion_point(module_scope)

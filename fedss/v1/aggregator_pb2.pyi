@@ -37,7 +37,7 @@ class JoinRequest(_message.Message):
     STUDY_HASH_FIELD_NUMBER: _builtins.int
     PUBLIC_KEY_FIELD_NUMBER: _builtins.int
     protocol_version: _builtins.int
-    """1."""
+    """2. An analyst, whose calls are the same in both versions, may give 1."""
     token: _builtins.str
     credential: _builtins.str
     """32 to 128 random letters, digits, "-" or "_"."""
@@ -91,7 +91,7 @@ class NextRequest(_message.Message):
     wait_seconds: _builtins.float
     """How long to wait for something to do. The aggregator waits 20 seconds at most."""
     has_cohort: _builtins.bool
-    """What the site already holds, and need not be sent again."""
+    """What the site already holds, and need not be sent again. `dropped` is always sent."""
     features_hash: _builtins.bytes
     def __init__(
         self,
@@ -116,10 +116,13 @@ class NextReply(_message.Message):
     TASK_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     CANCELLED_FIELD_NUMBER: _builtins.int
+    DROPPED_FIELD_NUMBER: _builtins.int
     model: _builtins.bytes
-    """The study is done: the bytes of its model file."""
+    """The study is done, or closed: the bytes of its model file."""
     cancelled: _builtins.str
     """The study is over with no model: the reason."""
+    dropped: _builtins.str
+    """The study goes on without this site: the reason."""
     @_builtins.property
     def task(self) -> Global___Task: ...
     def __init__(
@@ -128,12 +131,13 @@ class NextReply(_message.Message):
         task: Global___Task | None = ...,
         model: _builtins.bytes = ...,
         cancelled: _builtins.str = ...,
+        dropped: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cancelled", b"cancelled", "model", b"model", "next", b"next", "task", b"task"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cancelled", b"cancelled", "dropped", b"dropped", "model", b"model", "next", b"next", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancelled", b"cancelled", "model", b"model", "next", b"next", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancelled", b"cancelled", "dropped", b"dropped", "model", b"model", "next", b"next", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_next: _TypeAlias = _typing.Literal["task", "model", "cancelled"]  # noqa: Y015
+    _WhichOneofReturnType_next: _TypeAlias = _typing.Literal["task", "model", "cancelled", "dropped"]  # noqa: Y015
     _WhichOneofArgType_next: _TypeAlias = _typing.Literal["next", b"next"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_next) -> _WhichOneofReturnType_next | None: ...
 
@@ -147,6 +151,7 @@ class Task(_message.Message):
     COHORT_FIELD_NUMBER: _builtins.int
     QUERY_FIELD_NUMBER: _builtins.int
     FEATURES_FIELD_NUMBER: _builtins.int
+    DROPPED_FIELD_NUMBER: _builtins.int
     study_hash: _builtins.bytes
     query: _builtins.bytes
     """A serialized Query. The query's hash is SHA-256 of these bytes."""
@@ -154,7 +159,11 @@ class Task(_message.Message):
     """The serialized Features that the query names."""
     @_builtins.property
     def cohort(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]:
-        """Every site that masks with the others. It never changes."""
+        """The first cohort: every site that the rounds began with. It never changes."""
+
+    @_builtins.property
+    def dropped(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The sites of the first cohort that no longer answer. It only grows, and only in a new round."""
 
     def __init__(
         self,
@@ -163,10 +172,11 @@ class Task(_message.Message):
         cohort: _abc.Iterable[Global___Member] | None = ...,
         query: _builtins.bytes = ...,
         features: _builtins.bytes = ...,
+        dropped: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort", "features", b"features", "query", b"query", "study_hash", b"study_hash"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort", "dropped", b"dropped", "features", b"features", "query", b"query", "study_hash", b"study_hash"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -201,20 +211,26 @@ class AnswerRequest(_message.Message):
     ROUND_FIELD_NUMBER: _builtins.int
     QUERY_HASH_FIELD_NUMBER: _builtins.int
     WORDS_FIELD_NUMBER: _builtins.int
+    NEXT_FIELD_NUMBER: _builtins.int
     round: _builtins.int
     query_hash: _builtins.bytes
     words: _builtins.bytes
     """The noised sums and a check word of zero, masked: unsigned, 64 bits each, little-endian."""
+    @_builtins.property
+    def next(self) -> Global___NextRequest:
+        """If set, the call goes on as Next once the answer is stored, so a round costs one round trip."""
+
     def __init__(
         self,
         *,
         round: _builtins.int = ...,
         query_hash: _builtins.bytes = ...,
         words: _builtins.bytes = ...,
+        next: Global___NextRequest | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["next", b"next"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["query_hash", b"query_hash", "round", b"round", "words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next", b"next", "query_hash", b"query_hash", "round", b"round", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -224,12 +240,17 @@ Global___AnswerRequest: _TypeAlias = AnswerRequest  # noqa: Y015
 class AnswerReply(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    NEXT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def next(self) -> Global___NextReply: ...
     def __init__(
         self,
+        *,
+        next: Global___NextReply | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["next", b"next"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next", b"next"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -75,16 +75,17 @@ class AggregatorServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Answer(self, request, context):
-        """Send a contribution. The same bytes again are acknowledged again.
+        """Send a contribution, and wait for what is next. The same bytes again are acknowledged again,
+        and one that comes too late (its round was given up, or its site dropped) is ignored.
         ALREADY_EXISTS: other bytes for that round. INVALID_ARGUMENT: the wrong length.
-        FAILED_PRECONDITION: not the open round, or not its query.
+        FAILED_PRECONDITION: a round that was never asked, or not its query.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Leave(self, request, context):
-        """Say that this site has stored the model, or has learnt that the study is cancelled.
+        """Say that this site has stored the model, or has learnt that its part is over.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -46,12 +46,13 @@ class AggregatorStub:
     Next: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.NextRequest, _aggregator_pb2.NextReply]
     """A long poll for what this site should do next."""
     Answer: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.AnswerRequest, _aggregator_pb2.AnswerReply]
-    """Send a contribution. The same bytes again are acknowledged again.
+    """Send a contribution, and wait for what is next. The same bytes again are acknowledged again,
+    and one that comes too late (its round was given up, or its site dropped) is ignored.
     ALREADY_EXISTS: other bytes for that round. INVALID_ARGUMENT: the wrong length.
-    FAILED_PRECONDITION: not the open round, or not its query.
+    FAILED_PRECONDITION: a round that was never asked, or not its query.
     """
     Leave: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.LeaveRequest, _aggregator_pb2.LeaveReply]
-    """Say that this site has stored the model, or has learnt that the study is cancelled."""
+    """Say that this site has stored the model, or has learnt that its part is over."""
 
 @_typing.type_check_only
 class AggregatorAsyncStub(AggregatorStub):
@@ -63,12 +64,13 @@ class AggregatorAsyncStub(AggregatorStub):
     Next: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.NextRequest, _aggregator_pb2.NextReply]  # type: ignore[assignment]
     """A long poll for what this site should do next."""
     Answer: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.AnswerRequest, _aggregator_pb2.AnswerReply]  # type: ignore[assignment]
-    """Send a contribution. The same bytes again are acknowledged again.
+    """Send a contribution, and wait for what is next. The same bytes again are acknowledged again,
+    and one that comes too late (its round was given up, or its site dropped) is ignored.
     ALREADY_EXISTS: other bytes for that round. INVALID_ARGUMENT: the wrong length.
-    FAILED_PRECONDITION: not the open round, or not its query.
+    FAILED_PRECONDITION: a round that was never asked, or not its query.
     """
     Leave: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.LeaveRequest, _aggregator_pb2.LeaveReply]  # type: ignore[assignment]
-    """Say that this site has stored the model, or has learnt that the study is cancelled."""
+    """Say that this site has stored the model, or has learnt that its part is over."""
 
 class AggregatorServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -95,9 +97,10 @@ class AggregatorServicer(metaclass=_abc_1.ABCMeta):
         request: _aggregator_pb2.AnswerRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_aggregator_pb2.AnswerReply, _abc.Awaitable[_aggregator_pb2.AnswerReply]]:
-        """Send a contribution. The same bytes again are acknowledged again.
+        """Send a contribution, and wait for what is next. The same bytes again are acknowledged again,
+        and one that comes too late (its round was given up, or its site dropped) is ignored.
         ALREADY_EXISTS: other bytes for that round. INVALID_ARGUMENT: the wrong length.
-        FAILED_PRECONDITION: not the open round, or not its query.
+        FAILED_PRECONDITION: a round that was never asked, or not its query.
         """
 
     @_abc_1.abstractmethod
@@ -106,6 +109,6 @@ class AggregatorServicer(metaclass=_abc_1.ABCMeta):
         request: _aggregator_pb2.LeaveRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_aggregator_pb2.LeaveReply, _abc.Awaitable[_aggregator_pb2.LeaveReply]]:
-        """Say that this site has stored the model, or has learnt that the study is cancelled."""
+        """Say that this site has stored the model, or has learnt that its part is over."""
 
 def add_AggregatorServicer_to_server(servicer: AggregatorServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -72,8 +72,8 @@ def test_a_failing_proxy_is_named_without_its_password(federation, monkeypatch):
 
 def test_another_protocol_version_is_named(federation, monkeypatch):
     federation.init().serve()
-    monkeypatch.setattr("fedss_client.site.session.PROTOCOL_VERSION", 2)
-    with pytest.raises(ConnectionFailed, match=r"version 1.*version 2"):
+    monkeypatch.setattr("fedss_client.site.session.PROTOCOL_VERSION", 3)
+    with pytest.raises(ConnectionFailed, match=r"version 2.*version 3"):
         federation.take_part("north")
 
 

@@ -29,12 +29,12 @@ class Caller:
         self.key = public_key_of(new_private_key())
 
     def join(self, **changes):
-        fields = {"protocol_version": 1, "token": self.invite.token, "credential": self.credential}
+        fields = {"protocol_version": 2, "token": self.invite.token, "credential": self.credential}
         fields |= {"role": "site", "study_hash": self.invite.study.hash, "public_key": self.key}
         return self.stub.Join(wire.JoinRequest(**fields | changes))
 
     def next(self):
-        request = wire.NextRequest(protocol_version=1, wait_seconds=20)
+        request = wire.NextRequest(protocol_version=2, wait_seconds=20)
         return self.stub.Next(request, metadata=self.connection.metadata)
 
     def answer(self, **fields):
@@ -138,6 +138,6 @@ def test_failed_logins_are_limited_without_shutting_out_those_who_joined(federat
         codes.append(caught.value.code())
     assert codes == [StatusCode.UNAUTHENTICATED] * 20 + [StatusCode.RESOURCE_EXHAUSTED]
     north.join()
-    request = wire.NextRequest(protocol_version=1)
+    request = wire.NextRequest(protocol_version=2)
     assert north.stub.Next(request, metadata=north.connection.metadata) == wire.NextReply()
     assert fedss.status(federation.study)["joined"] == ["north"]

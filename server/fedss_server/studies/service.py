@@ -26,7 +26,8 @@ class StudyService(AggregatorServicer):
 
     @with_status
     async def Join(self, request: wire.JoinRequest, context: Context) -> wire.JoinReply:
-        _check_version(request.protocol_version)
+        if (request.role, request.protocol_version) != ("analyst", 1):  # its calls are unchanged
+            _check_version(request.protocol_version)
         with self._database.transaction():
             member = self._gate.invited(context, request.token, request.credential, request.role)
             if member.role == "site":
