@@ -1,14 +1,20 @@
-"""Files that appear whole or not at all."""
+"""Files that appear whole or not at all, and are private from their first byte if need be."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from fedss.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+PRIVATE = 0o600
+WINDOWS = os.name == "nt"
+_DESCRIPTORS = Path("/proc/self/fd")  # through which Linux gives a nameless file a name
+_OWNER = "*S-1-3-4"  # Windows' name for whoever owns a file
 
 
 @contextmanager
@@ -20,18 +26,26 @@ def replacing(path: PathLike, *, secret: bool = False) -> Iterator[BinaryIO]:
         with target.open("wb") as file:
             yield file
         return
-    target = target.resolve()
-    draft = target.with_name(f".{target.name}.{os.urandom(6).hex()}.part")
-    mode = 0o600 if secret else target.stat().st_mode & 0o777 if target.exists() else 0o666
+    mode = PRIVATE if secret else target.stat().st_mode & 0o777 if target.exists() else 0o666
+    with _drafted(target.resolve(), mode, os.replace) as file:
+        yield file
+
+
+def create_file(path: PathLike, content: bytes) -> bool:
+    """Write a private file, unless it exists or another process is first. Say whether it did."""
     try:
-        with open(draft, "x+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-    sync_folder(target.parent)
+        with _drafted(Path(path), PRIVATE, os.rename if WINDOWS else os.link) as file:
+            file.write(content)
+    except FileExistsError:
+        return False
+    return True
+
+
+def private_folder(folder: Path) -> None:
+    """Make the folder, for its owner alone, unless it exists."""
+    if not folder.is_dir():
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        _restrict(folder, "(OI)(CI)F")  # which its files inherit
 
 
 def check_output(out: PathLike | None, *inputs: object) -> None:
@@ -72,3 +86,41 @@ def sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+@contextmanager
+def _drafted(target: Path, mode: int, put: Callable[[Path, Path], None]) -> Iterator[BinaryIO]:
+    """Where it can, the draft has no name until it is whole, so that no kill leaves a part."""
+    draft = target.with_name(f".{target.name}.{os.urandom(6).hex()}.part")
+    try:
+        nameless = _nameless(target.parent, mode)
+        with nameless or open(draft, "x+b", opener=partial(os.open, mode=mode)) as file:
+            if mode == PRIVATE:
+                _restrict(draft, "F")
+            yield file
+            file.flush()
+            os.fsync(number := file.fileno())
+            if nameless:  # only with a `src_dir_fd` does Python follow this link
+                os.link(_DESCRIPTORS / str(number), draft, src_dir_fd=number)
+        put(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_folder(target.parent)
+
+
+def _nameless(folder: Path, mode: int) -> BinaryIO | None:
+    if hasattr(os, "O_TMPFILE") and _DESCRIPTORS.is_dir():
+        with suppress(OSError):  # not every file system has them
+            return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_RDWR, mode), "r+b")
+    return None
+
+
+def _restrict(path: Path, rights: str) -> None:
+    """Windows ignores a mode, and goes by an access list."""
+    if WINDOWS:
+        import subprocess
+
+        program = Path(os.environ["SYSTEMROOT"], "System32", "icacls.exe")
+        grant = ["/inheritance:r", "/grant:r", f"{_OWNER}:{rights}"]
+        if subprocess.run([program, path.absolute(), *grant], capture_output=True).returncode:
+            raise InputError(f"Cannot make {path} private. Use a folder on an NTFS drive.")

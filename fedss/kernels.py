@@ -26,6 +26,9 @@ TILES_PER_TASK = 16
 # columns is then a multiple of 2^-28 below 2^24, which a double holds exactly.
 GRID_STEP = 2.0**-14
 GRID_LIMIT = 2.0**5
+# exp is slow near underflow and quick at 0, which would let the time taken tell of a row. Held
+# within these exponents, it gives the same values once they are rounded to 24 bits.
+GRID_EXPONENTS = -64.0, -(2.0**-53)
 
 
 @dataclass(frozen=True)
@@ -100,8 +103,9 @@ class Tiles:
 
     def _placed(self, rows: Floats) -> Floats:
         placed: Floats = ((rows - self._origin) * self._scale).astype(self._dtype, copy=False)
-        if self._on_grid:
-            placed = np.rint(placed.clip(-GRID_LIMIT, GRID_LIMIT) / GRID_STEP) * GRID_STEP
+        if self._on_grid:  # unlike clip, these leave no NaN
+            held = np.fmin(np.fmax(placed, -GRID_LIMIT), GRID_LIMIT)
+            placed = np.rint(held / GRID_STEP) * GRID_STEP
         return placed
 
     def _fill(self, tile: Floats, left: Floats) -> None:
@@ -112,6 +116,8 @@ class Tiles:
         else:
             np.matmul(left, self._right, out=tile)
         if self._kernel.bounded:
+            if self._on_grid:
+                tile.clip(*GRID_EXPONENTS, out=tile)
             np.exp(tile, out=tile)
         elif self._kernel.name == "polynomial":
             base = tile + 1

@@ -56,7 +56,7 @@ def new_model(**kind: Any) -> Model:
 
 
 def save_model(model: Model, path: PathLike) -> None:
-    write_file(path, model.SerializeToString())
+    write_file(path, model.SerializeToString(), secret=True)  # it may hold rows
 
 
 def load_model(path: PathLike) -> Model:

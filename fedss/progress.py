@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 
 Progress = Callable[[str], None]
 
@@ -15,5 +16,6 @@ def printable(text: str) -> str:
 
 
 def say(text: str) -> None:
-    sys.stderr.write(printable(text) + "\n")
-    sys.stderr.flush()
+    with suppress(OSError):  # work does not stop because nobody is listening
+        sys.stderr.write(printable(text) + "\n")
+        sys.stderr.flush()

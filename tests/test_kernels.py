@@ -45,3 +45,13 @@ def test_on_the_grid_a_row_does_not_depend_on_its_place(name):
 def test_a_kernel_that_makes_no_sense_is_refused(bad):
     with pytest.raises(InputError):
         Kernel(*bad)
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_on_the_grid_no_row_takes_a_slow_path(name):
+    """Subnormals, underflow and NaN all take a time of their own."""
+    far = np.append(np.linspace(0, 32, 3000), [np.nan, np.inf])[:, None].repeat(30, axis=1)
+    with np.errstate(all="raise"):
+        [(_, tile)] = Tiles(Kernel(name), np.eye(2, 30), on_grid=True).each(far)
+    assert np.isfinite(tile).all()
+    assert np.abs(tile[tile != 0]).min() > 1e-100

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from fedss.errors import InputError
-from fedss.files import PathLike
+from fedss.files import PathLike, private_folder
 from fedss.study.invites import Invite
 
 
@@ -15,7 +15,7 @@ def home_folder(given: PathLike | None = None) -> Path:
 
         chosen = user_data_dir("fedss", appauthor=False)
     folder = Path(chosen).expanduser()
-    folder.mkdir(0o700, parents=True, exist_ok=True)
+    private_folder(folder)
     return folder
 
 

@@ -2,16 +2,13 @@
 
 import atexit
 import gc
-import io
 import os
-import sys
 from importlib import import_module
 from typing import Any
 
 import click
 
-from fedss.errors import FedssError
-from fedss.progress import say
+from fedss.cli.failures import explained, prepare_process
 
 # heading -> command -> (module that defines it, summary)
 COMMANDS = {
@@ -77,25 +74,13 @@ class LazyGroup(click.Group):
         # Start-up makes many objects and no garbage, and the process's end frees all at once.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
-        if isinstance(sys.stdout, io.TextIOWrapper):  # not every console has ε
-            sys.stdout.reconfigure(errors="backslashreplace")
-        try:
+        with explained():
             return super().invoke(ctx)
-        except FedssError as error:
-            say(str(error) if error.exit_code == 75 else f"Error: {error}")
-            sys.exit(error.exit_code)
-        except UnicodeEncodeError:
-            say("Error: a name on the command line is not valid text. Type it again in UTF-8.")
-            sys.exit(65)
-        except BrokenPipeError:
-            raise  # click ends quietly when the reader of a pipe has gone
-        except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            say(f"Error: {place}{error.strerror or error}. Put that right, and run this again.")
-            sys.exit(74)
-        except KeyboardInterrupt:
-            say("Stopped. Nothing is lost: run the same command to go on.")
-            sys.exit(130)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        prepare_process()
+        with explained():  # --help and --version print from here
+            return super().parse_args(ctx, args)
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

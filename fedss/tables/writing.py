@@ -90,7 +90,7 @@ def write_csv(batches: Iterable[Any], out: PathLike | None) -> None:
     source = (first.schema.metadata or {}).get(b"source")
     if source and Path(out).exists() and Path(out).samefile(os.fsdecode(source)):
         raise InputError(f"{out} is the input, and would be overwritten. Choose another name.")
-    with replacing(out) as file:
+    with replacing(out, secret=True) as file:
         _write(file, first, batches)
 
 

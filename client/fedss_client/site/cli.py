@@ -1,7 +1,6 @@
 """A site's commands."""
 
 import json
-import signal
 from typing import Any
 
 import click
@@ -38,7 +37,6 @@ def contribute(**options: Any) -> None:
     """
     from fedss_client.site import contributing
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     result = contributing.contribute(**options)
     click.echo(result)
     if isinstance(result, str):
