@@ -42,9 +42,6 @@ class Connection(sqlite3.Connection):
         self.pending += f"{' '.join(statement.split())[:60]} {plain}; "
         return run() if self.in_transaction else self.committing(run)
 
-    def __exit__(self, *error):
-        return self.committing(lambda: super(Connection, self).__exit__(*error))
-
     def committing(self, action):
         step, self.pending = self.pending, ""
         return around(step, action) if step else action()

@@ -14,7 +14,8 @@ ROOT = Path(__file__).parents[1]
 
 def imports(folder):
     for path in (ROOT / folder).rglob("*.py"):
-        if not path.name.endswith("_pb2_grpc.py"):  # generated stubs, which open nothing
+        # Generated stubs open nothing, and storage.py is the one way to SQLite.
+        if not path.name.endswith("_pb2_grpc.py") and path != ROOT / "fedss" / "storage.py":
             for node in ast.walk(ast.parse(path.read_text("utf-8"))):
                 if isinstance(node, ast.Import):
                     yield from (alias.name.split(".")[0] for alias in node.names)
@@ -26,7 +27,7 @@ def imports(folder):
     ("folder", "forbidden"),
     [
         ("fedss", {"fedss_server", "fedss_client", "socket", "sqlite3", "grpc"}),
-        ("server", {"fedss_client"}),
+        ("server", {"fedss_client", "sqlite3"}),
         ("client", {"fedss_server"}),
     ],
 )

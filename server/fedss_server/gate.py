@@ -1,7 +1,6 @@
 """Who may call: tokens, credentials, roles, and the limit on failed logins."""
 
 import re
-import sqlite3
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
@@ -12,6 +11,7 @@ from google.protobuf.message import DecodeError
 from grpc import StatusCode
 from grpc.aio import ServerInterceptor, ServicerContext
 
+from fedss.storage import Damaged
 from fedss_server.members import Member, Members, digest
 
 FAILED_LOGINS = 20  # from one address, in one window
@@ -39,7 +39,7 @@ def with_status(handler: Handler) -> Handler:
             return await handler(self, request, context)
         except Denied as denied:
             await context.abort(denied.code, str(denied))
-        except (sqlite3.OperationalError, OSError):
+        except (OSError, Damaged):
             await context.abort(StatusCode.UNAVAILABLE, "the aggregator cannot write to its disk")
 
     return cast(Handler, call)

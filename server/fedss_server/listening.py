@@ -1,13 +1,13 @@
 """One aggregator to a folder, and one to a port."""
 
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager
 
 import grpc
 
 from fedss import limits
 from fedss.errors import FedssError
+from fedss.storage import Locked, exclusive
 from fedss.study.folder import StudyFolder
 from fedss.study.invites import split_address
 from fedss_server.authority import Identity
@@ -22,14 +22,10 @@ class AlreadyServed(FedssError):
 
 @contextmanager
 def sole_server(folder: StudyFolder, patience: float = 0.5) -> Iterator[None]:
-    """SQLite's lock works on every platform, and ends with the process, however that ends."""
-    with closing(sqlite3.connect(folder.path / "serve.lock", timeout=patience)) as lock:
+    with ExitStack() as held:
         try:
-            lock.execute("PRAGMA journal_mode = OFF")
-            lock.execute("BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                raise
+            held.enter_context(exclusive(folder.path / "serve.lock", patience))
+        except Locked:
             raise AlreadyServed(
                 f"Another `fedss serve` is already running on {folder.path}. "
                 "See it with `fedss status`, or stop it first."

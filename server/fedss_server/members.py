@@ -7,9 +7,10 @@ from hashlib import sha256
 from pathlib import Path
 
 from fedss.files import write_file
+from fedss.storage import Database
 from fedss.study.folder import StudyFolder
 from fedss.study.invites import DEFAULT_ADDRESS, Invite
-from fedss_server.database import Database
+from fedss_server.database import identity
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,9 @@ class Members:
         """Bring the file of each unused invite up to date, and return those that changed."""
         database, written = self._database, []
         address = database.one("SELECT address FROM server") or DEFAULT_ADDRESS
-        authority, terms = database.identity.authority, database.one("SELECT terms FROM study")
+        authority, terms = identity(database).authority, database.one("SELECT terms FROM study")
         unused = database.run("SELECT name, role, token FROM members WHERE token IS NOT NULL")
-        for name, role, token in unused.fetchall():
+        for name, role, token in unused:
             invite = Invite(name, role, address, authority, token, terms if role == "site" else b"")
             path, content = folder.invite(name), invite.to_bytes()
             if not path.exists() or path.read_bytes() != content:
@@ -90,4 +91,4 @@ class Members:
     def _where(self, column: str, value: object) -> list[Member]:
         fields = ", ".join(Member.__dataclass_fields__)
         statement = f"SELECT {fields} FROM members WHERE {column} = ? ORDER BY name"
-        return [Member(*row) for row in self._database.run(statement, value).fetchall()]
+        return [Member(*row) for row in self._database.run(statement, value)]

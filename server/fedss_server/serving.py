@@ -1,7 +1,6 @@
 """`serve`: the aggregator's process, from its folder to the model and the report."""
 
 import asyncio
-import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
@@ -14,12 +13,13 @@ from grpc_reflection.v1alpha import reflection
 
 from fedss.errors import Cancelled
 from fedss.files import PathLike, write_file
+from fedss.storage import Database
 from fedss.study.config import read_config_text
 from fedss.study.folder import StudyFolder
 from fedss.study.invites import DEFAULT_ADDRESS, split_address
 from fedss.v1.aggregator_pb2_grpc import add_AggregatorServicer_to_server
 from fedss.v1.analyst_pb2_grpc import add_AnalystServicer_to_server
-from fedss_server.database import Database, explained
+from fedss_server.database import identity, open_database
 from fedss_server.gate import Gate
 from fedss_server.listening import default_bind, new_server, sole_server
 from fedss_server.members import Members
@@ -69,7 +69,7 @@ def serve(
     else:
         read_config_text(place.config)  # a mistyped folder gets no files
     # A thread of its own, since a notebook already has an event loop, and Ctrl-C lands in this one.
-    with explained(place.store), sole_server(place), ThreadPoolExecutor(1) as thread:
+    with sole_server(place), ThreadPoolExecutor(1) as thread:
         running = thread.submit(asyncio.run, _serve(options))
         try:
             while not running.done():
@@ -81,7 +81,7 @@ def serve(
 
 async def _serve(options: Options) -> Path | None:
     folder = options.folder
-    with closing(Database(folder.store, create=True)) as database, closing(View()) as view:
+    with closing(open_database(folder, create=True)) as database, closing(View()) as view:
         server = _listen(options, database, view)
         rounds = None if options.modules_only else Rounds(database, view.log)
         gate = Gate(Members(database))
@@ -110,7 +110,7 @@ def _listen(options: Options, database: Database, view: View) -> grpc.aio.Server
     address = options.address or (draft.address if draft else known or DEFAULT_ADDRESS)
     split_address(address, "--address")
     bind = options.bind or default_bind(address)
-    server = new_server(bind, database.identity)
+    server = new_server(bind, identity(database))
     if address != known:
         database.run("UPDATE server SET address = ?", address)
     if draft and draft.study:
@@ -132,7 +132,7 @@ async def _run_study(
             if rounds.ending and not published:
                 await _publish(options.folder, rounds, view)
                 published = True
-        except (sqlite3.OperationalError, OSError) as error:
+        except OSError as error:
             view.log(f"Cannot write in {options.folder.path}: {error}. Free some space.")
             await asyncio.sleep(DISK_RETRY)
         if (

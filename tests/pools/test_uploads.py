@@ -171,7 +171,7 @@ def test_an_upload_past_its_size_or_silent_for_too_long_is_refused(tmp_path, mon
             asyncio.run(receiving.read_rest(Stream(60), store, tmp_path))
 
 
-@pytest.mark.parametrize(("version", "cause"), [(2, "newer fedss"), (0, "is lost")])
+@pytest.mark.parametrize(("version", "cause"), [(2, "newer fedss"), (0, "is damaged")])
 def test_records_that_are_newer_or_lost_stop_the_server_and_cost_no_file(own_hub, version, cause):
     (files := own_hub.served / "pools" / "files").mkdir(parents=True)
     (files / "rows").touch()

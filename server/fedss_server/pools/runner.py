@@ -1,7 +1,6 @@
 """Runs the unfinished jobs, a few at a time, and holds their progress meanwhile."""
 
 import asyncio
-import sqlite3
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -107,7 +106,7 @@ class Runner:
             return
         except Denied as denied:
             code, error = denied.code, str(denied)
-        except (OSError, sqlite3.OperationalError):
+        except OSError:
             code = StatusCode.UNAVAILABLE
             error = (
                 "the aggregator cannot write to its disk, or start a process. Tell its operator."
@@ -117,7 +116,7 @@ class Runner:
             code, error = StatusCode.INTERNAL, "the aggregator failed. Its log has the details."
         self._log(f"Job {order.id} of {order.analyst} has stopped: {error}")
         while True:
-            with suppress(sqlite3.OperationalError):
+            with suppress(OSError):
                 await self._store.do(self._jobs.stop, order.id, code, error, live.progress)
                 return
             await asyncio.sleep(DISK_RETRY)

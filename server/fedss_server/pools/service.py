@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from grpc import StatusCode
 
+from fedss.storage import Database
 from fedss.v1 import analyst_pb2 as wire
-from fedss_server.database import Database, explained
 from fedss_server.gate import Context, Denied, Gate, with_status
 from fedss_server.members import Members
 from fedss_server.pools import limits, receiving
@@ -48,8 +48,7 @@ class AnalystService:
 
     async def resume(self) -> None:
         if self._store.folder.exists():
-            with explained(self._store.path):
-                await self._runner.follow_records()
+            await self._runner.follow_records()
 
     async def close(self) -> None:
         await self._runner.close()

@@ -7,18 +7,16 @@ before its record is committed, and deleted after its record is, so a crash leav
 import asyncio
 import secrets
 import shutil
-import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
-from fedss.errors import InputError
 from fedss.files import sync_folder
+from fedss.storage import Damaged, Database, Format, statements
 
-FORMAT_VERSION = 1
 _TABLES = (
     "pools (id TEXT PRIMARY KEY, name TEXT, columns TEXT)",
     """uploads (
@@ -40,7 +38,7 @@ class Store:
         self.path = self.folder / "pools.db"
         self.files, self._scratch = self.folder / "files", self.folder / "scratch"
         self._thread = ThreadPoolExecutor(1)
-        self._connection: sqlite3.Connection | None = None
+        self._database: Database | None = None
 
     async def do(self, work: Callable[..., Result], *arguments: Any) -> Result:
         return await asyncio.wrap_future(self._thread.submit(work, *arguments))
@@ -59,17 +57,14 @@ class Store:
 
     def close(self) -> None:
         self._thread.shutdown()
-        if self._connection:
-            self._connection.close()
+        if self._database:
+            self._database.close()
 
     def run(self, statement: str, *values: Any) -> list[Any]:
-        return self._opened().execute(statement, values).fetchall()
+        return self._opened().run(statement, *values)
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        self.run("BEGIN IMMEDIATE")
-        with self._opened():
-            yield
+    def transaction(self) -> AbstractContextManager[None]:
+        return self._opened().transaction()
 
     @contextmanager
     def keeping(self, written: Path) -> Iterator[str]:
@@ -84,36 +79,24 @@ class Store:
             with suppress(OSError):  # a stray, until the next start
                 (self.files / name).unlink()
 
-    def _opened(self) -> sqlite3.Connection:
+    def _opened(self) -> Database:
         """On first use, since most studies have no analyst."""
-        if self._connection is None:
+        if self._database is None:
             self.folder.mkdir(0o700, exist_ok=True)
-            connection = sqlite3.connect(
-                self.path, timeout=30, isolation_level=None, check_same_thread=False
-            )
-            self._prepare(connection)
-            self._sweep(connection)
-            self._connection = connection
-        return self._connection
+            cure = f"Put it back, or move {self.folder} away to start with no pools."
+            if not self.path.exists() and any(self.files.glob("*")):  # they would be swept away
+                raise Damaged(f"{self.path} is lost. {cure}")
+            tables = statements(*(f"CREATE TABLE {table}" for table in _TABLES))
+            database = Database(self.path, Format([tables], cure))
+            self._sweep(database)
+            self._database = database
+        return self._database
 
-    def _prepare(self, connection: sqlite3.Connection) -> None:
-        [(version,)] = connection.execute("PRAGMA user_version")
-        if version > FORMAT_VERSION:
-            raise InputError(f"{self.path} was written by a newer fedss. Upgrade fedss.")
-        connection.execute("PRAGMA synchronous = FULL")
-        if not version:
-            if self.files.exists() and any(self.files.iterdir()):  # they would be swept away
-                raise InputError(f"{self.path} is lost. Put it back, or move {self.files} away.")
-            tables = "".join(f"CREATE TABLE {table};" for table in _TABLES)
-            connection.executescript(
-                f"BEGIN; {tables} PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
-            )
-
-    def _sweep(self, connection: sqlite3.Connection) -> None:
+    def _sweep(self, database: Database) -> None:
         shutil.rmtree(self._scratch, ignore_errors=True)
         for folder in self._scratch, self.files:
             folder.mkdir(exist_ok=True)
-        recorded = connection.execute("SELECT file FROM uploads UNION SELECT file FROM jobs")
+        recorded = database.run("SELECT file FROM uploads UNION SELECT file FROM jobs")
         known = {name for (name,) in recorded}
         self.delete([path.name for path in self.files.iterdir() if path.name not in known])
 

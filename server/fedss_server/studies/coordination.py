@@ -8,9 +8,10 @@ from typing import Any
 from fedss import limits
 from fedss.errors import InputError
 from fedss.files import PathLike
+from fedss.storage import Database
 from fedss.study.folder import StudyFolder
 from fedss.study.terms import check_name
-from fedss_server.database import Database, explained
+from fedss_server.database import open_database
 from fedss_server.listening import is_served
 from fedss_server.members import Member, Members
 from fedss_server.studies.records import Records
@@ -83,8 +84,7 @@ def cancel(folder: PathLike = ".", *, reason: str = "") -> None:
 
 @contextmanager
 def _opened(folder: PathLike) -> Iterator[Database]:
-    path = StudyFolder(Path(folder)).store
-    with explained(path), closing(Database(path)) as database, database.transaction():
+    with closing(open_database(StudyFolder(Path(folder)))) as database, database.transaction():
         yield database
 
 
@@ -96,7 +96,7 @@ def _prepare(place: StudyFolder) -> None:
     if place.config.exists():
         address = parse_config(read_config_text(place.config), place.config).address
     place.path.mkdir(parents=True, exist_ok=True)
-    with explained(place.store), closing(Database(place.store, create=True)) as database:
+    with closing(open_database(place, create=True)) as database:
         database.run("UPDATE server SET address = ? WHERE address IS NULL", address)
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from fedss.errors import InputError
 from fedss.files import write_file
+from fedss.storage import Database
 from fedss.study.config import parse_config, read_config_text, study_from
 from fedss.study.folder import StudyFolder
 from fedss.study.frozen import Study
-from fedss_server.database import Database
 from fedss_server.members import Members
 from fedss_server.studies.records import Records
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from fedss.storage import Database
 from fedss.study.frozen import Study
 from fedss.study.terms import Terms
 from fedss.summary.query import Query
-from fedss_server.database import Database
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Records:
         return Study.from_bytes(self._database.one("SELECT content FROM study"))
 
     def latest_round(self) -> Round | None:
-        rows = self._database.run("SELECT * FROM rounds ORDER BY number DESC LIMIT 1").fetchall()
+        rows = self._database.run("SELECT * FROM rounds ORDER BY number DESC LIMIT 1")
         return Round(*rows[0]) if rows else None
 
     def open_round(self, number: int, state: bytes, query: Query) -> None:
@@ -78,7 +78,7 @@ class Records:
         return (words for (words,) in rows)
 
     def ending(self) -> Ending | None:
-        rows = self._database.run("SELECT ended_at, reason FROM ending").fetchall()
+        rows = self._database.run("SELECT ended_at, reason FROM ending")
         return Ending(*rows[0]) if rows else None
 
     def end(self, *, model: bytes | None = None, reason: str | None = None) -> None:

@@ -11,13 +11,13 @@ from grpc import StatusCode
 from fedss import limits
 from fedss.models import new_model
 from fedss.privacy.masks import WORD, unmasked_total
+from fedss.storage import Database
 from fedss.summary import analysis
 from fedss.summary.features import Features
 from fedss.summary.query import Query
 from fedss.summary.statistics import Count
 from fedss.v1 import aggregator_pb2 as wire
 from fedss.v1 import query_pb2
-from fedss_server.database import Database
 from fedss_server.gate import Denied
 from fedss_server.members import Members
 from fedss_server.studies.records import Records, Round

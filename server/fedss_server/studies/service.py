@@ -6,10 +6,10 @@ from grpc import StatusCode
 
 from fedss.errors import InputError
 from fedss.privacy.masks import new_private_key, shared_secret
+from fedss.storage import Database
 from fedss.study.invites import PROTOCOL_VERSION
 from fedss.v1 import aggregator_pb2 as wire
 from fedss.v1.aggregator_pb2_grpc import AggregatorServicer
-from fedss_server.database import Database
 from fedss_server.gate import Context, Denied, Gate, with_status
 from fedss_server.members import Members
 from fedss_server.studies.rounds import Rounds

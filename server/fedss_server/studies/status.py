@@ -4,7 +4,7 @@ import time
 from datetime import UTC, datetime
 from typing import Any
 
-from fedss_server.database import Database
+from fedss.storage import Database
 from fedss_server.members import Members
 from fedss_server.studies.records import Records
 
