@@ -14,7 +14,8 @@ Code = grpc.StatusCode
 _PASSING = {Code.UNAVAILABLE, Code.DEADLINE_EXCEEDED, Code.CANCELLED}
 # gRPC gives these causes only in words.
 _NOT_TRUSTED = re.compile("certificate|BAD_SIGNATURE|create security handshaker", re.IGNORECASE)
-_NO_NAME = re.compile("DNS resolution failed|errors resolving")
+_OUT_OF_DATE = re.compile("certificate (has expired|is not yet valid)")
+_NO_NAME = re.compile("DNS resolution failed|errors resolving|lookup failed")
 
 
 class Unreachable(ConnectionFailed):
@@ -67,11 +68,17 @@ class Connection:
     def explained(self, error: grpc.RpcError) -> ConnectionFailed:
         code, details = error.code(), (error.details() or "")[:1000]
         there = f"The aggregator at {self.address}"
+        if code == Code.UNAVAILABLE and (dated := _OUT_OF_DATE.search(details)):
+            return ConnectionFailed(
+                f"By this machine's clock, the aggregator's {dated[0]}, so nothing was sent. "
+                "Check this machine's date. If it is right, tell the coordinator: the aggregator's "
+                "was wrong when it was first served."
+            )
         if code == Code.UNAVAILABLE and _NOT_TRUSTED.search(details):
             return ConnectionFailed(
                 f"The server at {self.address} has the wrong authority: its certificate is not the "
-                "one that the invite pins, so nothing was sent. Check the address and this "
-                "machine's date, and that no proxy inspects TLS; or ask for the current invite."
+                "one that the invite pins, so nothing was sent. Check the address, and that "
+                "no proxy inspects TLS; or ask for the current invite."
             )
         if refused := re.search(r"proxy returned response code (40[37])", details):
             return ConnectionFailed(

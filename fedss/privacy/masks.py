@@ -1,7 +1,7 @@
 """The secure sum: masks that hide each site's integers, and cancel over the whole cohort."""
 
 from base64 import b32encode
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from hashlib import sha256
 
 import numpy as np
@@ -46,16 +46,29 @@ def fingerprint(study_hash: bytes, cohort: Cohort) -> str:
 
 
 class Masks:
-    """One site's masks. Of a pair, the site whose name sorts first adds; the other subtracts."""
+    """One site's masks. Of a pair, the site whose name sorts first adds; the other subtracts.
 
-    def __init__(self, study_hash: bytes, cohort: Cohort, site: str, private_key: bytes) -> None:
+    They are bound to the study, its first cohort and who was dropped. Those three fix h, so the
+    masks of two sites cancel only if both have worked out the same share of the noise.
+    """
+
+    def __init__(
+        self,
+        study_hash: bytes,
+        cohort: Cohort,
+        site: str,
+        private_key: bytes,
+        dropped: Collection[str] = (),
+    ) -> None:
         self._context = b"fedss/v1/mask" + study_hash + cohort_hash(study_hash, cohort)
+        if dropped:
+            self._context += sha256(_names_hash(*dropped)).digest()
         # Two spellings of one X25519 key give one secret. Without the pair's names, a site that
         # copied another's key would make a third site's two masks cancel each other.
         self._pairs = [
             (site < name, shared_secret(private_key, key), _names_hash(site, name))
             for name, key in cohort.items()
-            if name != site
+            if name != site and name not in dropped
         ]
 
     def apply(self, round_number: int, query_hash: bytes, sums: Integers) -> bytes:

@@ -12,6 +12,12 @@ from tests.federation import eventually, finished, free_address
 from tests.proxy import Relay
 
 
+def explained(details):
+    error = grpc.RpcError()
+    error.code, error.details = lambda: grpc.StatusCode.UNAVAILABLE, lambda: details
+    return Connection(Invite("north", "site", "host:1", "", ""), "").explained(error)
+
+
 def test_a_site_started_before_the_aggregator_waits_and_says_why(federation):
     federation.init().serve().kill()
     assert "connection refused" in finished(federation.contribute("north", "--wait", 0.2), code=75)
@@ -70,6 +76,20 @@ def test_a_failing_proxy_is_named_without_its_password(federation, monkeypatch):
             federation.take_part("north", wait=0)
 
 
+@pytest.mark.parametrize("cause", ["certificate has expired", "certificate is not yet valid"])
+def test_a_certificates_date_is_not_called_a_wrong_authority(cause):
+    found = explained(f"Tls handshake failed: CERTIFICATE_VERIFY_FAILED: {cause}: OK")
+    assert cause in str(found)
+    assert "authority" not in str(found)
+
+
+def test_the_systems_resolver_finds_the_aggregator_by_name(federation):
+    federation.init().serve()
+    named = federation.address.replace("127.0.0.1", "localhost")
+    site = federation.contribute("north", "--wait", 0, FEDSS_ADDRESS=named)
+    assert f"Joined at {named}" in finished(site, code=75)
+
+
 def test_another_protocol_version_is_named(federation, monkeypatch):
     federation.init().serve()
     monkeypatch.setattr("fedss_client.site.session.PROTOCOL_VERSION", 3)
@@ -82,12 +102,11 @@ def test_another_protocol_version_is_named(federation, monkeypatch):
     [
         "DNS resolution failed for host:1: Domain name not found",
         "errors resolving host:1: [field:hostname lookup error:address lookup failed for host:1]",
+        "Address lookup failed for host:1 os_error: Name or service not known syscall: getaddrinfo",
     ],
 )
 def test_a_name_that_is_not_found_is_named(details):
     """From gRPC's own wording, since a real lookup would leave this machine."""
-    error = grpc.RpcError()
-    error.code, error.details = lambda: grpc.StatusCode.UNAVAILABLE, lambda: details
-    found = Connection(Invite("north", "site", "host:1", "", ""), "").explained(error)
+    found = explained(details)
     assert isinstance(found, Unreachable)
     assert "name not found" in str(found)

@@ -15,8 +15,8 @@ def cohort_of(size):
     return {name: public_key_of(KEYS[name]) for name in list(KEYS)[:size]}
 
 
-def masked(site, sums, *, size=3, study=STUDY, number=1, query=QUERY):
-    masks = Masks(study, cohort_of(size), site, KEYS[site])
+def masked(site, sums, *, size=3, study=STUDY, number=1, query=QUERY, dropped=()):
+    masks = Masks(study, cohort_of(size), site, KEYS[site], dropped)
     return masks.apply(number, query, np.array(sums, np.int64))
 
 
@@ -39,6 +39,19 @@ def test_a_site_that_was_shown_something_else_spoils_the_total(other):
     sent = [masked("site-0", [5], **other), masked("site-1", [5]), masked("site-2", [5])]
     assert unmasked_total(sent) is None
     assert sum(int.from_bytes(words[:8], "little") for words in sent) % 2**64 != 15
+
+
+@given(st.permutations(list(KEYS)), st.integers(1, 6))
+def test_the_masks_of_those_who_are_left_cancel(names, lost):
+    sent = [masked(site, [1], size=8, dropped=names[:lost]) for site in names[lost:]]
+    assert unmasked_total(sent).tolist() == [8 - lost]
+
+
+@pytest.mark.parametrize("view", [{"size": 3}, {"size": 5, "dropped": ["site-3", "site-4"]}])
+def test_the_same_sites_reached_by_another_way_do_not_cancel(view):
+    """Their h may differ, so that together they would add too little noise."""
+    sent = [masked(f"site-{number}", [5], size=4, dropped=["site-3"]) for number in (1, 2)]
+    assert unmasked_total([*sent, masked("site-0", [5], **view)]) is None
 
 
 def test_masked_zeros_look_uniform():
