@@ -11,10 +11,11 @@ from fedss.arrays import Vector
 from fedss.counts.formula import Part, Variable, parse_terms, split_formula
 from fedss.counts.groups import Answers, group_answers, labels
 from fedss.counts.places import BadValue
-from fedss.counts.terms import Cells, level_order
+from fedss.counts.terms import Cells
 from fedss.errors import InputError
 from fedss.tables.columns import Labels, column_names, one_spelling, read_columns
 from fedss.tables.filemap import FileMap
+from fedss.tables.order import level_order
 from fedss.tables.schema import Column
 from fedss.tables.spelling import name_key
 from fedss.v1.counts_pb2 import CountsOptions

@@ -1,7 +1,6 @@
 """From a formula's terms to coefficients, each a product of numbers made from a row's cells."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -68,14 +67,6 @@ class Cells:
 
     def offset(self, factors: Sequence[Factor]) -> Vector | None:
         return reduce(np.add, map(self.factor, factors)) if factors else None
-
-
-def level_order(level: str) -> list[tuple[float, str]]:
-    """Alphabetical, with numbers by value, so that the reference does not depend on row order."""
-    if re.fullmatch(r"-?\d+(\.\d+)?", level):
-        return [(float(level), level)]
-    pieces = re.findall(r"(\d+)|(\D+)", level.casefold())
-    return [*((float(digits or math.inf), text) for digits, text in pieces), (-math.inf, level)]
 
 
 def expand(part: Part, columns: Sequence[Column]) -> list[Product]:

@@ -16,6 +16,7 @@ from fedss.errors import InputError
 from fedss.tables import identifiers
 from fedss.tables.columns import Labels, WholeColumn, load_columns, stream_columns
 from fedss.tables.filemap import FileMap
+from fedss.tables.order import in_order
 from fedss.tables.public import screened
 from fedss.tables.schema import Column
 from fedss.tables.source import open_table
@@ -41,7 +42,7 @@ def point_columns(
             levels[name] = found[name] | levels[name]
     columns = []
     for name in categorical:
-        own = tuple(level for _, level in sorted(levels.get(name, {}).items()))
+        own = in_order(levels.get(name, {}).values())
         if len(own) == 1 and not names:
             notes.append(f"Left out {quoted(name)}: it has one value.")
         else:

@@ -16,6 +16,7 @@ from fedss.tables import identifiers
 from fedss.tables.cells import distinct
 from fedss.tables.columns import Labels, WholeColumn, load_columns, stream_columns
 from fedss.tables.filemap import FileMap
+from fedss.tables.order import in_order
 from fedss.tables.public import screened
 from fedss.tables.rows import RowReader
 from fedss.tables.schema import Column, Schema
@@ -139,7 +140,7 @@ def _levels(sources: Sequence[Mapped], names: list[str]) -> dict[str, tuple[str,
                 raise InputError(
                     f"{quoted(name)} has over {MAX_LEVELS:,} levels. Group them, or leave it out."
                 )
-    return {name: tuple(own[key] for key in sorted(own)) for name, own in seen.items()}
+    return {name: in_order(own.values()) for name, own in seen.items()}
 
 
 def _no_predictor(notes: list[str]) -> InputError:

@@ -93,7 +93,7 @@ def load_map(path: PathLike | None) -> FileMap:
         return FileMap()
     import tomllib
 
-    from fedss.tables.decoding import decoded
+    from fedss.tables.formats.decoding import decoded
 
     content = decoded(read_file(path, "a map", MAX_MAP_BYTES), str(path))
     try:

@@ -30,7 +30,7 @@ def open_table(source: Any, expected: Sequence[str] = (), file_map: FileMap | No
         own = [file_map.column(name).name or name for name in expected]
         table = _open_file(Path(source), own, file_map)
     else:
-        from fedss.tables.frames import open_frame
+        from fedss.tables.formats.frames import open_frame
 
         table = open_frame(source)
     check_width(table.name, len(table.header))
@@ -43,18 +43,18 @@ def open_table(source: Any, expected: Sequence[str] = (), file_map: FileMap | No
 def _open_file(path: Path, expected: Sequence[str], file_map: FileMap) -> Table:
     kind = _format(path)
     if kind == "text":
-        from fedss.tables.delimited import open_delimited
+        from fedss.tables.formats.delimited import open_delimited
 
         return open_delimited(path, expected, file_map)
     if kind == "workbook":
-        from fedss.tables.workbooks import open_workbook
+        from fedss.tables.formats.workbooks import open_workbook
 
         return open_workbook(path, expected, file_map)
     if kind == "parquet":
-        from fedss.tables.frames import open_parquet
+        from fedss.tables.formats.frames import open_parquet
 
         return open_parquet(path)
-    from fedss.tables.statfiles import open_statistics
+    from fedss.tables.formats.statfiles import open_statistics
 
     return open_statistics(path, kind)
 

@@ -20,8 +20,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from fedss.errors import InputError
-from fedss.tables import delimited, statfiles, workbooks
 from fedss.tables.columns import column_names, read_columns
+from fedss.tables.formats import delimited, statfiles, workbooks
 from fedss.tables.source import open_table
 
 HEADER = "age,body_weight,pain,died\n"

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from fedss.errors import InputError
-from fedss.tables import delimited
 from fedss.tables.columns import read_columns, stream_columns
 from fedss.tables.filemap import FileMap
+from fedss.tables.formats import delimited
 
 
 @pytest.fixture

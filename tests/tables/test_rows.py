@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fedss.errors import InputError
-from fedss.tables import delimited
+from fedss.tables.formats import delimited
 from fedss.tables.rows import RowReader
 from fedss.tables.schema import Column, Schema
 

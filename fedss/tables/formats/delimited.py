@@ -14,11 +14,11 @@ import pyarrow as pa
 from pyarrow import csv
 
 from fedss.errors import InputError
-from fedss.tables.body import MAX_FOOTER_ROWS, Ragged, data_rows
-from fedss.tables.decoding import utf8_pieces
 from fedss.tables.filemap import FileMap
-from fedss.tables.header import HEAD_ROWS, Grid, Header, find_header, require_names
-from fedss.tables.lines import MAX_ROW_BYTES, Lines, too_long, whole_rows
+from fedss.tables.formats.body import MAX_FOOTER_ROWS, Ragged, data_rows
+from fedss.tables.formats.decoding import utf8_pieces
+from fedss.tables.formats.header import HEAD_ROWS, Grid, Header, find_header, require_names
+from fedss.tables.formats.lines import MAX_ROW_BYTES, Lines, too_long, whole_rows
 from fedss.tables.table import MAX_COLUMNS, Block, Table, check_width
 
 PIECE_BYTES = 2**22

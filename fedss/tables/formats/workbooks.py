@@ -18,10 +18,10 @@ from python_calamine import (
 )
 
 from fedss.errors import InputError
-from fedss.tables.body import Ragged, data_rows
 from fedss.tables.cells import from_objects, spelled
 from fedss.tables.filemap import FileMap
-from fedss.tables.header import HEAD_ROWS, Header, find_header, require_names
+from fedss.tables.formats.body import Ragged, data_rows
+from fedss.tables.formats.header import HEAD_ROWS, Header, find_header, require_names
 from fedss.tables.spelling import folded, listed, quoted
 from fedss.tables.table import Block, Table, block_rows
 
