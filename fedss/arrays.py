@@ -1,5 +1,7 @@
 """The array types, and their form in protobuf messages."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,6 +12,11 @@ Vector = NDArray[np.float64]
 Matrix = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Words = NDArray[np.uint64]
+
+
+def dense(values: Any) -> Any:
+    """A sparse matrix, as a pipeline's encoder gives, filled in. Anything else stays as it is."""
+    return values.toarray() if hasattr(values, "toarray") else values
 
 
 def pack(array: Matrix) -> common_pb2.Matrix:

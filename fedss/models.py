@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Protocol
 
@@ -11,6 +11,7 @@ from google.protobuf.message import DecodeError
 from fedss.errors import InputError
 from fedss.files import PathLike, read_file, write_file
 from fedss.progress import Progress
+from fedss.results import Row, Tabular
 from fedss.v1.model_pb2 import Model
 
 FORMAT_VERSION = 1
@@ -19,26 +20,35 @@ MAX_MODEL_BYTES = 2**30
 Tables = Mapping[str, Sequence[Any]]  # paths or data frames, by role; the main one is "data"
 
 
-@dataclass(frozen=True)
-class Fitted:
+@dataclass(frozen=True, repr=False)
+class Fitted(Tabular):
     """What a module's fit gives, on this machine or on a pool."""
 
     text: str  # for people
     summary: dict[str, Any]  # for --json
-    model: Model = field(repr=False)
+    model: Model  # for `fedss.predict`
 
-    def __str__(self) -> str:
-        return self.text
+    @property
+    def rows(self) -> list[Row]:
+        """A counts model's coefficients; for the other modules, the held-out scores."""
+        return adapter(str(self.model.WhichOneof("kind"))).rows(self.summary)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self.summary.get("notes", ()))
 
 
 class Adapter(Protocol):
-    """What `fedss.KIND.adapter` offers for each kind. A study's model has no `fit`."""
+    """What `fedss.KIND.adapter` offers for each kind. A study's model has no `fit` or `rows`."""
 
     def fit(self, options: Any, tables: Tables, progress: Progress, file_map: Any = None) -> Fitted:
         """`options` is the kind's own message. `file_map` is that of the table "data"."""
 
     def predict(self, model: Model, source: Any, file_map: Any) -> Iterator[Any]:
         """Yield the rows of `fedss predict` as Arrow batches, with a `prediction` column."""
+
+    def rows(self, summary: dict[str, Any]) -> list[Row]:
+        """A fit's JSON as tidy rows."""
 
     def describe(self, model: Model) -> str:
         """The text of `fedss show`."""

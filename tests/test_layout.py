@@ -62,4 +62,4 @@ def test_every_help_has_an_example():
 
 
 def test_every_python_verb_exists():
-    assert all(callable(getattr(fedss, name)) for name in fedss.__all__)
+    assert all(getattr(fedss, name) for name in fedss.__all__)

@@ -59,6 +59,20 @@ def counts() -> None:
     help="Each group's lowest count; the last is open. Default: read from the answers.",
 )
 @click.option("--weights", metavar="COLUMN", help="Sampling weights. Gives sandwich errors.")
+@click.option(
+    "--sampling-weights", metavar="COLUMN", help="As --weights, where they look like frequencies."
+)
+@click.option("--frequencies", metavar="COLUMN", help="How many people gave each row.")
+@click.option("--cluster", metavar="COLUMN", help="Allow for dependence within these, as schools.")
+@click.option(
+    "--wave", metavar="COLUMN", help="Questionnaires whose groups differ. Default: files."
+)
+@click.option(
+    "--lowest",
+    type=click.IntRange(0, 10**9),
+    metavar="COUNT",
+    help="The least count that the sample could hold: 1 for users only. Default: judged.",
+)
 @click.option("--exposure", metavar="COLUMN", help="Time at risk: the mean is proportional to it.")
 def fit(**shared: Any) -> None:
     """Fit a regression to grouped or exact counts, by maximum likelihood.

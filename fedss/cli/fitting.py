@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 import fedss
-from fedss.progress import printable, say
+from fedss.progress import printable
 
 if TYPE_CHECKING:
     from fedss.models import Fitted
@@ -47,23 +47,19 @@ def run_fit(
     out: str | None,
     scheduler: str | None = None,
 ) -> None:
-    from fedss.files import check_output
-    from fedss.models import adapter, save_model
-
     _check_place(data, pools, invite, scheduler, file_map)
-    sides = [] if pools else [path for paths in (side_tables or {}).values() for path in paths]
-    check_output(out, *data, *sides, file_map, invite)
     if pools:
+        from fedss.files import check_output
+
+        check_output(out, invite)
         with fedss.Analyst(invite) as analyst:
             fitted = analyst.fit(kind, pools, side_tables=side_tables, options=options, out=out)
     else:
-        from fedss.tables.filemap import load_map
+        from fedss.fitting import fit_here
 
         cluster = {} if scheduler is None else {"scheduler": scheduler}  # distributions has one
         tables = {"data": data, **(side_tables or {})}
-        fitted = adapter(kind).fit(options, tables, say, load_map(file_map), **cluster)
-        if out:
-            save_model(fitted.model, out)
+        fitted = fit_here(kind, options, tables, file_map, out, **cluster)
     print_fitted(fitted, as_json)
 
 

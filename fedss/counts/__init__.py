@@ -2,12 +2,4 @@
 
 from fedss.lazy import lazy_names
 
-# Named, not imported: the commands do not pay for scikit-learn.
-_EXPORTS = {
-    "GroupedCountRegressor": ".estimator",
-    "fit": ".fitting",
-    "design": ".designing",
-}
-
-__all__ = list(_EXPORTS)
-__getattr__ = lazy_names(__name__, _EXPORTS)
+__getattr__, __dir__ = lazy_names(__name__, __file__)  # listed in __init__.pyi

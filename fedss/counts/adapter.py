@@ -14,6 +14,7 @@ from fedss.counts.terms import Cells
 from fedss.errors import InputError
 from fedss.models import Fitted, Tables
 from fedss.progress import Progress
+from fedss.results import Row
 from fedss.tables.filemap import FileMap
 from fedss.v1.counts_pb2 import CountsOptions
 from fedss.v1.model_pb2 import Model
@@ -36,12 +37,23 @@ def predict(model: Model, source: Any, file_map: Any) -> Iterator[Any]:
     def columns(values: Matrix, _: Any) -> dict[str, Vector]:
         with np.errstate(all="ignore"):  # a missing cell is NaN, and so are its row's results
             eta, second = equation.predictors(Cells(equation.columns, list(values.T), len(values)))
-            mean = families.mean_count(equation.family, eta, second)
+            mean = families.mean_count(equation.family, eta, second, result.groups[0])
             table = families.probabilities(equation.family, eta, second, result.groups)
         table[:, np.isnan(mean)] = np.nan
         return {"prediction": mean, **dict(zip(names, table, strict=True))}
 
     return with_predictions(source, equation.columns, columns, file_map, strict=True)
+
+
+def rows(summary: dict[str, Any]) -> list[Row]:
+    found: list[Row] = []
+    for part, key, ratio in [("mean", "count", "rate_ratio"), ("zero", "zero", "odds_ratio")]:
+        for term, numbers in summary[key].items():
+            renamed = {name.replace(ratio, "ratio"): value for name, value in numbers.items()}
+            found.append({"part": part, "term": term, **renamed})
+    if "alpha" in summary:
+        found.append({"part": "alpha", "term": "alpha", **summary["alpha"]})
+    return found
 
 
 def describe(model: Model) -> str:

@@ -15,17 +15,37 @@ from fedss.counts.priors import Prior, point_prior, uniform_prior
 from fedss.errors import InputError
 from fedss.files import PathLike
 from fedss.models import Fitted, load_model
+from fedss.options import one_of
+from fedss.results import Row, Tabular
 from fedss.text import aligned
 from fedss.v1.model_pb2 import Model
 
 Span = float | tuple[float, float]
 
 
-@dataclass(frozen=True)
-class Design:
+@dataclass(frozen=True, repr=False)
+class Design(Tabular):
     groups: tuple[int, ...]  # each group's lowest count
     text: str  # for people
     summary: dict[str, Any]  # for --json
+
+    @property
+    def rows(self) -> list[Row]:
+        schemes = {"best": self.summary, "given": self.summary.get("compare")}
+        return [
+            {
+                "scheme": name,
+                "answers": ", ".join(own["labels"]),
+                "value": own["value"],
+                "efficiency": own["efficiency"],
+            }
+            for name, own in schemes.items()
+            if own
+        ]
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self.summary["notes"])
 
 
 def design(
@@ -39,14 +59,24 @@ def design(
     zero_alone: bool = False,
     compare: Sequence[int] | None = None,
 ) -> Design:
-    """Find the best grouping into `answers` groups. The arguments are those of the command.
+    """Find the best grouping into `answers` groups. Give one of `mu`, `prior` and `pilot`.
+
+    answers: how many answers to offer.
+    mu: (low, high), a uniform prior on the mean; or one number.
+    p_zero: with `mu`, the same for P(structural zero). The design is then for "zip".
+    prior: a table of points, with the columns mu and, if wanted, p_zero and weight.
+    pilot: a result of `fit`, its model or its file. Its fitted rows are the prior.
+    criterion: minimise the sum of the variances ("A"), their determinant ("D") or the most ("E").
+    zero_alone: keep "0" as an answer of its own.
+    compare: a scheme to set beside the best, by its lowest counts. By default, the pilot's.
 
     >>> design(4, mu=(1, 10), zero_alone=True).groups
     (0, 1, 3, 7)
     """
-    if criterion not in questionnaire.CRITERIA:
-        raise InputError(f'There is no criterion "{criterion}". Choose A, D or E.')
+    one_of(criterion, "criterion", questionnaire.CRITERIA)
     given = None if compare is None else check_groups(compare, "--compare")
+    if given and given[0]:
+        raise InputError("--compare must start at 0: a design is for everyone who is asked.")
     if sum(each is not None for each in (mu, prior, pilot)) != 1:
         raise InputError("Give exactly one of --mu LOW:HIGH, --prior FILE and --pilot MODEL.")
     notes: list[str] = []
@@ -58,7 +88,9 @@ def design(
         belief = _read_prior(prior)
     else:
         belief, result = _read_pilot(pilot.model if isinstance(pilot, Fitted) else pilot)
-        given = given or (None if result.finer_answers else result.groups)
+        given = given or (None if result.finer_answers else tuple(sorted({0, *result.groups})))
+        if result.groups[0]:
+            notes.append("The pilot was truncated, so the share of lower counts is extrapolated.")
         if result.fits_poorly:
             notes.append("The pilot's family fits its answers poorly, so this design may mislead.")
     best = questionnaire.best_scheme(belief, answers, criterion, zero_alone)

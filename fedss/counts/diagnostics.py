@@ -6,40 +6,48 @@ from fedss.counts.families import FAMILIES
 from fedss.counts.groups import Answers, labels
 from fedss.counts.likelihood import Likelihood
 from fedss.counts.newton import NewtonResult
+from fedss.counts.sampling import Sampling
 from fedss.counts.whitening import INTERCEPT
 from fedss.errors import InputError
 
+MAX_LOG_ALPHA = 5.0  # past this, a truncated negative binomial is all but the logarithmic series
 NO_EXCESS_ZEROS = (
     "There are no excess zeros: the answers have no more zeros than a Poisson model gives, so "
     "P(structural zero) runs to 0. Use --family poisson or negbin."
 )
 
 
-def refuse_hopeless(family: str, answers: Answers, parameters: int) -> None:
+def refuse_hopeless(family: str, answers: Answers, sampling: Sampling, parameters: int) -> None:
     """What can be seen before fitting."""
     codes, groups = answers.codes, answers.groups
-    first, last = codes.min(), codes.max()
-    if first == last and answers.low[first] == 0 and answers.high[first] < np.inf:
-        what = "zero" if answers.high[first] == 1 else "in the lowest group"
+    used = np.flatnonzero(np.bincount(codes))
+    low, high = answers.low[used], answers.high[used]
+    if (low == answers.floor[used]).all() and high.max() < np.inf:
+        what = "zero" if high.max() == 1 else "in the lowest group"
         raise InputError(
             f"The answers are all {what}, so the mean has no estimate above 0. Check the answer "
             "column: a model cannot be fitted to all zeros."
         )
-    needed = 2 if family == "poisson" else 3
-    if groups is not None and len(groups) < needed:
-        raise _too_few_groups(
-            family, f"the scheme has only {len(groups)} ({', '.join(labels(groups))})"
-        )
-    if answers.high[first] == np.inf:
+    if high.min() == np.inf and low.min() > 0:
         raise InputError(
             "The answers are all in the open top group, so the mean has no finite estimate "
             "(separation). Check the answer column and --groups."
         )
-    if family == "zip" and answers.low[first] > 0:
+    needed = 2 if family == "poisson" else 3
+    if groups is not None and not answers.waves and len(groups) < needed:
+        raise _too_few_groups(
+            family, f"the scheme has only {len(groups)} ({', '.join(labels(groups))})"
+        )
+    if family == "zip" and low.min() > 0:
         raise InputError("No answer is zero, so there are no excess zeros. Use another --family.")
-    if len(codes) < parameters:
+    if 0 < sampling.cluster_count <= parameters:
         raise InputError(
-            f"There are too few rows: {len(codes)} for {parameters} parameters. "
+            f"There are too few clusters: {sampling.cluster_count} for {parameters} parameters. "
+            "Give smaller clusters, or drop terms."
+        )
+    if (people := sampling.people(len(codes))) < parameters:
+        raise InputError(
+            f"There are too few rows: {people} for {parameters} parameters. "
             "Drop terms, or add rows."
         )
 
@@ -49,6 +57,12 @@ def explain(likelihood: Likelihood, result: NewtonResult) -> InputError:
     family, used = likelihood.family, len(np.unique(likelihood.answers.codes))
     if family != "poisson" and used < 3:
         return _too_few_groups(family, f"the answers fall in only {used}")
+    if family == "negbin" and likelihood.answers.floor.all() and result.theta[-1] > MAX_LOG_ALPHA:
+        return InputError(
+            "The answers are more spread than any truncated negative binomial: alpha runs to "
+            "infinity and the mean to 0. Add the rows of those who answered zero, or use "
+            "--family poisson."
+        )
     if result.outcome == "stalled":
         return InputError(
             "The fit did not converge: no maximum of the likelihood was found. Look for extreme "

@@ -45,7 +45,18 @@ def ranges(groups: Sequence[int]) -> list[Range]:
     return [Range(low, high) for low, high in pairwise([*groups, math.inf])]
 
 
-def derivatives(family: str, eta: Vector, second: Any, answer: Range | Exact) -> Derivatives:
+def derivatives(
+    family: str, eta: Vector, second: Any, answer: Range | Exact, lowest: float = 0
+) -> Derivatives:
+    """Those of log P(answer | count >= lowest), for each row."""
+    if lowest:
+        own = derivatives(family, eta, second, answer)
+        seen = derivatives(family, eta, second, Range(lowest, math.inf))
+        scores, curvature = (
+            [None if a is None else a - b for a, b in zip(mine, theirs, strict=True)]
+            for mine, theirs in [(own.scores, seen.scores), (own.curvature, seen.curvature)]
+        )
+        return Derivatives(own.log - seen.log, scores, curvature)
     if family == "negbin":
         return _dispersed(eta, second, answer)
     plain = _in_mean(Poisson(eta), answer)
@@ -182,16 +193,36 @@ def _alpha_information(counts: NegativeBinomial) -> Any:
     return np.polynomial.Chebyshev.interpolate(integral, degree, span)(eta)
 
 
-def probabilities(family: str, eta: Vector, second: Any, groups: Sequence[int]) -> Matrix:
-    """The probability of each group (down) for each row (across)."""
-    counts = NegativeBinomial(eta, math.exp(second)) if family == "negbin" else Poisson(eta)
-    table = np.exp([log_range(counts, *answer) for answer in ranges(groups)])
-    if family == "zip":
+def probabilities(
+    family: str, eta: Vector, second: Any, groups: Sequence[int], lowest: float | None = None
+) -> Matrix:
+    """The probability of each group (down) for each row (across), given count >= lowest.
+
+    `lowest` is by default where the groups start.
+    """
+    lowest = groups[0] if lowest is None else lowest
+    counts = _counts(family, eta, second)
+    seen = log_range(counts, lowest, math.inf)
+    table = np.zeros((len(groups), len(eta)))
+    for row, (low, high) in zip(table, ranges(groups), strict=True):
+        if high > lowest:
+            row[:] = np.exp(log_range(counts, max(low, lowest), high) - seen)
+    if family == "zip" and not lowest:
         table *= special.expit(-second)
         table[0] += special.expit(second)
     return table
 
 
-def mean_count(family: str, eta: Vector, second: Any) -> Any:
+def mean_count(family: str, eta: Vector, second: Any, lowest: float = 0) -> Any:
+    """E[count | count >= lowest]."""
     with np.errstate(over="ignore"):
-        return np.exp(eta) * (special.expit(-second) if family == "zip" else 1)
+        if not lowest:
+            return np.exp(eta) * (special.expit(-second) if family == "zip" else 1)
+        # The tail's score is the mean of its counts' scores, (count - mean) / (1 + alpha mean).
+        counts = _counts(family, eta, second)
+        (score,) = _in_mean(counts, Range(lowest, math.inf)).scores
+        return np.exp(eta) + (1 + counts.alpha * counts.mean) * score
+
+
+def _counts(family: str, eta: Vector, second: Any) -> Counts:
+    return NegativeBinomial(eta, math.exp(second)) if family == "negbin" else Poisson(eta)

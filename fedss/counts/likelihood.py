@@ -52,8 +52,8 @@ class Likelihood:
         return eta, float(np.clip(theta[-1], -50, 50)) if self.family == "negbin" else None
 
     def at(self, theta: Vector) -> Evaluation:
-        def work(rows: slice, answer: Range | Exact) -> Evaluation:
-            found = families.derivatives(self.family, *self.predictors(theta, rows), answer)
+        def work(rows: slice, answer: Range | Exact, lowest: float) -> Evaluation:
+            found = families.derivatives(self.family, *self.predictors(theta, rows), answer, lowest)
             gradient = [
                 basis.values[:, rows] @ self._weighted(score, rows)
                 for basis, score in zip(self.bases, found.scores, strict=True)
@@ -64,7 +64,7 @@ class Likelihood:
         return Evaluation(*self._total(work, self._tiles))
 
     def information(self, theta: Vector) -> Matrix:
-        """The expected Fisher information, equation 4.6."""
+        """The expected Fisher information, equation 4.6: for one scheme, untruncated."""
 
         def work(rows: slice) -> list[Matrix]:
             eta, second = self.predictors(theta, rows)
@@ -74,21 +74,15 @@ class Likelihood:
         total: Matrix = self._total(work, self._blocks)[0]
         return total
 
-    def score_spread(self, theta: Vector) -> Matrix:
-        """The sum of the weighted scores' outer products: the filling of the sandwich."""
-
-        def work(rows: slice, answer: Range | Exact) -> list[Matrix]:
-            found = families.derivatives(self.family, *self.predictors(theta, rows), answer)
-            scores = np.vstack(
-                [
-                    basis.values[:, rows] * self._weighted(score, rows)
-                    for basis, score in zip(self.bases, found.scores, strict=True)
-                ]
-            )
-            return [scores @ scores.T]
-
-        total: Matrix = self._total(work, self._tiles)[0]
-        return total
+    def scores(self, theta: Vector) -> Iterator[tuple[slice, Matrix]]:
+        """Some rows at a time, with their weighted scores: a column for each row."""
+        for rows, answer, lowest in self._tiles:
+            with np.errstate(all="ignore"):
+                found = families.derivatives(
+                    self.family, *self.predictors(theta, rows), answer, lowest
+                )
+            parts = zip(self.bases, found.scores, strict=True)
+            yield rows, np.vstack([b.values[:, rows] * self._weighted(s, rows) for b, s in parts])
 
     def _weighted(self, values: Vector, rows: slice) -> Vector:
         return values if self.weights is None else values * self.weights[rows]
@@ -123,20 +117,23 @@ class Likelihood:
         return [(rows,) for rows in _cut(0, len(self.answers.codes))]
 
     @cached_property
-    def _tiles(self) -> list[tuple[slice, Range | Exact]]:
+    def _tiles(self) -> list[tuple[slice, Range | Exact, float]]:
         codes, low, high = self.answers.codes, self.answers.low, self.answers.high
+        floor = self.answers.floor
         exact = (high - low == 1) & (low > 0)
         # Neighbouring exact counts share a run. Every other answer has its own.
-        firsts = np.flatnonzero(np.append(True, ~(exact[1:] & exact[:-1])))
+        firsts = np.flatnonzero(
+            np.append(True, ~(exact[1:] & exact[:-1] & (floor[1:] == floor[:-1])))
+        )
         edges = np.append(np.searchsorted(codes, firsts), len(codes)).tolist()
-        tiles: list[tuple[slice, Range | Exact]] = []
+        tiles: list[tuple[slice, Range | Exact, float]] = []
         for code, start, stop in zip(firsts, edges, edges[1:], strict=False):
             for rows in _cut(start, stop):
                 least, most = codes[rows.start], codes[rows.stop - 1]
+                answer: Range | Exact = Range(float(low[code]), float(high[code]))
                 if exact[code]:
-                    tiles.append((rows, Exact(low[least : most + 1], codes[rows] - least)))
-                else:
-                    tiles.append((rows, Range(float(low[code]), float(high[code]))))
+                    answer = Exact(low[least : most + 1], codes[rows] - least)
+                tiles.append((rows, answer, float(floor[code])))
         return tiles
 
 

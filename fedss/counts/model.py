@@ -66,6 +66,8 @@ class Result:
     null_log_likelihood: float
     notes: tuple[str, ...]
     pilot: Matrix
+    standard_errors: str
+    clusters: int
 
     @property
     def fits_poorly(self) -> bool:
@@ -106,6 +108,7 @@ def from_message(message: CountsModel) -> Result:
         _require(len(groups) <= MAX_SHOWN and all(0 <= share < 1.01 for share in shares), "groups")
         logs = message.log_likelihood, message.null_log_likelihood
         _require(message.rows > 0 and all(-math.inf < log < 0 for log in logs), "statistics")
+        _require(message.clusters != 1, "clusters")
         return Result(
             message.options,
             _equation(message),
@@ -117,6 +120,9 @@ def from_message(message: CountsModel) -> Result:
             *logs,
             tuple(message.notes),
             unpack(message.pilot, "its pilot", rows=3),
+            message.standard_errors
+            or ("sandwich" if message.options.weights else "expected information"),
+            message.clusters,
         )
 
 

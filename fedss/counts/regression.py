@@ -1,27 +1,32 @@
 """Maximum likelihood for grouped counts, from columns of numbers to estimates."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from fedss.arrays import Matrix, Vector
-from fedss.counts import diagnostics
+from fedss.counts import diagnostics, families
 from fedss.counts.families import FAMILIES
 from fedss.counts.groups import Answers
 from fedss.counts.likelihood import Likelihood, row_order
 from fedss.counts.newton import NewtonResult, maximise
+from fedss.counts.sampling import Sampling
 from fedss.counts.whitening import Predictors, constant_basis, whiten
 from fedss.errors import InputError
+from fedss.options import one_of
 
 FLAT = 25.0  # a curvature at which a standardised coefficient has a standard error of 0.2
+UNSEEN = -math.log(0.001)  # where this many are expected, to see none has a chance of 0.001
 
 
 @dataclass(frozen=True)
 class Estimates:
     """The count part's coefficients, then the zero part's or log(alpha)."""
 
+    answers: Answers  # as they were fitted, which may be truncated
     count: Vector
     second: Vector
     covariance: Matrix
@@ -30,8 +35,7 @@ class Estimates:
 
 
 def check_family(family: str) -> None:
-    if family not in FAMILIES:
-        raise InputError(f'There is no family "{family}". Choose poisson, zip or negbin.')
+    one_of(family, "family", FAMILIES)
 
 
 def criteria(log: float, null_log: float, parameters: int, rows: int) -> dict[str, float]:
@@ -46,25 +50,51 @@ def estimate(
     family: str,
     answers: Answers,
     count: Predictors,
-    zero: Predictors | None = None,
-    weights: Vector | None = None,
-    offset: Vector | None = None,
+    zero: Predictors | None,
+    sampling: Sampling,
+    offset: Vector | None,
+    detect_truncation: bool,
 ) -> Estimates:
-    """Fit, or raise the cause. `zero` is by default `count`. Weights must be above zero."""
-    zero = zero or count
+    """Fit, or raise the cause. `zero` is by default `count`.
+
+    With `detect_truncation`, answers that lack the zeros which their fit expects are taken to be
+    from a sample that could hold none.
+    """
+    given = count, zero or count, sampling, offset
+    if detect_truncation and family != "zip" and answers.least_given and not answers.floor.any():
+        with suppress(InputError):  # to lack its zeros can be what spoils this fit
+            found = _estimate(family, answers, *given)
+            eta = count.combine(found.count, len(answers.codes)) + (0 if offset is None else offset)
+            second = found.second[0] if family == "negbin" else None
+            first = families.probabilities(family, eta, second, (answers.groups or (0, 1))[:2])[0]
+            if np.average(first, weights=sampling.row_weights) * sampling.people(len(eta)) < UNSEEN:
+                return found
+        answers = answers.truncated(answers.least_given)
+    return _estimate(family, answers, *given)
+
+
+def _estimate(
+    family: str,
+    answers: Answers,
+    count: Predictors,
+    zero: Predictors,
+    sampling: Sampling,
+    offset: Vector | None,
+) -> Estimates:
     extra = {"poisson": 0, "zip": len(zero.terms), "negbin": 1}[family]
-    diagnostics.refuse_hopeless(family, answers, len(count.terms) + extra)
+    diagnostics.refuse_hopeless(family, answers, sampling, len(count.terms) + extra)
     order = row_order(answers)
     bases = [whiten(count, order)]
     if family == "zip":
         bases.append(bases[0] if zero is count else whiten(zero, order))
     elif family == "negbin":
         bases.append(constant_basis(len(order), "alpha"))
+    sampling = sampling.take(order)
     likelihood = Likelihood(
         family,
         replace(answers, codes=answers.codes[order]),
         bases,
-        None if weights is None else weights[order] / weights.mean(),
+        sampling.row_weights,
         None if offset is None else offset[order],
     )
     result, null = _maximum(likelihood)
@@ -73,9 +103,14 @@ def estimate(
     for basis, place in zip(bases, [slice(first), slice(first, None)], strict=False):
         to_terms[place, place] = basis.to_terms
     coefficients = to_terms @ result.theta
-    covariance = to_terms @ _covariance(likelihood, result) @ to_terms.T
+    covariance = to_terms @ _covariance(likelihood, result, sampling) @ to_terms.T
     return Estimates(
-        coefficients[:first], coefficients[first:], covariance, float(result.point.log), null
+        answers,
+        coefficients[:first],
+        coefficients[first:],
+        covariance,
+        float(result.point.log),
+        null,
     )
 
 
@@ -149,19 +184,31 @@ def _guess(reduced: Likelihood) -> tuple[Vector, float]:
         top = reduced.offset.max()
         eta -= top + math.log(np.average(np.exp(reduced.offset - top), weights=weights))
     if reduced.family == "zip":
-        zeros = float(np.average(answers.codes == 0, weights=weights))
+        zeros = float(np.average(answers.low[answers.codes] == 0, weights=weights))
         p = min(max(zeros - (1 - zeros) * math.exp(-mean / (1 - zeros + 1e-12)), 0.05), 0.999)
         return np.array([eta - math.log(1 - p), math.log(p / (1 - p))]), 0.0
     guess = [eta, 0.0] if reduced.family == "negbin" else [eta]
     return np.array(guess), math.log(1e-4 / max(counts.max(), 1))
 
 
-def _covariance(likelihood: Likelihood, result: NewtonResult) -> Any:
-    if likelihood.weights is not None:
+def covariance_kind(answers: Answers, sampling: Sampling) -> str:
+    if sampling.needs_sandwich:
+        return "sandwich"
+    # The expectation is over the groups of one whole scheme.
+    return (
+        "observed information" if answers.waves or answers.floor.any() else "expected information"
+    )
+
+
+def _covariance(likelihood: Likelihood, result: NewtonResult, sampling: Sampling) -> Any:
+    theta, kind = result.theta, covariance_kind(likelihood.answers, sampling)
+    if kind != "expected information":
         # The observed curvature keeps the sandwich right when the family is wrong.
-        bread = np.linalg.inv(likelihood.at(result.theta).curvature)
-        return bread @ likelihood.score_spread(result.theta) @ bread
-    information = likelihood.information(result.theta)
+        bread = np.linalg.inv(likelihood.at(theta).curvature)
+        if kind != "sandwich":
+            return bread
+        return bread @ sampling.score_covariance(likelihood.scores(theta), len(theta)) @ bread
+    information = likelihood.information(theta)
     if not np.isfinite(information).all() or np.linalg.eigvalsh(information)[0] <= 0:
         raise diagnostics.explain(likelihood, result._replace(outcome="stalled"))
     return np.linalg.inv(information)

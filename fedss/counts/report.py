@@ -3,8 +3,9 @@
 import math
 import textwrap
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import Any
+
+from scipy import special
 
 from fedss.counts.families import FAMILIES
 from fedss.counts.groups import labels
@@ -12,13 +13,14 @@ from fedss.counts.model import Coefficient, Result
 from fedss.counts.regression import criteria
 from fedss.text import aligned
 
-Z95 = NormalDist().inv_cdf(0.975)
+FEW_CLUSTERS = 30  # the usual rule of thumb for the clustered sandwich
 STARS = [(0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "·")]
 
 
 def summary(result: Result) -> dict[str, Any]:
     equation, family = result.equation, result.equation.family
     parameters = len(equation.count) + len(equation.second)
+    df = result.clusters - 1 if result.clusters else math.inf
     shares = zip(
         labels(result.groups), result.groups, result.observed, result.expected, strict=True
     )
@@ -30,18 +32,20 @@ def summary(result: Result) -> dict[str, Any]:
         "log_likelihood": result.log_likelihood,
         "null_log_likelihood": result.null_log_likelihood,
         **criteria(result.log_likelihood, result.null_log_likelihood, parameters, result.rows),
-        "standard_errors": "sandwich" if result.options.weights else "expected information",
-        "count": _part(equation.count, "rate_ratio"),
-        "zero": _part(equation.second, "odds_ratio") if family == "zip" else {},
+        "standard_errors": result.standard_errors,
+        "clusters": result.clusters or None,
+        "lowest": result.groups[0],
+        "count": _part(equation.count, "rate_ratio", df),
+        "zero": _part(equation.second, "odds_ratio", df) if family == "zip" else {},
         "groups": list(result.groups),
         "shares": {label: {"observed": a, "expected": b} for label, _, a, b in shares},
-        "notes": [*result.notes, *_misfit(result)],
+        "notes": [*result.notes, *_misfit(result), *_few_clusters(result)],
     }
     if family == "zip":
         found["zero_models"] = "logit P(structural zero)"
     if family == "negbin":
         _, log, se = equation.second[0]
-        low, high = _exp(log - Z95 * se), _exp(log + Z95 * se)
+        low, high = map(_exp, _wald(log, se, df))
         alpha = math.exp(log)
         found["alpha"] = {"estimate": alpha, "se": alpha * se, "low": low, "high": high}
     return found
@@ -51,20 +55,31 @@ def _misfit(result: Result) -> list[str]:
     if not result.fits_poorly:
         return []
     note = "The observed shares are far from the expected ones, so this family fits poorly"
-    note += "." if result.options.weights else " and the intervals may be too narrow."
+    note += "." if result.standard_errors == "sandwich" else " and the intervals may be too narrow."
     return [note + " Try --family negbin." * (result.equation.family != "negbin")]
 
 
-def _part(coefficients: Sequence[Coefficient], ratio: str) -> dict[str, Any]:
+def _few_clusters(result: Result) -> list[str]:
+    few = 0 < result.clusters < FEW_CLUSTERS
+    return [f"With only {result.clusters} clusters, the intervals may be too narrow."] * few
+
+
+def _wald(estimate: float, se: float, df: float) -> tuple[float, float]:
+    """The 95% interval, from Student's t. With infinite `df`, that is the normal distribution."""
+    half = float(special.stdtrit(df, 0.975)) * se
+    return estimate - half, estimate + half
+
+
+def _part(coefficients: Sequence[Coefficient], ratio: str, df: float) -> dict[str, Any]:
     part = {}
     for term, estimate, se in coefficients:
-        low, high = estimate - Z95 * se, estimate + Z95 * se
+        low, high = _wald(estimate, se, df)
         part[term.name] = {
             "estimate": estimate,
             "se": se,
             "low": low,
             "high": high,
-            "p": math.erfc(abs(estimate / se) / math.sqrt(2)),
+            "p": 2 * float(special.stdtr(df, -abs(estimate / se))),
             ratio: _exp(estimate),
             f"{ratio}_low": _exp(low),
             f"{ratio}_high": _exp(high),
@@ -81,11 +96,14 @@ def text(result: Result) -> str:
     found, options = summary(result), result.options
     family = found["family"]
     kind = "" if result.finer_answers else f" in {len(result.groups)} groups"
+    truncated = f", truncated below {result.groups[0]}" if result.groups[0] else ""
     lines = [
-        f"{FAMILIES[family]} regression: {options.formula}",
-        f"{result.rows:,} rows{kind}"
+        f"{FAMILIES[family]} regression{truncated}: {options.formula}",
+        f"{result.rows:,} {'people' if options.frequencies else 'rows'}{kind}"
+        + (f', counted by "{options.frequencies}"' if options.frequencies else "")
         + (f', weighted by "{options.weights}"' if options.weights else "")
-        + (f', per unit of "{options.exposure}"' if options.exposure else ""),
+        + (f', per unit of "{options.exposure}"' if options.exposure else "")
+        + (f', in {result.clusters:,} clusters by "{options.cluster}"' if result.clusters else ""),
         "",
         "Count part: log of the mean"
         + " of those who are not structural zeros" * (family == "zip"),
@@ -105,7 +123,9 @@ def text(result: Result) -> str:
         [label, f"{share['observed']:.1%}", f"{share['expected']:.1%}"]
         for label, share in found["shares"].items()
     ]
-    errors = "are sandwich errors" if options.weights else "use the expected Fisher information"
+    errors = f"use the {result.standard_errors}"
+    if result.standard_errors == "sandwich":
+        errors = "are sandwich errors" + ", clustered" * bool(result.clusters)
     lines += [
         "",
         f"McFadden's adjusted R²: {found['mcfadden_adj_r2']:.3f}",

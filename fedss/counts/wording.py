@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+import numpy as np
+
 from fedss.counts.places import BadValue
 from fedss.errors import InputError
 
@@ -35,6 +37,9 @@ _PERIOD = re.compile(r"(?: (?:a|an|per|each|every) | ?/ ?)([a-z]+)$")
 _GUARD = re.compile(r"""^'|^="(.*)"$""")  # what keeps a spreadsheet from seeing a date
 _BULLET = re.compile(r"(?:\(?(?:\d\d?|[A-Za-z])\)|(?:\d\d?|[A-Za-z])[.:]) +")
 _GLOSS = re.compile(r"([^()]+) \(([^()]+)\)")
+# As pandas' cut and R's write them: "(0, 2]", "[1,3)", "(39.5, inf]", "(1e+03,2e+03]".
+_END = r"[-+]?(?:inf|\d+(?:\.\d*)?(?:e[-+]?\d\d?)?)"
+_INTERVAL = re.compile(rf"([(\[]) ?({_END}) ?, ?({_END}) ?([)\]])")
 # What is counted: a plural, or any word after "1". Words that change the number are not units.
 _NOT_UNITS = r"(?!(?:or|to|and|plus|less|more|max|min|k|hundreds?|thousands?|millions?|dozens?)\b)"
 _UNIT = re.compile(
@@ -99,6 +104,8 @@ def read_answer(text: str) -> Answer:
         number = float(plain.replace(",", "."))
         if number.is_integer():
             return _checked(text, Answer(number, number + 1))
+    if interval := _INTERVAL.fullmatch(plain):
+        return _checked(text, _counts_within(*interval.groups()))
     if _DATE.fullmatch(plain):
         raise InputError(f'"{text}" is a date, not a count. {DATE_CURE}')
     if re.fullmatch(r"-\d+(\.\d*)?|\d*[.,]\d+", plain) and not re.fullmatch(r"\d+,\d{3}", plain):
@@ -106,6 +113,12 @@ def read_answer(text: str) -> Answer:
             f'"{text}" is not a count, which is a whole number from 0 up. {MISSING_CURE}'
         )
     return _checked(text, _read_words(text, plain))
+
+
+def _counts_within(opening: str, start: str, end: str, closing: str) -> Answer:
+    low = np.ceil(float(start)) if opening == "[" else np.floor(float(start)) + 1
+    high = np.floor(float(end)) + 1 if closing == "]" else np.ceil(float(end))
+    return Answer(max(0.0, float(low)), float(high))
 
 
 def _read_words(text: str, plain: str) -> Answer:

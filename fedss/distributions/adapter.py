@@ -12,6 +12,7 @@ from fedss.distributions.workers import connected
 from fedss.errors import InputError
 from fedss.models import Fitted, Tables, new_model, reading_model
 from fedss.progress import Progress, say
+from fedss.results import Row
 from fedss.tables import cells
 from fedss.tables.filemap import FileMap
 from fedss.tables.schema import Column
@@ -92,6 +93,13 @@ def predict(model: Model, source: Any, file_map: Any) -> Iterator[Any]:
         # By this the writer knows not to overwrite the input.
         metadata={b"source": path.encode(errors="surrogateescape")} if path else None,
     )
+
+
+def rows(summary: dict[str, Any]) -> list[Row]:
+    return [
+        {"model": "distribution regression", "rmse": summary["rmse"]},
+        {"model": "ridge on bag means", "rmse": summary["baseline_rmse"]},
+    ]
 
 
 def describe(model: Model) -> str:

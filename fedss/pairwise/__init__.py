@@ -1,17 +1,5 @@
 """Predict a value for a pair of objects, or rank objects from comparisons."""
 
-from fedss.pairwise.bilinear import BilinearSimilarity
-from fedss.pairwise.checks import ConvergenceError
-from fedss.pairwise.estimator import KroneckerRidge
-from fedss.pairwise.measures import concordance_index
-from fedss.pairwise.ranking import ScoreRanker
-from fedss.pairwise.validation import Validation
+from fedss.lazy import lazy_names
 
-__all__ = [
-    "BilinearSimilarity",
-    "ConvergenceError",
-    "KroneckerRidge",
-    "ScoreRanker",
-    "Validation",
-    "concordance_index",
-]
+__getattr__, __dir__ = lazy_names(__name__, __file__)  # listed in __init__.pyi

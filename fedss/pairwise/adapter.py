@@ -21,6 +21,7 @@ from fedss.pairwise.ranking import ScoreRanker
 from fedss.pairwise.stored import StoredModel, side_message, store_coefficients
 from fedss.pairwise.validation import TooFewLabels
 from fedss.progress import Progress
+from fedss.results import Row
 from fedss.tables.filemap import FileMap
 from fedss.tables.writing import with_predictions
 from fedss.v1.model_pb2 import Model
@@ -68,6 +69,10 @@ def predict(model: Model, source: Any, file_map: Any) -> Iterator[Any]:
         return {"prediction": prediction}
 
     return with_predictions(source, (), block, file_map, text=[side.column for side in sides])
+
+
+def rows(summary: dict[str, Any]) -> list[Row]:
+    return [{"model": summary["method"], "c_index": summary["c_index"], "mse": summary["mse"]}]
 
 
 def describe(model: Model) -> str:

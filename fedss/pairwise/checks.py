@@ -1,18 +1,18 @@
 """The arrays and settings that a caller passes in, and the limits on them."""
 
-import math
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from fedss.arrays import Integers, Matrix
+from fedss.arrays import Integers, Matrix, dense
 from fedss.errors import InputError
+from fedss.options import number
 
 CASES = ("pair", "left", "right", "both")
 SIGNS = {None: 0, "symmetric": 1, "skew": -1}  # F(u, x) = sign · F(x, u)
 MAX_OBJECTS = 20_000  # a side's Gram matrix is then 3.2 GB
 MAX_MAGNITUDE = 1e30  # products of a few such numbers cannot overflow
+MAX_TOLERANCE = 0.99  # at 1, no coefficient at all would do
 
 
 class ConvergenceError(InputError):
@@ -21,7 +21,7 @@ class ConvergenceError(InputError):
 
 def numbers(values: Any, name: str, dimensions: int, hint: str) -> Matrix:
     try:
-        array = np.asarray(values.toarray() if hasattr(values, "toarray") else values, np.float64)
+        array = np.asarray(dense(values), np.float64)
     except (TypeError, ValueError):
         raise InputError(f"{name} is not an array of numbers. {hint}") from None
     if array.ndim != dimensions:
@@ -59,23 +59,11 @@ def pair_indices(pairs: Any, shape: tuple[int, int]) -> tuple[Integers, Integers
 
 
 def positive(value: Any, name: str) -> float:
-    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise InputError(f"The {name} is {value!r}. Give a positive number.")
-    if not MAX_MAGNITUDE**-3 <= float(value) <= MAX_MAGNITUDE**3:
-        raise InputError(f"The {name} is {value!r}. Give a number from 1e-90 to 1e90.")
-    return float(value)
+    return number(value, name, MAX_MAGNITUDE**-3, MAX_MAGNITUDE**3)
 
 
 def tolerance(value: Any) -> float:
-    if positive(value, "tolerance") >= 1:
-        raise InputError(f"The tolerance is {value}. Give a number below 1, such as 1e-8.")
-    return float(value)
-
-
-def one_of(value: Any, choices: Any, name: str) -> None:
-    if value not in list(choices):
-        listed = ", ".join(str(choice) for choice in choices)
-        raise InputError(f"The {name} is {value!r}. Choose from {listed}.")
+    return number(value, "tolerance", MAX_MAGNITUDE**-3, MAX_TOLERANCE)
 
 
 def each_side(setting: Any, name: str) -> tuple[Any, Any]:

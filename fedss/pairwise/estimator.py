@@ -9,6 +9,7 @@ import numpy as np
 
 from fedss.arrays import Matrix, Vector
 from fedss.errors import InputError
+from fedss.options import one_of
 from fedss.pairwise import checks, measures
 from fedss.pairwise.checks import ConvergenceError
 from fedss.pairwise.complete import Complete
@@ -31,7 +32,7 @@ class Estimator:
 
     def set_params(self, **params: Any) -> Self:
         for name, value in params.items():
-            checks.one_of(name, self.get_params(), "parameter")
+            one_of(name, "parameter", self.get_params())
             setattr(self, name, value)
         return self
 
@@ -82,7 +83,7 @@ class KroneckerRidge(Estimator):
         `tolerance` is the relative residual to which a pair list is solved.
         """
         vars(self).pop("penalty_", None)  # a fit that fails leaves no model
-        checks.one_of(case, checks.CASES, "case")
+        one_of(case, "case", checks.CASES)
         tolerance = checks.tolerance(tolerance)
         given = None if self.penalty is None else checks.positive(self.penalty, "penalty")
         self._case = case
@@ -118,7 +119,7 @@ class KroneckerRidge(Estimator):
         return measures.effective_dimension(left, right, self.penalty_, self._sign)
 
     def _prepare(self, left: Any, right: Any, y: Any, pairs: Any) -> None:
-        checks.one_of(self.symmetry, checks.SIGNS, "symmetry")
+        one_of(self.symmetry, "symmetry", checks.SIGNS)
         self._sign = sign = checks.SIGNS[self.symmetry]
         self._center = bool(self.center) and sign >= 0
         kernels = checks.each_side(self.kernel, "kernel")
@@ -161,7 +162,7 @@ class KroneckerRidge(Estimator):
         return None
 
     def _validator(self, case: str) -> Shortcuts | CrossValidation:
-        checks.one_of(case, checks.CASES, "case")
+        one_of(case, "case", checks.CASES)
         if case not in self._validators:
             solver, labels = self._system.solver, self._labels
             whole = not isinstance(labels, PairList) and (case == "pair" or not self._sign)

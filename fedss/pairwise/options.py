@@ -4,6 +4,7 @@ from collections.abc import Set
 from dataclasses import dataclass
 
 from fedss.errors import InputError
+from fedss.options import one_of
 from fedss.pairwise import checks
 from fedss.pairwise.estimator import TOLERANCE
 from fedss.pairwise.sides import KERNELS
@@ -29,10 +30,10 @@ class PairwiseSettings:
 def read_settings(options: PairwiseOptions, roles: Set[str]) -> PairwiseSettings:
     _check_roles(roles)
     method, case = options.method or "kronecker", options.case or "pair"
-    checks.one_of(method, METHODS, "method")
-    checks.one_of(case, checks.CASES, "case")
+    one_of(method, "method", METHODS)
+    one_of(case, "case", checks.CASES)
     symmetry = options.symmetry or OWN_SYMMETRY.get(method)
-    checks.one_of(symmetry, checks.SIGNS, "symmetry")
+    one_of(symmetry, "symmetry", checks.SIGNS)
     if symmetry != OWN_SYMMETRY.get(method, symmetry):
         raise InputError(f"--method {method} is {OWN_SYMMETRY[method]}. Leave out --symmetry.")
     two_tables = bool(roles & {"right_features", "right_similarity"})
@@ -64,7 +65,7 @@ def read_settings(options: PairwiseOptions, roles: Set[str]) -> PairwiseSettings
 
 def _check_roles(roles: Set[str]) -> None:
     for role in sorted(roles):
-        checks.one_of(role, ROLES, "table's role")
+        one_of(role, "table's role", ROLES)
     if "data" not in roles:
         raise InputError("There are no labels. Give them with --data.")
     if not roles & {"left_features", "left_similarity"}:
@@ -86,7 +87,7 @@ def _kernel(
             )
         return "precomputed", None
     name = own.name or options.kernel.name or ("linear" if options.method == "bilinear" else "rbf")
-    checks.one_of(name, [kernel for kernel in KERNELS if kernel != "precomputed"], "kernel")
+    one_of(name, "kernel", [kernel for kernel in KERNELS if kernel != "precomputed"])
     given = [kernel.gamma for kernel in (own, options.kernel) if kernel.HasField("gamma")]
     return name, checks.positive(given[0], "gamma") if given else None
 

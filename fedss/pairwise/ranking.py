@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from fedss.arrays import Matrix, Vector
+from fedss.options import one_of
 from fedss.pairwise import checks
 from fedss.pairwise.estimator import Estimator
 from fedss.pairwise.labels import PairList, as_list, read_labels
@@ -50,7 +51,7 @@ class ScoreRanker(Estimator):
     def fit(self, objects: Any, y: Any, pairs: Any = None, *, case: str = "pair") -> Self:
         """`y` and `pairs` are as for KroneckerRidge, with `objects` on both sides."""
         vars(self).pop("penalty_", None)
-        checks.one_of(case, checks.CASES, "case")
+        one_of(case, "case", checks.CASES)
         given = None if self.penalty is None else checks.positive(self.penalty, "penalty")
         objects = checks.object_rows(objects, "objects")
         labels, kept, _ = read_labels(y, pairs, (len(objects), len(objects)), one_set=True)
@@ -84,7 +85,7 @@ class ScoreRanker(Estimator):
         return self._validator(case or self._case).at(self.penalty_ * len(self._pairs))
 
     def _validator(self, case: str) -> CrossValidation:
-        checks.one_of(case, checks.CASES, "case")
+        one_of(case, "case", checks.CASES)
         if case not in self._validators:
             self._validators[case] = CrossValidation(self._fold, self._pairs, case, sign=-1)
         return self._validators[case]

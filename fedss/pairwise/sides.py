@@ -8,6 +8,7 @@ import numpy as np
 from fedss.arrays import Integers, Matrix
 from fedss.errors import InputError
 from fedss.kernels import Kernel, kernel_matrix
+from fedss.options import one_of
 from fedss.pairwise import checks
 from fedss.pairwise.gram import Gram, checked_similarities
 
@@ -52,7 +53,7 @@ def fit_side(
     objects: Matrix, labelled: Integers, kernel: str, gamma: Any, name: str
 ) -> tuple[Side, Gram]:
     """Objects without a label have no coefficient, so only the `labelled` ones are kept."""
-    checks.one_of(kernel, KERNELS, "kernel")
+    one_of(kernel, "kernel", KERNELS)
     if len(labelled) > checks.MAX_OBJECTS:
         raise InputError(
             f"{name} has {len(labelled):,} labelled objects, and the limit is "

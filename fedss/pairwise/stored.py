@@ -11,6 +11,7 @@ from fedss.arrays import Integers, Matrix, Vector, pack, unpack, unpack_vector
 from fedss.errors import InputError
 from fedss.kernels import Kernel
 from fedss.models import reading_model
+from fedss.options import one_of
 from fedss.pairwise import checks
 from fedss.pairwise.ids import Ids
 from fedss.pairwise.products import row_products
@@ -72,8 +73,8 @@ class StoredModel:
 
     def __init__(self, message: PairwiseModel) -> None:
         with reading_model():
-            checks.one_of(message.method, METHODS, "method")
-            checks.one_of(message.symmetry or None, checks.SIGNS, "symmetry")
+            one_of(message.method, "method", METHODS)
+            one_of(message.symmetry or None, "symmetry", checks.SIGNS)
             if not math.isfinite(message.intercept):
                 raise InputError("its intercept is NaN or infinite")
             if not message.left.column or message.right.column in ("", message.left.column):

@@ -16,6 +16,7 @@ from fedss.pooled import reading, report
 from fedss.pooled.rows import OUTCOME, Pooled
 from fedss.pooled.training import Fit, Function, PooledSettings, fit_kernel, fit_linear
 from fedss.progress import Progress
+from fedss.results import Row
 from fedss.study.terms import check_schema
 from fedss.summary.encoding import Encoding, widths
 from fedss.summary.spectrum import public_encoding
@@ -76,6 +77,17 @@ def predict(model: Model, source: Any, file_map: Any) -> Iterator[Any]:
         return {"prediction": function(values).clip(0, 1) if outcome.levels else function(values)}
 
     return with_predictions(source, function.encoding.columns, columns, file_map)
+
+
+def rows(summary: dict[str, Any]) -> list[Row]:
+    found: list[Row] = [
+        {"part": "cross_validated", "term": name, "estimate": value}
+        for name, value in summary["cross_validated"].items()
+    ]
+    if summary["coefficients"] is not None:
+        terms = [("(intercept)", summary["intercept"]), *summary["coefficients"].items()]
+        found += [{"part": "coefficient", "term": name, "estimate": b} for name, b in terms]
+    return found
 
 
 def describe(model: Model) -> str:

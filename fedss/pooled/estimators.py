@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fedss.arrays import Vector
+from fedss.arrays import Vector, dense
 from fedss.pooled.rows import Pooled
 from fedss.pooled.training import Fit, PooledSettings, fit_kernel, fit_linear
 from fedss.summary.encoding import Encoding
@@ -14,12 +14,19 @@ from fedss.tables.schema import Column
 
 
 class _Baseline(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     def predict(self, X: Any) -> Vector:
         check_is_fitted(self)
-        return self._function(validate_data(self, X, reset=False, dtype=np.float64))
+        return self._function(validate_data(self, dense(X), reset=False, dtype=np.float64))
 
     def _read(self, X: Any, y: Any) -> tuple[Pooled, Encoding]:
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
+        X, y = validate_data(
+            self, dense(X), y, dtype=np.float64, y_numeric=True, ensure_min_samples=2
+        )
         rows = np.column_stack([X, y, np.arange(len(y))])
         zero = np.zeros(X.shape[1])
         as_it_is = Encoding(
@@ -106,7 +113,7 @@ class SummaryLinear(_Baseline):
         rows, encoding = self._read(X, y)
         if public is not None:
             public = validate_data(
-                self, public, reset=False, dtype=np.float64, ensure_min_samples=2
+                self, dense(public), reset=False, dtype=np.float64, ensure_min_samples=2
             )
         fit = fit_linear(
             rows, encoding, PooledSettings("linear", intercept=self.fit_intercept), public

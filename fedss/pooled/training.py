@@ -9,6 +9,7 @@ from fedss.arrays import Matrix, Vector
 from fedss.errors import InputError
 from fedss.kernels import Kernel, kernel_product
 from fedss.limits import MAX_CENTRES
+from fedss.options import number, one_of, whole_number
 from fedss.pooled import solvers
 from fedss.pooled.rows import FOLDS, OUTCOME, Pooled, folds
 from fedss.progress import Progress
@@ -33,19 +34,16 @@ class PooledSettings:
     intercept: bool = True
 
     def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise InputError(f'"{self.method}" is not a method. Choose from {", ".join(METHODS)}.')
-        for name, low, high in [
-            ("penalty", 0, 1e100),
-            ("bandwidth", 1e-100, 1e100),
-            ("landmarks", 1, MAX_CENTRES),
-        ]:
-            if (value := getattr(self, name)) is None:
-                continue
-            if self.method == "linear":
+        one_of(self.method, "method", METHODS)
+        for name in ("penalty", "bandwidth", "landmarks"):
+            if self.method == "linear" and getattr(self, name) is not None:
                 raise InputError(f"The linear method takes no {name}. Leave that option out.")
-            if not low <= value <= high:
-                raise InputError(f"The {name} option is {value}. Give {low:g} to {high:g}.")
+        if self.penalty is not None:
+            number(self.penalty, "penalty", 0, 1e100)
+        if self.bandwidth is not None:
+            number(self.bandwidth, "bandwidth", 1e-100, 1e100)
+        if self.landmarks is not None:
+            whole_number(self.landmarks, "number of landmarks", 1, MAX_CENTRES)
 
 
 @dataclass(frozen=True)

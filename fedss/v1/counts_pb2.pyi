@@ -31,6 +31,11 @@ class CountsOptions(_message.Message):
     GROUPS_FIELD_NUMBER: _builtins.int
     WEIGHTS_FIELD_NUMBER: _builtins.int
     EXPOSURE_FIELD_NUMBER: _builtins.int
+    SAMPLING_WEIGHTS_FIELD_NUMBER: _builtins.int
+    FREQUENCIES_FIELD_NUMBER: _builtins.int
+    CLUSTER_FIELD_NUMBER: _builtins.int
+    WAVE_FIELD_NUMBER: _builtins.int
+    LOWEST_FIELD_NUMBER: _builtins.int
     formula: _builtins.str
     """Required, as in "answer ~ age + sex". It is matched against a grammar and never evaluated."""
     family: _builtins.str
@@ -38,12 +43,26 @@ class CountsOptions(_message.Message):
     zero: _builtins.str
     """The terms of logit P(structural zero), for "zip". By default, those of the formula."""
     weights: _builtins.str
-    """A column of sampling weights. With it, standard errors are sandwich errors."""
+    """A column of sampling weights. With it, standard errors are sandwich errors. Whole numbers on
+    rows that all differ might be frequencies, and are refused here.
+    """
     exposure: _builtins.str
     """A column of time or size at risk. The mean is proportional to it."""
+    sampling_weights: _builtins.str
+    """As `weights`, for a column that is known not to hold frequencies."""
+    frequencies: _builtins.str
+    """A column of whole numbers: how many people gave each row."""
+    cluster: _builtins.str
+    """A column that names the clusters, such as schools, within which answers may be dependent."""
+    wave: _builtins.str
+    """A column that names each row's questionnaire, where their groups differ."""
+    lowest: _builtins.int
+    """The least count that the sample could hold: 1 if only users were asked. The likelihood is
+    truncated there. By default, judged from the groups and the answers.
+    """
     @_builtins.property
     def groups(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Each group's lowest count, rising from 0; the last is open. By default, read from the answers."""
+        """Each group's lowest count, rising; the last is open. By default, read from the answers."""
 
     def __init__(
         self,
@@ -54,12 +73,19 @@ class CountsOptions(_message.Message):
         groups: _abc.Iterable[_builtins.int] | None = ...,
         weights: _builtins.str = ...,
         exposure: _builtins.str = ...,
+        sampling_weights: _builtins.str = ...,
+        frequencies: _builtins.str = ...,
+        cluster: _builtins.str = ...,
+        wave: _builtins.str = ...,
+        lowest: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_lowest", b"_lowest", "lowest", b"lowest"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exposure", b"exposure", "family", b"family", "formula", b"formula", "groups", b"groups", "weights", b"weights", "zero", b"zero"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lowest", b"_lowest", "cluster", b"cluster", "exposure", b"exposure", "family", b"family", "formula", b"formula", "frequencies", b"frequencies", "groups", b"groups", "lowest", b"lowest", "sampling_weights", b"sampling_weights", "wave", b"wave", "weights", b"weights", "zero", b"zero"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__lowest: _TypeAlias = _typing.Literal["lowest"]  # noqa: Y015
+    _WhichOneofArgType__lowest: _TypeAlias = _typing.Literal["_lowest", b"_lowest"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__lowest) -> _WhichOneofReturnType__lowest | None: ...
 
 Global___CountsOptions: _TypeAlias = CountsOptions  # noqa: Y015
 
@@ -149,12 +175,21 @@ class CountsModel(_message.Message):
     NULL_LOG_LIKELIHOOD_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     PILOT_FIELD_NUMBER: _builtins.int
+    STANDARD_ERRORS_FIELD_NUMBER: _builtins.int
+    CLUSTERS_FIELD_NUMBER: _builtins.int
     finer_answers: _builtins.bool
     """True if the answers were finer than `groups`, as exact counts are."""
     rows: _builtins.int
+    """With frequencies, their sum."""
     log_likelihood: _builtins.float
     null_log_likelihood: _builtins.float
     """That of the same family with intercepts alone, and the same offsets."""
+    standard_errors: _builtins.str
+    """"expected information", "observed information" or "sandwich". In a model of 0.1.0 it is
+    empty, and follows from `weights`.
+    """
+    clusters: _builtins.int
+    """With clusters, intervals and p-values use Student's t with clusters - 1 degrees of freedom."""
     @_builtins.property
     def options(self) -> Global___CountsOptions:
         """The options of the fit, with the family filled in."""
@@ -179,7 +214,9 @@ class CountsModel(_message.Message):
 
     @_builtins.property
     def groups(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The lowest counts of the groups of shares and predictions. The last group is open."""
+        """The lowest counts of the groups of shares and predictions. The last group is open.
+        Predictions are given that the count reaches the first.
+        """
 
     @_builtins.property
     def observed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
@@ -215,10 +252,12 @@ class CountsModel(_message.Message):
         null_log_likelihood: _builtins.float = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
         pilot: _common_pb2.Matrix | None = ...,
+        standard_errors: _builtins.str = ...,
+        clusters: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["log_alpha", b"log_alpha", "options", b"options", "pilot", b"pilot"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "count", b"count", "expected", b"expected", "finer_answers", b"finer_answers", "groups", b"groups", "log_alpha", b"log_alpha", "log_likelihood", b"log_likelihood", "notes", b"notes", "null_log_likelihood", b"null_log_likelihood", "observed", b"observed", "offsets", b"offsets", "options", b"options", "pilot", b"pilot", "rows", b"rows", "zero", b"zero"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clusters", b"clusters", "columns", b"columns", "count", b"count", "expected", b"expected", "finer_answers", b"finer_answers", "groups", b"groups", "log_alpha", b"log_alpha", "log_likelihood", b"log_likelihood", "notes", b"notes", "null_log_likelihood", b"null_log_likelihood", "observed", b"observed", "offsets", b"offsets", "options", b"options", "pilot", b"pilot", "rows", b"rows", "standard_errors", b"standard_errors", "zero", b"zero"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

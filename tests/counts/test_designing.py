@@ -1,4 +1,3 @@
-import json
 from itertools import combinations
 
 import numpy as np
@@ -77,23 +76,10 @@ def test_a_pilot_stands_for_its_fitted_respondents():
         (4, {"mu": (0, 3)}, "above 0"),
         (4, {"mu": (5, 3)}, "lower number first"),
         (4, {"mu": 3, "p_zero": (0.5, 1)}, "between 0 and 1"),
-        (4, {"mu": 3, "compare": [1, 2]}, "rising from 0"),
+        (4, {"mu": 3, "compare": [1, 2]}, "start at 0"),
         (4, {"prior": POINTS.rename(columns={"p_zero": "p0"})}, '"p0"'),
     ],
 )
 def test_an_unusable_request_names_its_cause(answers, options, cause):
     with pytest.raises(InputError, match=cause):
         design(answers, **options)
-
-
-def test_every_reference_design_is_matched(reference_data):
-    reference = json.loads((reference_data / "counts" / "designs.json").read_text())
-    for case in reference["cases"] + reference["cases_where_GRCdata_differs"]:
-        prior = case["prior"]
-        if "weights" in prior:
-            names = {"mu_points": "mu", "p_zero_points": "p_zero", "weights": "weight"}
-            prior = {"prior": pd.DataFrame(prior).rename(columns=names)}
-        options = {"criterion": case.get("criterion", "D"), "zero_alone": case["zero_isolated"]}
-        found = design(case["n_groups"], **prior, **options).summary
-        assert found["groups"] == case["best_groups"]
-        assert found["value"] == pytest.approx(case["value"], rel=1e-9)

@@ -11,17 +11,30 @@ from fedss.counts.wording import read_answer
 from fedss.errors import InputError
 
 WORDINGS = {
-    (0, 1): ["0", "never", " Never ", "None", "0 times", "0.0", "0 days", "Not at all"],
+    (0, 1): [
+        "0",
+        "never",
+        " Never ",
+        "None",
+        "0 times",
+        "0.0",
+        "0 days",
+        "Not at all",
+        "(-0.001, 0.0]",
+    ],
     (1, 2): ["once", "1 time", "1 day", "Once a week"],
     (1, 3): ["1-2", "1 – 2", "1 to 2 times", "1 or 2 times", "Once or twice", "1-2 occasions"],
+    (6, 10): ["[6,9]", "(5, 9]", "[6, 10)", "(5.0, 10.0)", "(5.5,9.5]"],
+    (0, 6): ["(-inf, 5.0]", "(-Inf,6)", "[0,5]"],
     (3, 6): ["3-5 times", "three to five", "between 3 and 5", "3-5 times per month", "3-5times"],
     (0, 3): ["<3", "less than 3 times", "2 or fewer", "≤ 2", "up to 2"],
     (30, 31): ["All 30 days"],
     (40, math.inf): [
         *["40+", "40 +", "40 or more", "40 or more times", "40 times or more", "40+ times"],
         *[">=40", "≥40", "more than 39", "at least 40", "40 plus", "40 and over"],
+        *["(39.0, inf]", "[40,Inf)"],
     ],
-    (1000, math.inf): ["1,000+"],
+    (1000, math.inf): ["1,000+", "[1e+03,Inf]"],
 }
 
 
@@ -46,7 +59,7 @@ def test_usual_wordings_give_their_range(bounds):
         (["0", "1-3", "3-5", "6+"], "overlap"),
         (["0", "1-2", "2", "3+"], "overlap"),
         (["0", "1-2", "6-9", "10+"], "gap.*3-5.*--groups 0,1,3,6,10"),
-        (["1-2", "3+"], "gap"),
+        (["0", "(2, 2.5]"], "not a range"),
         (["0", "40+"], "gap"),
         (["0", "-9"], "missing"),
         (["0", "2.5"], "whole"),

@@ -149,7 +149,7 @@ def changed(table, row, column, value):
         (lambda t: {"left_features": changed(t["drugs"], 1, "drug", "NA")}, 'not "NA"'),
         (lambda t: {"left_features": None}, "--left-features"),
         (lambda t: {"symmetry": "skew"}, "table once"),
-        (lambda t: {"penalty": float("nan")}, "positive"),
+        (lambda t: {"penalty": float("nan")}, "Give a number from"),
         (lambda t: {"case": "all"}, "Choose from"),
         (lambda t: {"right_kernel": {"gamma": 1}}, "kernel already"),
     ],

@@ -241,7 +241,7 @@ EYE = np.eye(2)
 @pytest.mark.parametrize(
     ("settings", "arguments", "message"),
     [
-        ({"penalty": 0}, (EYE, EYE, EYE), "positive"),
+        ({"penalty": 0}, (EYE, EYE, EYE), "Give a number from"),
         ({"penalty": 1e-20}, (np.ones((2, 1)), EYE, EYE), "rounding would decide"),
         ({"kernel": "cosine"}, (EYE, EYE, EYE), "Choose from"),
         ({"symmetry": "skew"}, (EYE, 2 * EYE, EYE), "same objects"),

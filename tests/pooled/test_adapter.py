@@ -121,7 +121,7 @@ def test_a_level_that_first_occurs_late_is_kept(monkeypatch):
         (table(50), {"outcome": "ward"}, "two levels"),
         (table(50), {"levels": ["a"]}, "exactly two levels"),
         (table(50), {"columns": ["age", "Y"]}, "twice"),
-        (table(50), {"method": "forest"}, "not a method"),
+        (table(50), {"method": "forest"}, "The method is"),
         (table(50), {"method": "linear", "penalty": 1}, "takes no penalty"),
         (table(50), {"method": "linear", "public": [table(3)]}, "too few"),
         (table(1), {}, "too few rows"),

@@ -43,7 +43,7 @@ def test_a_formula_runs_no_code(hub, pool, tmp_path):
 def test_a_bad_request_starts_no_job(hub, pool):
     with hub.analyst() as analyst:
         for arguments, options, cause in [
-            (("summary", pool), {}, "no module"),
+            (("summary", pool), {}, "The module is"),
             (("counts", pool), {"formulla": "a ~ b"}, "formulla"),
             (("counts", [pool, pool.upper()]), FORMULA, "named twice"),
             (("counts", []), FORMULA, "Give a pool"),

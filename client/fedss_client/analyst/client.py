@@ -8,6 +8,7 @@ from typing import Any, Self
 from fedss.errors import Cancelled, ConnectionFailed, FedssError, InputError, Refusal, StillWaiting
 from fedss.files import PathLike, check_output
 from fedss.models import MAX_MODEL_BYTES, Fitted, parse_model, save_model
+from fedss.options import one_of, options_message
 from fedss.progress import say
 from fedss.v1 import analyst_pb2 as wire
 from fedss.v1.model_pb2 import Model
@@ -93,9 +94,9 @@ class Analyst:
 
         Give the module's options as its message, such as CountsOptions, or as that one's fields.
         """
-        kinds = [one.name for one in wire.StartFitRequest.DESCRIPTOR.oneofs[0].fields]
-        if kind not in kinds:
-            raise InputError(f'There is no module "{kind}". Give one of {", ".join(kinds)}.')
+        one_of(
+            kind, "module", (one.name for one in wire.StartFitRequest.DESCRIPTOR.oneofs[0].fields)
+        )
         if options is not None and fields:
             raise InputError("Give the module's options as a message or as keywords, not both.")
         sides = [
@@ -103,18 +104,19 @@ class Analyst:
             for role, names in (side_tables or {}).items()
             for name in _names(names)
         ]
-        own = getattr(wire.StartFitRequest(), kind).DESCRIPTOR.fields_by_name
-        for name, value in fields.items():
-            if name in own and own[name].is_repeated and isinstance(value, str):
-                raise InputError(f'{name} is the text "{value}". Give a list.')  # not its letters
-        try:
-            module: dict[str, Any] = {kind: fields if options is None else options}
-            request = wire.StartFitRequest(pools=_names(pool), side_tables=sides, **module)
-        except (TypeError, ValueError) as error:
+        own = type(getattr(wire.StartFitRequest(), kind))
+        if not isinstance(options, own | Mapping | None):
             raise InputError(
-                f"These are not options of {kind}: {error}\nIt takes {', '.join(own)}. Give an "
-                "option with parts as a dict, and other pools as side_tables={ROLE: POOL}."
-            ) from None
+                f"These are not options of {kind}. Give a {own.__name__}, or keywords."
+            )
+        if not isinstance(options, own):
+            try:
+                options = options_message(own, **(options or fields))
+            except InputError as error:
+                raise InputError(
+                    f"{error}\nGive other pools as side_tables={{ROLE: POOL}}."
+                ) from None
+        request = wire.StartFitRequest(pools=_names(pool), side_tables=sides, **{kind: options})
         return str(self._link.call("StartFit", request).id)
 
     def result(self, job: str, *, out: PathLike | None = None) -> Fitted:

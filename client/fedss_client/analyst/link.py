@@ -1,10 +1,9 @@
 """An analyst's credential, and calls that are tried again when the connection fails."""
 
 import secrets
-import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,13 +11,17 @@ from typing import Any, TypeVar
 import grpc
 
 from fedss.errors import ConnectionFailed, FedssError, InputError, Refusal
+from fedss.storage import Database, Format, statements
 from fedss.study.invites import PROTOCOL_VERSION, Invite
 from fedss.v1.aggregator_pb2 import JoinRequest
 from fedss.v1.aggregator_pb2_grpc import AggregatorStub
 from fedss.v1.analyst_pb2_grpc import AnalystStub
 from fedss_client.connection import Connection, Unreachable
 
-FORMAT_VERSION = 1
+FORMAT = Format(
+    [statements("CREATE TABLE access (invite TEXT PRIMARY KEY, credential TEXT, joined)")],
+    cure="Delete it, and ask the coordinator for a new invite.",
+)
 TIMEOUT = 120.0  # seconds
 TRANSFER_TIMEOUT = 6 * 3600.0
 TRIES = 3
@@ -42,10 +45,13 @@ class Link:
             )
         self._invite, self._path = invite, home / "analyst.db"
         self._key = sha256((invite.authority + invite.token).encode()).hexdigest()
-        with self._stored() as run:  # before joining, so that a lost reply does no harm
-            run("INSERT OR IGNORE INTO access VALUES (?, ?, 0)", (self._key, secrets.token_hex(32)))
-            [(self._credential, self._joined)] = run(
-                "SELECT credential, joined FROM access WHERE invite = ?", (self._key,)
+        # Before joining, so that a lost reply does no harm. Commands started together agree on it.
+        with closing(Database(self._path, FORMAT)) as stored:
+            stored.run(
+                "INSERT OR IGNORE INTO access VALUES (?, ?, 0)", self._key, secrets.token_hex(32)
+            )
+            [(self._credential, self._joined)] = stored.run(
+                "SELECT credential, joined FROM access WHERE invite = ?", self._key
             )
         self._connection = Connection(invite, self._credential)
 
@@ -103,25 +109,6 @@ class Link:
             role="analyst",
         )
         AggregatorStub(self._connection.channel).Join(request, timeout=TIMEOUT)
-        with self._stored() as run:
-            run("UPDATE access SET joined = 1 WHERE invite = ?", (self._key,))
+        with closing(Database(self._path, FORMAT)) as stored:
+            stored.run("UPDATE access SET joined = 1 WHERE invite = ?", self._key)
         self._joined = True
-
-    @contextmanager
-    def _stored(self) -> Iterator[Callable[..., sqlite3.Cursor]]:
-        """One transaction, so that commands started together agree on the credential."""
-        self._path.touch(0o600)
-        try:
-            with closing(sqlite3.connect(self._path, timeout=60, isolation_level=None)) as database:
-                run = database.execute
-                run("BEGIN IMMEDIATE")
-                [(version,)] = run("PRAGMA user_version")
-                if version > FORMAT_VERSION:
-                    raise InputError(f"{self._path} was written by a newer fedss. Upgrade fedss.")
-                if not version:
-                    run("CREATE TABLE access (invite TEXT PRIMARY KEY, credential TEXT, joined)")
-                    run(f"PRAGMA user_version = {FORMAT_VERSION}")
-                yield run
-                run("COMMIT")
-        except sqlite3.DatabaseError as error:
-            raise OSError(None, str(error), str(self._path)) from None
