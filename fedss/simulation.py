@@ -55,7 +55,7 @@ def simulate(
                 say(note)
             snapshots.append(stack.enter_context(closing(Snapshot(file, study.terms.schema))))
         model = run_rounds(study, snapshots, np.random.default_rng(seed))
-    path = Path(out) if out else place.simulated if place.store.exists() else place.model
+    path = Path(out) if out else place.place_of_simulation()
     save_model(new_model(summary=model.to_message()), path)
     return path
 

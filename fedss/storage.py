@@ -94,11 +94,14 @@ class Database:
                 self.run("ROLLBACK")
 
     def _create(self) -> None:
-        lock, draft, log = (Path(f"{self.path}-{end}") for end in ("lock", "new", "wal"))
-        if log.exists():  # SQLite would play it into the new file
-            raise self._damaged(f"it is missing, though {log.name} is there")
+        lock, draft, journal, log = (
+            Path(f"{self.path}-{end}") for end in ("lock", "new", "journal", "wal")
+        )
         with exclusive(lock, PATIENCE):
             if not self.path.exists():
+                if log.exists():  # SQLite would play it into the new file
+                    raise self._damaged(f"it is missing, though {log.name} is there")
+                write_file(journal, b"", secret=True)  # on Windows SQLite's would not be private
                 write_file(draft, b"", secret=True)
                 self._connect(draft)
                 with closing(self):

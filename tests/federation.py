@@ -8,10 +8,12 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 
 import fedss
+from fedss.errors import StillWaiting
 
 FEDSS = [sys.executable, "-m", "fedss"]
 
@@ -129,6 +131,11 @@ class Federation(Processes):
         """In this process."""
         given = {"home": self.home(site), "allow_no_noise": self.no_noise, "wait": 90} | options
         return fedss.contribute(self.data(site), self.invite(site), **given)
+
+    def step(self, site):
+        """Join, and answer what is asked already."""
+        with suppress(StillWaiting):
+            self.take_part(site, wait=0)
 
     def all_take_part(self, sites=None, **options):
         sites = sites or self.sites

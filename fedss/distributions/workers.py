@@ -34,6 +34,7 @@ class Workers:
             yield from (task.run() for task in tasks)
             return
         from distributed import KilledWorker
+        from distributed.comm import CommClosedError
 
         try:
             sent = [(task, *self._submit(task, 0)) for task in tasks]
@@ -43,6 +44,13 @@ class Workers:
             raise ConnectionFailed(
                 "One task ended several Dask workers in turn, most likely for lack of memory. "
                 "Give the workers more, or use more parts."
+            ) from None
+        except Exception as error:  # what Dask raises depends on the moment of the loss
+            if self.client.status == "running" and not isinstance(error, CommClosedError):
+                raise
+            raise ConnectionFailed(
+                "The connection to the Dask scheduler was lost. Check that it runs, and run this "
+                "again."
             ) from None
 
     def _submit(self, task: Task[Result], patience: float) -> tuple[Any, list[str] | None]:

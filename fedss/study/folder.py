@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from fedss.errors import InputError
+from fedss.models import load_model
+
 
 @dataclass(frozen=True)
 class StudyFolder:
@@ -31,3 +34,24 @@ class StudyFolder:
 
     def invite(self, name: str) -> Path:
         return self.path / "invites" / f"{name}.invite"
+
+    def invites(self) -> list[Path]:
+        return sorted(self.path.glob("invites/*.invite"))
+
+    def real_models(self) -> list[Path]:
+        """What nothing may move or overwrite: all but models that say that they are simulated."""
+        found = [path for path in (self.model, self.simulated) if path.exists()]
+        return [path for path in found if not _is_simulated(path)]
+
+    def place_of_simulation(self) -> Path:
+        real = self.real_models()
+        if self.simulated in real:
+            raise InputError(f"{self.simulated} is not a simulated model. Give it another name.")
+        return self.simulated if real or self.store.exists() or self.invites() else self.model
+
+
+def _is_simulated(path: Path) -> bool:
+    try:
+        return load_model(path).summary.simulated
+    except InputError:
+        return False

@@ -1,12 +1,13 @@
 """The aggregator's own certificate authority, which invites pin."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from fedss.study.invites import SERVER_NAME
 
-SLOW_CLOCKS = timedelta(days=30)
-LIFETIME = timedelta(days=3650)
+# The pinned key is the identity, so no clock may void it. The end is RFC 5280's "never".
+VALID_FROM = datetime(1950, 1, 1, tzinfo=UTC)
+VALID_UNTIL = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,13 @@ class Identity:
     certificate: str
     key: str = field(repr=False)
 
+    def validity(self) -> tuple[datetime, datetime]:
+        """Release 0.1.0 gave ten years, counted by the clock of the first `serve`."""
+        from cryptography import x509
+
+        authority = x509.load_pem_x509_certificate(self.authority.encode())
+        return authority.not_valid_before_utc, authority.not_valid_after_utc
+
 
 def new_identity() -> Identity:
     from cryptography import x509
@@ -25,7 +33,7 @@ def new_identity() -> Identity:
 
     # P-256, since gRPC's TLS does not accept Ed25519 certificates.
     signer, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
-    now, pem = datetime.now(UTC), serialization.Encoding.PEM
+    pem = serialization.Encoding.PEM
 
     def name(text: str) -> x509.Name:
         return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, text)])
@@ -37,8 +45,8 @@ def new_identity() -> Identity:
             .issuer_name(name("fedss authority"))
             .public_key(own.public_key())
             .serial_number(x509.random_serial_number())
-            .not_valid_before(now - SLOW_CLOCKS)
-            .not_valid_after(now + LIFETIME)
+            .not_valid_before(VALID_FROM)
+            .not_valid_after(VALID_UNTIL)
             .add_extension(role, critical=own is signer)
         )
         return builder.sign(signer, hashes.SHA256()).public_bytes(pem).decode()

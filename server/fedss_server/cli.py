@@ -1,7 +1,6 @@
 """The coordinator's commands."""
 
 import json
-import signal
 from typing import Any
 
 import click
@@ -32,7 +31,6 @@ def serve(folder: str, **options: Any) -> None:
     """
     from fedss_server import serving
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if model := serving.serve(folder, **options):
             click.echo(model)

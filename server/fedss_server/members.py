@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
-from fedss.files import write_file
+from fedss.files import private_folder, write_file
 from fedss.storage import Database
 from fedss.study.folder import StudyFolder
 from fedss.study.invites import DEFAULT_ADDRESS, Invite
@@ -83,7 +83,7 @@ class Members:
             invite = Invite(name, role, address, authority, token, terms if role == "site" else b"")
             path, content = folder.invite(name), invite.to_bytes()
             if not path.exists() or path.read_bytes() != content:
-                path.parent.mkdir(0o700, exist_ok=True)
+                private_folder(path.parent)
                 write_file(path, content, secret=True)
                 written.append(path)
         return written

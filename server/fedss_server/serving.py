@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 import grpc
@@ -19,7 +20,7 @@ from fedss.study.folder import StudyFolder
 from fedss.study.invites import DEFAULT_ADDRESS, split_address
 from fedss.v1.aggregator_pb2_grpc import add_AggregatorServicer_to_server
 from fedss.v1.analyst_pb2_grpc import add_AnalystServicer_to_server
-from fedss_server.database import identity, open_database
+from fedss_server.database import identity, open_database, renew_identity
 from fedss_server.gate import Gate
 from fedss_server.listening import default_bind, new_server, sole_server
 from fedss_server.members import Members
@@ -34,6 +35,7 @@ from fedss_server.view import View
 
 TICK = 0.2  # seconds between looks at what other commands have written
 DISK_RETRY = 2
+GRACE = 0.5  # seconds for calls to end, as the server stops
 SERVICES = ("fedss.v1.Aggregator", "fedss.v1.Analyst", health.SERVICE_NAME, reflection.SERVICE_NAME)
 
 
@@ -99,8 +101,11 @@ async def _serve(options: Options) -> Path | None:
                 await asyncio.sleep(TICK)
             return None
         finally:
-            await server.stop(grace=0.5)
+            await server.stop(GRACE)
             await analysts.close()
+            # gRPC prints a traceback for each call that is still ending when the loop does.
+            if calls := asyncio.all_tasks() - {asyncio.current_task()}:
+                await asyncio.wait(calls, timeout=GRACE)
 
 
 def _listen(options: Options, database: Database, view: View) -> grpc.aio.Server:
@@ -110,6 +115,7 @@ def _listen(options: Options, database: Database, view: View) -> grpc.aio.Server
     address = options.address or (draft.address if draft else known or DEFAULT_ADDRESS)
     split_address(address, "--address")
     bind = options.bind or default_bind(address)
+    _mend_dates(database, view)
     server = new_server(bind, identity(database))
     if address != known:
         database.run("UPDATE server SET address = ?", address)
@@ -119,6 +125,19 @@ def _listen(options: Options, database: Database, view: View) -> grpc.aio.Server
         view.log(f"Wrote {len(written)} invites in {written[0].parent}. Send each to its owner.")
     view.log(f"Listening on {bind}" + ("." if bind == address else f", reached as {address}."))
     return server
+
+
+def _mend_dates(database: Database, view: View) -> None:
+    """An authority that is out of date is replaced, unless somebody has reached it and pins it."""
+    first, last = identity(database).validity()
+    if first <= datetime.now(UTC) <= last:
+        return
+    fault = f"The certificate holds only from {first:%Y-%m-%d} to {last:%Y-%m-%d}"
+    if database.one("SELECT count(joined_at) FROM members"):
+        view.log(f"{fault}, and today is outside that. Check this machine's clock.")
+    else:
+        renew_identity(database)
+        view.log(f"{fault}, so one that never lapses replaces it. Earlier invites are void.")
 
 
 async def _run_study(

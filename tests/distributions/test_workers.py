@@ -144,3 +144,18 @@ def test_an_absent_scheduler_is_named(synthetic, monkeypatch):
         held.bind(("127.0.0.1", 0))
         with pytest.raises(ConnectionFailed, match="Cannot reach a Dask scheduler"):
             DistributionRidge().fit(*synthetic(), client=f"127.0.0.1:{held.getsockname()[1]}")
+
+
+def test_losing_the_scheduler_is_an_error_with_a_cure():
+    scheduler = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with (
+        LocalCluster(n_workers=0, scheduler_kwargs={"dashboard": False}, **scheduler) as cluster,
+        Client(cluster.scheduler_address, timeout=1, set_as_default=False) as client,
+    ):
+
+        def tasks():
+            yield workers.Task(os.getpid)
+            cluster.close()
+
+        with pytest.raises(ConnectionFailed, match="scheduler was lost"):
+            list(workers.Workers(client).results(tasks()))

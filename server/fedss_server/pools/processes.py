@@ -65,16 +65,18 @@ class Processes:
             process = await _started()
         order = {"task": task, "folder": str(folder), "arguments": arguments}
         deadline = time.monotonic() + self.allowance.seconds
+        # On Windows a virtual environment's python is a launcher, and the worker is its child.
+        pids = {process.pid}
         try:
             found = await watched(
-                _converse(process, order, progress), lambda: self._check(process, deadline)
+                _converse(process, order, progress, pids), lambda: self._check(pids, deadline)
             )
         finally:
             await _end(process)
         self.warm()
         return found
 
-    def _check(self, process: Process, deadline: float) -> None:
+    def _check(self, pids: set[int], deadline: float) -> None:
         import psutil
 
         if time.monotonic() > deadline:
@@ -84,7 +86,8 @@ class Processes:
                 "seconds. Ask for less, or ask its operator to raise --job-seconds.",
             )
         with suppress(psutil.NoSuchProcess):
-            if psutil.Process(process.pid).memory_info().rss > self.allowance.megabytes * 1e6:
+            used = sum(psutil.Process(pid).memory_info().rss for pid in pids)
+            if used > self.allowance.megabytes * 1e6:
                 raise Denied(
                     StatusCode.RESOURCE_EXHAUSTED,
                     f"The work passed the aggregator's memory limit of {self.allowance.megabytes:g}"
@@ -106,7 +109,10 @@ async def _started() -> Process:
     )
 
 
-async def _converse(process: Process, order: dict[str, Any], progress: Progress) -> dict[str, Any]:
+async def _converse(
+    process: Process, order: dict[str, Any], progress: Progress, pids: set[int]
+) -> dict[str, Any]:
+    """`pids` gains the id that the worker reports."""
     assert process.stdin and process.stdout
     process.stdin.write(json.dumps(order).encode() + b"\n")
     try:
@@ -116,7 +122,10 @@ async def _converse(process: Process, order: dict[str, Any], progress: Progress)
                 raise Denied(StatusCode[message["code"]], message["error"])
             if "result" in message:
                 return dict(message["result"])
-            progress(message["progress"])
+            if "pid" in message:
+                pids.add(message["pid"])
+            else:
+                progress(message["progress"])
     except ValueError:
         message = "The result is too long to send. Fit a smaller model, or fit it locally."
         raise Denied(StatusCode.RESOURCE_EXHAUSTED, message) from None

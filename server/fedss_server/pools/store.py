@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
-from fedss.files import sync_folder
+from fedss.files import private_folder, sync_folder
 from fedss.storage import Damaged, Database, Format, statements
 
 _TABLES = (
@@ -82,7 +82,7 @@ class Store:
     def _opened(self) -> Database:
         """On first use, since most studies have no analyst."""
         if self._database is None:
-            self.folder.mkdir(0o700, exist_ok=True)
+            private_folder(self.folder)
             cure = f"Put it back, or move {self.folder} away to start with no pools."
             if not self.path.exists() and any(self.files.glob("*")):  # they would be swept away
                 raise Damaged(f"{self.path} is lost. {cure}")

@@ -8,7 +8,7 @@ import threading
 import traceback
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from fedss.errors import ConnectionFailed, FedssError
 
@@ -18,13 +18,15 @@ _PR_SET_PDEATHSIG = 1
 
 def main() -> None:
     _yield_to_the_aggregator()
-    channel = os.fdopen(os.dup(1), "w")
+    orders, channel = os.fdopen(os.dup(0), "rb", buffering=0), os.fdopen(os.dup(1), "w")
+    # On Windows a library that loads while standard input is being read hangs (numpy#24290).
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # whatever a library prints goes to the log
     from fedss_server.pools.tasks import TASKS
 
-    if not (line := sys.stdin.buffer.readline()):
+    if not (line := orders.readline()):
         return
-    threading.Thread(target=_exit_when_input_ends, daemon=True).start()
+    threading.Thread(target=_exit_when_closed, args=[orders], daemon=True).start()
     order = json.loads(line)
 
     def send(message: dict[str, Any]) -> None:
@@ -34,6 +36,7 @@ def main() -> None:
     def progress(text: str) -> None:
         send({"progress": _short(text)})
 
+    send({"pid": os.getpid()})
     try:
         os.chdir(order["folder"])
         send({"result": TASKS[order["task"]](progress, **order["arguments"])})
@@ -77,8 +80,8 @@ def _yield_to_the_aggregator() -> None:
             Path("/proc/self/oom_score_adj").write_text("1000")
 
 
-def _exit_when_input_ends() -> None:
-    os.read(0, 1)
+def _exit_when_closed(orders: BinaryIO) -> None:
+    orders.read(1)
     os._exit(1)
 
 

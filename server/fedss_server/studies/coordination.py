@@ -11,7 +11,7 @@ from fedss.files import PathLike
 from fedss.storage import Database
 from fedss.study.folder import StudyFolder
 from fedss.study.terms import check_name
-from fedss_server.database import open_database
+from fedss_server.database import open_database, refuse_lost_study
 from fedss_server.listening import is_served
 from fedss_server.members import Member, Members
 from fedss_server.studies.records import Records
@@ -24,6 +24,7 @@ def status(folder: PathLike = ".") -> dict[str, Any]:
     """What `fedss status --json` prints."""
     place = StudyFolder(Path(folder))
     if place.config.exists() and not place.store.exists():
+        refuse_lost_study(place)
         nobody: dict[str, Any] = {key: [] for key in ("sites", "joined", "awaited", "analysts")}
         return {"phase": "draft", "round": 0, "serving": False} | nobody
     with _opened(folder) as database:

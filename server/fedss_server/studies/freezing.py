@@ -8,6 +8,7 @@ from fedss.storage import Database
 from fedss.study.config import parse_config, read_config_text, study_from
 from fedss.study.folder import StudyFolder
 from fedss.study.frozen import Study
+from fedss_server.database import refuse_lost_study
 from fedss_server.members import Members
 from fedss_server.studies.records import Records
 
@@ -39,9 +40,10 @@ def read_draft(folder: StudyFolder, frozen_text: str | None) -> Draft:
 
 
 def freeze(folder: StudyFolder, database: Database, text: str, study: Study) -> None:
+    members = Members(database)
+    refuse_lost_study(folder, [analyst.name for analyst in members.with_role("analyst")])
     if folder.model.exists():  # from `fedss simulate`: it must not pass for the study's result
         folder.model.replace(folder.simulated)
-    members = Members(database)
     with database.transaction():
         Records(database).freeze(text, study)
         for site in study.terms.sites:
