@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fedss.analyses.prediction.analysis import default_rounds
+from fedss.queries.snapshot import Snapshot, write_snapshot
 from fedss.simulation import run_rounds
 from fedss.study.frozen import Settings, Study
 from fedss.study.terms import Budget, Terms
-from fedss.summary.analysis import default_rounds
-from fedss.summary.snapshot import Snapshot, write_snapshot
 from fedss.tables.schema import Column, Schema
 
 TEST_ROWS = 10_000

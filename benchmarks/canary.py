@@ -17,12 +17,12 @@ from scipy.stats import beta
 from fedss.kernels import Kernel
 from fedss.privacy.accounting import epsilon_of, rho_for
 from fedss.privacy.noise import add_noise, query_cost
+from fedss.queries.encoding import Encoding
+from fedss.queries.features import Features
+from fedss.queries.query import Part, Query
+from fedss.queries.snapshot import Snapshot, write_snapshot
+from fedss.queries.statistics import Models, Residuals
 from fedss.study.terms import DELTA
-from fedss.summary.encoding import Encoding
-from fedss.summary.features import Features
-from fedss.summary.query import Part, Query
-from fedss.summary.snapshot import Snapshot, write_snapshot
-from fedss.summary.statistics import Models, Residuals
 from fedss.tables.rows import RowReader
 from fedss.tables.schema import Column, Schema
 

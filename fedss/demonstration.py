@@ -7,10 +7,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
-from dataclasses import replace
-from io import BytesIO
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -126,31 +125,24 @@ def _serve(terminal: _Terminal) -> None:
 
 def _scores(folder: Path) -> dict[str, float]:
     """A site alone runs the same method on its own rows, where it needs no noise."""
-    from fedss.simulation import run_rounds
-    from fedss.study.config import load_study
-    from fedss.study.terms import Terms
-    from fedss.summary.analysis import default_rounds
-    from fedss.summary.snapshot import Snapshot, write_snapshot
+    import fedss
     from fedss.tables.columns import read_columns
-    from fedss.tables.rows import RowReader
 
-    study = load_study(folder / "study" / "study.toml")
-    schema = study.terms.schema
-    alone = replace(
-        study, terms=Terms.new("", schema, study.terms.sites, default_rounds(False), None, b"")
-    )
-    test = list(RowReader(folder / "test.csv", schema))
-    values, truth = np.vstack([t.values for t in test]), np.concatenate([t.outcome for t in test])
+    def column(name: str, file: str) -> Vector:
+        return np.asarray(read_columns([folder / file], [name], numbers=[name])[name])
 
     def score(predicted: Vector) -> float:
         return float(1 - np.mean((truth - predicted) ** 2) / truth.var())
 
-    predicted = read_columns([folder / "predicted.csv"], ["prediction"], numbers=["prediction"])
-    scores = {"together": score(np.asarray(predicted["prediction"]))}
+    truth = column(synthetic.OUTCOME, "test.csv")
+    scores = {"together": score(column("prediction", "predicted.csv"))}
+    given: dict[str, Any] = {
+        "outcome": synthetic.OUTCOME,
+        "range": synthetic.RANGE,
+        "no_noise": True,
+    }
+    fedss.init(folder / "alone", public=folder / "public.csv", sites=[*synthetic.SITES], **given)
     for site in synthetic.SITES:
-        write_snapshot(file := BytesIO(), schema, RowReader(folder / f"{site}.csv", schema))
-        with closing(Snapshot(file, schema)) as rows:
-            scores[site] = score(
-                run_rounds(alone, [rows], np.random.default_rng(0)).predict(values)
-            )
+        model = fedss.simulate(folder / "alone", data=[folder / f"{site}.csv"])
+        scores[site] = score(fedss.predict(model, folder / "test.csv"))
     return scores

@@ -14,7 +14,7 @@ from fedss.progress import Progress
 from fedss.results import Row, Tabular
 from fedss.v1.model_pb2 import Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_MODEL_BYTES = 2**30
 
 Tables = Mapping[str, Sequence[Any]]  # paths or data frames, by role; the main one is "data"
@@ -39,7 +39,7 @@ class Fitted(Tabular):
 
 
 class Adapter(Protocol):
-    """What `fedss.KIND.adapter` offers for each kind. A study's model has no `fit` or `rows`."""
+    """What `fedss.KIND.adapter` offers for each module."""
 
     def fit(self, options: Any, tables: Tables, progress: Progress, file_map: Any = None) -> Fitted:
         """`options` is the kind's own message. `file_map` is that of the table "data"."""
@@ -59,6 +59,10 @@ def adapter(kind: str) -> Adapter:
     module: Any = import_module(f"fedss.{kind}.adapter")
     found: Adapter = module
     return found
+
+
+def is_study(model: Model) -> bool:
+    return model.WhichOneof("kind") in ("study", "summary")
 
 
 def new_model(**kind: Any) -> Model:

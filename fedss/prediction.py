@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from fedss.errors import InputError
 from fedss.files import PathLike, check_output
-from fedss.models import Adapter, Fitted, adapter, load_model
+from fedss.models import Fitted, adapter, is_study, load_model
 from fedss.results import data_frame
 from fedss.v1.model_pb2 import Model
 
@@ -20,6 +21,7 @@ def predict(
     out: PathLike | None = None,
     *,
     map: PathLike | None = None,
+    question: str | None = None,
     as_frame: bool = False,
 ) -> Any:
     """Return an array of the model's predictions.
@@ -28,18 +30,19 @@ def predict(
     data: the rows to predict for: a path or a data frame.
     out: where to write the CSV of `fedss predict` as well.
     map: a map file, with the names, codes and units of `data`.
+    question: the name of the answer to predict by, where several of a study's can.
     as_frame: return a pandas DataFrame of all the columns that the command adds, such as a counts
         model's group probabilities.
     """
     from fedss.tables.writing import write_csv
 
     check_output(out, model, map)
-    message = _opened(model)[0]
+    message = _opened(model)
     by_bag = message.WhichOneof("kind") == "distributions"  # its rows are not the input's
     found: dict[str, list[Any]] = defaultdict(list)
 
     def noted() -> Iterator[Any]:
-        for batch in predicted_rows(message, data, map):
+        for batch in predicted_rows(message, data, map, question):
             names = batch.schema.names
             added = names[0 if by_bag else names.index("prediction") :]
             for name in added if as_frame else ["prediction"]:
@@ -59,24 +62,35 @@ def predict(
     return frame
 
 
-def predicted_rows(model: AnyModel, data: Any, map: PathLike | None) -> Iterator[Any]:
+def predicted_rows(
+    model: AnyModel, data: Any, map: PathLike | None, question: str | None = None
+) -> Iterator[Any]:
     """The rows of `fedss predict`, as Arrow batches."""
     from fedss.tables.filemap import load_map
 
-    message, kind = _opened(model)
-    return kind.predict(message, data, load_map(map))
+    if is_study(message := _opened(model)):
+        from fedss.analyses.stored import predicted_by_answer
+
+        return predicted_by_answer(message, question, data, load_map(map))
+    if question is not None:
+        raise InputError("Only a study's model has questions. Leave out --question.")
+    return adapter(str(message.WhichOneof("kind"))).predict(message, data, load_map(map))
 
 
-def show(model: AnyModel) -> str:
-    """A summary of the model, for people.
+def show(model: AnyModel, *, json: bool = False) -> Any:
+    """A study's answers, or a summary of a module's model, as text for people.
 
     model: a model's file, a model, or the result of a module's `fit`.
+    json: return a study's answers as the dict that `fedss show --json` prints.
     """
-    message, kind = _opened(model)
-    return kind.describe(message)
+    if not (is_study(message := _opened(model)) or json):
+        return adapter(str(message.WhichOneof("kind"))).describe(message)
+    from fedss.analyses.stored import results_of
+    from fedss.reports.terminal import study_text
+
+    return results_of(message).as_json() if json else study_text(results_of(message))
 
 
-def _opened(model: AnyModel) -> tuple[Model, Adapter]:
+def _opened(model: AnyModel) -> Model:
     model = model.model if isinstance(model, Fitted) else model
-    message = model if isinstance(model, Model) else load_model(model)
-    return message, adapter(str(message.WhichOneof("kind")))
+    return model if isinstance(model, Model) else load_model(model)

@@ -4,26 +4,28 @@ The sums are the sites' own code. Masks would cancel, so there are none, and the
 so it protects nobody.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fedss import limits
+from fedss.analyses.runner import Run
 from fedss.errors import InputError
 from fedss.files import PathLike, check_output
 from fedss.models import new_model, save_model
 from fedss.progress import say
+from fedss.queries.query import Query, Total
+from fedss.queries.records import write_snapshot
+from fedss.queries.snapshot import IN_MEMORY_BYTES, Snapshot
 from fedss.study.frozen import Study
-from fedss.summary import analysis
-from fedss.summary.asking import total_noise
-from fedss.summary.model import SummaryModel
-from fedss.summary.query import Query
-from fedss.summary.snapshot import IN_MEMORY_BYTES, Snapshot, write_snapshot
+from fedss.study.terms import Terms
+from fedss.v1.results_pb2 import Results
+
+if TYPE_CHECKING:
+    from fedss.tables.rows import Rows
 
 
 def simulate(
@@ -34,8 +36,15 @@ def simulate(
     seed: int | None = None,
     out: PathLike | None = None,
 ) -> Path:
-    """Run the study in `folder` with each of `data` as a site, and return the model's path."""
-    from fedss.study.config import load_study
+    """Run a study's plan on open data, and return the model's path.
+
+    folder: the study's folder.
+    data: a file or a data frame for each site, in the order of the study's sites.
+    map: a map file, with the tables' own names, codes and units.
+    seed: repeat the same noise.
+    out: where to write the model.
+    """
+    from fedss.analyses.planning import load_study
     from fedss.study.folder import StudyFolder
     from fedss.tables.filemap import load_map
     from fedss.tables.rows import RowReader
@@ -45,29 +54,48 @@ def simulate(
     place = StudyFolder(Path(folder))
     check_output(out, *data, map, place.config, place.store)
     study, file_map = load_study(place.config), load_map(map)
+    terms = study.terms
+    if not terms.plan:
+        raise InputError("The plan has no question. Add one with `fedss ask`, then try again.")
+    if terms.variables.sites and len(data) != len(terms.sites):
+        raise InputError(
+            f"A study with --by-site needs --data once for each of its {len(terms.sites)} sites, "
+            "in the order of --sites."
+        )
     with ExitStack() as stack:
         snapshots = []
-        for source in data:
-            file = stack.enter_context(SpooledTemporaryFile(IN_MEMORY_BYTES))
-            reader = RowReader(source, study.terms.schema, file_map)
-            write_snapshot(file, study.terms.schema, reader)
+        for at, source in enumerate(data):
+            reader = RowReader(source, terms.schema, file_map)
+            site = terms.sites[at % len(terms.sites)]
+            snapshots.append(stack.enter_context(closing(snapshot_of(terms, site, reader))))
             for note in reader.findings.notes:
                 say(note)
-            snapshots.append(stack.enter_context(closing(Snapshot(file, study.terms.schema))))
-        model = run_rounds(study, snapshots, np.random.default_rng(seed))
+        results = run_plan(study, snapshots, np.random.default_rng(seed))
     path = Path(out) if out else place.place_of_simulation()
-    save_model(new_model(summary=model.to_message()), path)
+    save_model(new_model(study=results), path)
     return path
 
 
-def run_rounds(study: Study, sites: Sequence[Snapshot], rng: np.random.Generator) -> SummaryModel:
+def snapshot_of(terms: Terms, site: str, blocks: "Iterable[Rows]") -> Snapshot:
+    file = SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115 (the snapshot closes it)
+    write_snapshot(file, terms.variables, site, blocks)
+    return Snapshot(file, len(terms.columns), noisy=terms.budget is not None)
+
+
+def run_plan(study: Study, snapshots: Sequence[Snapshot], rng: np.random.Generator) -> Results:
     """With too few tables for a cohort, they stand for all of the study's sites together."""
-    count = len(sites) if len(sites) >= limits.MIN_SITES else len(study.terms.sites)
-    result: Query | SummaryModel
-    state, result = analysis.begin(study, count)
-    while isinstance(result, Query):
-        total = result.read(np.sum([site.sums(result) for site in sites], axis=0))
-        for part, sums in zip(result.parts, total, strict=True):
-            sums += rng.normal(0, total_noise(part, study.terms.budget, count), sums.shape)
-        state, result = analysis.step(study, state, total)
-    return replace(result, simulated=True)
+    sites = study.terms.sites
+    run = Run.start(study, sites[: len(snapshots)] if len(snapshots) > 2 else sites)
+    query = run.ask()
+    while query is not None:
+        query = run.receive(noised_total(run, query, snapshots, rng))
+    run.results.simulated = True
+    return run.results
+
+
+def noised_total(
+    run: Run, query: Query, snapshots: Sequence[Snapshot], rng: np.random.Generator
+) -> Total:
+    total = query.read(np.sum([snapshot.sums(query) for snapshot in snapshots], axis=0))
+    noises = run.state.waiting[0].noises
+    return [sums + rng.normal(0, sd, sums.shape) for sums, sd in zip(total, noises, strict=True)]

@@ -15,16 +15,16 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from fedss.analyses.prediction.model import SummaryModel
 from fedss.arrays import pack
 from fedss.kernels import KERNELS
 from fedss.privacy import accounting, clipping, masks, noise
+from fedss.queries.encoding import Encoding
+from fedss.queries.features import Features
+from fedss.queries.query import Query
+from fedss.queries.snapshot import Snapshot, write_snapshot
+from fedss.queries.statistics import LINKS, STATISTICS
 from fedss.study.terms import Budget, Terms
-from fedss.summary.encoding import Encoding
-from fedss.summary.features import Features
-from fedss.summary.model import SummaryModel
-from fedss.summary.query import Query
-from fedss.summary.snapshot import Snapshot, write_snapshot
-from fedss.summary.statistics import LINKS, STATISTICS
 from fedss.tables.rows import Rows
 from fedss.tables.schema import Column, Schema
 from fedss.v1 import query_pb2, summary_pb2

@@ -18,6 +18,7 @@ COMMANDS = {
     },
     "Coordinate a study": {
         "init": ("fedss.cli.study", "Write a study.toml."),
+        "ask": ("fedss.cli.ask", "Add a question to the plan, or ask one of the reserve."),
         "serve": ("fedss_server.cli", "Run the aggregator."),
         "status": ("fedss_server.cli", "Show who has joined, and who is awaited."),
         "invite": ("fedss_server.cli", "Reissue a site's invite, or invite an analyst."),
@@ -33,10 +34,10 @@ COMMANDS = {
         ),
         "ledger": ("fedss_client.site.cli", "Show what this site has sent and spent."),
     },
-    "Use a model": {
+    "Use the answers": {
         "predict": ("fedss.cli.model", "Add a model's predictions to a table."),
-        "show": ("fedss.cli.model", "Summarise a model."),
-        "report": ("fedss_server.cli", "Write a study's report from its model."),
+        "show": ("fedss.cli.model", "Print a study's answers, or summarise a model."),
+        "report": ("fedss.cli.model", "Write a study's report from its model."),
     },
     "Analyse rows that are not private": {
         "counts": ("fedss.cli.counts", "Regression and design for grouped counts."),
@@ -49,7 +50,7 @@ COMMANDS = {
 }
 _MODULES = {name: entry[0] for group in COMMANDS.values() for name, entry in group.items()}
 # These spread their own tiles over the cores, and BLAS's idle threads would only spin.
-_OWN_THREADS = {"serve", "contribute", "check", "predict", "demo"}
+_OWN_THREADS = {"serve", "contribute", "check", "ask", "simulate", "predict", "demo"}
 
 
 class LazyGroup(click.Group):
@@ -86,7 +87,7 @@ class LazyGroup(click.Group):
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="fedss")
 def main() -> None:
-    """Fit one model on rows that never leave their sites.
+    """Tables, regressions and survival curves from rows that never leave their sites.
 
     \b
     Example:

@@ -1,4 +1,6 @@
-"""`fedss predict` and `fedss show`."""
+"""`fedss predict`, `fedss show` and `fedss report`."""
+
+import json
 
 import click
 
@@ -10,7 +12,10 @@ from fedss.progress import printable
 @click.option("--data", required=True, metavar="FILE", help="The rows to predict for.")
 @click.option("--map", "file_map", metavar="FILE", help="This file's own names, codes and units.")
 @click.option("--out", metavar="FILE", help="Write the CSV here, not to standard output.")
-def predict(model: str, data: str, file_map: str | None, out: str | None) -> None:
+@click.option("--question", metavar="NAME", help="The answer to predict by, where several can.")
+def predict(
+    model: str, data: str, file_map: str | None, out: str | None, question: str | None
+) -> None:
     """Write a CSV of the input's columns, then `prediction`.
 
     For an outcome with two levels, that is the probability of the second.
@@ -24,13 +29,14 @@ def predict(model: str, data: str, file_map: str | None, out: str | None) -> Non
     from fedss.tables.writing import write_csv
 
     check_output(out, model, file_map)
-    write_csv(predicted_rows(model, data, file_map), out)
+    write_csv(predicted_rows(model, data, file_map, question), out)
 
 
 @click.command()
 @click.argument("model")
-def show(model: str) -> None:
-    """Summarise a model: what it predicts, from what, and how well.
+@click.option("--json", "as_json", is_flag=True, help="Print a study's answers as JSON.")
+def show(model: str, as_json: bool) -> None:
+    """Print a study's answers; or say what a module's model predicts, and how well.
 
     \b
     Example:
@@ -38,4 +44,20 @@ def show(model: str) -> None:
     """
     from fedss import prediction
 
-    click.echo(printable(prediction.show(model)))
+    found = prediction.show(model, json=as_json)
+    click.echo(json.dumps(found, indent=2) if as_json else printable(found))
+
+
+@click.command()
+@click.argument("model")
+@click.option("--out", required=True, metavar="FILE", help="The HTML file to write.")
+def report(model: str, out: str) -> None:
+    """Write a study's report from its model file, as `serve` does after each answer.
+
+    \b
+    Example:
+      fedss report model.fedss --out report.html
+    """
+    from fedss.reports.outputs import report as write_report
+
+    click.echo(write_report(model, out))

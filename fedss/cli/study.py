@@ -19,14 +19,20 @@ def _range(_: click.Context, __: click.Parameter, text: str | None) -> tuple[flo
 
 @click.command()
 @click.argument("folder", metavar="[DIR]", default=".")
-@click.option("--public", metavar="FILE", help="Unlabeled rows that anyone may see.")
-@click.option("--dictionary", metavar="FILE", help="Or a table of columns with ranges or levels.")
-@click.option("--outcome", required=True, metavar="NAME", help="The column to predict.")
-@click.option("--range", metavar="LO:HI", callback=_range, help="A numeric outcome's range.")
-@click.option("--levels", metavar="NO,YES", help="Or its two levels.")
-@click.option("--sites", required=True, metavar="A,B,C", help="Three or more sites' names.")
-@click.option("--columns", metavar="X,Y", help="The predictors. [default: all but identifiers]")
+@click.option("--dictionary", metavar="FILE", help="A table of the columns' ranges and levels.")
+@click.option("--public", metavar="FILE", help="Rows that anyone may see. Give either, or both.")
+@click.option("--map", metavar="FILE", help="The public file's own names, codes and units.")
+@click.option("--sites", required=True, metavar="A,B,C", help="The sites' names.")
+@click.option("--columns", metavar="X,Y", help="Keep these alone. [default: all but identifiers]")
+@click.option("--where", multiple=True, metavar="CONDITION", help="The cohort's rows meet it.")
+@click.option("--derive", multiple=True, metavar='"NAME = EXPRESSION"', help="May be repeated.")
 @click.option("--person", metavar="COLUMN", help="Rows that share its value are one person.")
+@click.option("--weights", metavar="COLUMN", help="Sampling weights, with a declared range.")
+@click.option("--by-site", is_flag=True, help="Add the column site: its aggregates can be learnt.")
+@click.option("--reserve", type=float, metavar="SHARE", help="Keep this much for later questions.")
+@click.option("--outcome", metavar="NAME", help="Plan one prediction of this column.")
+@click.option("--range", metavar="LO:HI", callback=_range, help="That outcome's range.")
+@click.option("--levels", metavar="NO,YES", help="Or its two levels.")
 @click.option("--address", metavar="HOST:PORT", help="Where sites reach you. [default: loopback]")
 @click.option("--epsilon", type=float, metavar="E", help="The privacy budget. [default: 1]")
 @click.option("--no-noise", is_flag=True, help="Masks alone, for sites that trust you fully.")
@@ -43,16 +49,18 @@ def init(folder: str, **options: Any) -> None:
 
     \b
     Example:
-      fedss init study --public public.csv --outcome died --levels no,yes \\
-          --sites north,south,west --address study.example.org:7433
+      fedss init study --dictionary columns.csv --sites north,south,west \\
+          --where "age >= 18" --derive "stay = days(admitted, left)"
     """
     import shlex
 
-    from fedss.study import creation
+    from fedss import creation
 
     given = {name: value for name, value in options.items() if value is not None}
     click.echo(creation.init(folder, **given))
-    say(f"Look it over, then run: fedss serve {shlex.quote(folder)}")
+    place = shlex.quote(folder)
+    first = "" if options["outcome"] else f", add questions such as `fedss ask table {place}`"
+    say(f"Look it over{first}, then run: fedss serve {place}")
 
 
 @click.command()
@@ -62,7 +70,7 @@ def init(folder: str, **options: Any) -> None:
 @click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Repeat the same noise.")
 @click.option("--out", metavar="MODEL", help="Write the model here.")
 def simulate(folder: str, **options: Any) -> None:
-    """Run the study in DIR in one process, on open data, and print the model's path.
+    """Run the plan in DIR in one process, on open data, and print the model's path.
 
     That is DIR/model.fedss, or DIR/simulated.fedss once the real study has begun.
 

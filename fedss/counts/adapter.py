@@ -7,10 +7,10 @@ import numpy as np
 
 from fedss.arrays import Matrix, Vector
 from fedss.counts import families, report
+from fedss.counts.cells import Cells
 from fedss.counts.fitting import fit_tables
 from fedss.counts.groups import labels
 from fedss.counts.model import from_message
-from fedss.counts.terms import Cells
 from fedss.errors import InputError
 from fedss.models import Fitted, Tables
 from fedss.progress import Progress

@@ -7,8 +7,8 @@ from fedss.counts.groups import Answers, labels
 from fedss.counts.likelihood import Likelihood
 from fedss.counts.newton import NewtonResult
 from fedss.counts.sampling import Sampling
-from fedss.counts.whitening import INTERCEPT
 from fedss.errors import InputError
+from fedss.formulas.terms import INTERCEPT
 
 MAX_LOG_ALPHA = 5.0  # past this, a truncated negative binomial is all but the logarithmic series
 NO_EXCESS_ZEROS = (

@@ -14,8 +14,8 @@ from fedss.counts.places import BadValue, located
 from fedss.counts.priors import pilot_points
 from fedss.counts.regression import Estimates, check_family, covariance_kind, estimate
 from fedss.counts.sample import Sample, Specification, read_sample, specify
-from fedss.counts.terms import Product, expand, numeric_factor
 from fedss.errors import InputError
+from fedss.formulas.terms import Product, expand, numeric_factor
 from fedss.models import Fitted, new_model
 from fedss.tables.filemap import FileMap
 from fedss.threads import threaded

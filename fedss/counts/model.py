@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fedss.arrays import Matrix, Vector, pack, unpack
-from fedss.counts.formula import FUNCTIONS, MAX_DEPTH, MAX_POWER, MAX_TERMS
+from fedss.counts.cells import Cells
 from fedss.counts.groups import MAX_SHOWN, check_groups
 from fedss.counts.regression import check_family
-from fedss.counts.terms import Cells, Factor, Product
 from fedss.errors import InputError
+from fedss.formulas.formula import FUNCTIONS, MAX_DEPTH, MAX_POWER, MAX_TERMS
+from fedss.formulas.terms import Factor, Product
 from fedss.models import reading_model
 from fedss.tables.schema import Column
 from fedss.v1.counts_pb2 import CountsFactor, CountsModel, CountsOptions, CountsTerm

@@ -9,12 +9,12 @@ import numpy as np
 
 from fedss.arrays import Integers, Vector
 from fedss.counts import tallies
-from fedss.counts.formula import Part, Variable, parse_terms, split_formula
+from fedss.counts.cells import Cells
 from fedss.counts.groups import Answers, Overlap, group_answers, labels, wave_answers
 from fedss.counts.places import BadValue
 from fedss.counts.sampling import Sampling
-from fedss.counts.terms import Cells
 from fedss.errors import InputError
+from fedss.formulas.formula import Part, Variable, parse_terms, split_formula
 from fedss.tables.columns import Labels, column_names, one_spelling, read_columns
 from fedss.tables.filemap import FileMap
 from fedss.tables.order import level_order

@@ -9,8 +9,8 @@ import numpy as np
 
 from fedss.arrays import Integers, Matrix, Vector
 from fedss.errors import InputError
+from fedss.formulas.terms import INTERCEPT
 
-INTERCEPT = "Intercept"
 BLOCK = 8192
 
 

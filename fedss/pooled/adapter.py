@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fedss.analyses.prediction.spectrum import public_encoding
 from fedss.arrays import Matrix, Vector, pack, unpack, unpack_vector
 from fedss.errors import InputError
 from fedss.kernels import Kernel
@@ -14,15 +15,14 @@ from fedss.models import Fitted, Tables, new_model, reading_model
 from fedss.pairwise.measures import concordance_index
 from fedss.pooled import reading, report
 from fedss.pooled.rows import OUTCOME, Pooled
+from fedss.pooled.schema import PooledSchema, check_schema
 from fedss.pooled.training import Fit, Function, PooledSettings, fit_kernel, fit_linear
 from fedss.progress import Progress
+from fedss.queries.encoding import Encoding, widths
 from fedss.results import Row
-from fedss.study.terms import check_schema
-from fedss.summary.encoding import Encoding, widths
-from fedss.summary.spectrum import public_encoding
 from fedss.tables.filemap import FileMap
 from fedss.tables.public import read_public
-from fedss.tables.schema import Column, Schema
+from fedss.tables.schema import Column
 from fedss.tables.spelling import quoted
 from fedss.v1.model_pb2 import Model
 from fedss.v1.pooled_pb2 import PooledModel, PooledOptions, PooledReport, PooledScore
@@ -103,7 +103,7 @@ def _check_spread(outcome: Vector, options: PooledOptions) -> None:
         raise InputError(f"{name} is too far from zero for --no-intercept. Leave that out.")
 
 
-def _public_values(public: Sequence[Any], schema: Schema) -> Matrix:
+def _public_values(public: Sequence[Any], schema: PooledSchema) -> Matrix:
     values = np.vstack([read_public(source, schema.predictors)[1] for source in public])
     if len(values) <= (size := sum(widths(schema.predictors))):
         raise InputError(f"The public rows are too few for a covariance. Give more than {size:,}.")
@@ -137,7 +137,7 @@ def _unpacked(message: PooledModel) -> tuple[Function, Column]:
     with reading_model():
         predictors = tuple(map(Column.from_message, message.predictors))
         outcome = Column.from_message(message.outcome)
-        check_schema(Schema(predictors, outcome))
+        check_schema(PooledSchema(predictors, outcome))
         encoding = Encoding.from_message(message.encoding, predictors)
         centres = unpack(message.centres, "the centres", None, len(encoding.fill))
         weights = unpack_vector(message.weights, "the weights", len(centres))

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fedss.arrays import Vector, dense
 from fedss.pooled.rows import Pooled
 from fedss.pooled.training import Fit, PooledSettings, fit_kernel, fit_linear
-from fedss.summary.encoding import Encoding
+from fedss.queries.encoding import Encoding
 from fedss.tables.schema import Column
 
 

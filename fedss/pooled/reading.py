@@ -11,7 +11,7 @@ import numpy as np
 from fedss.arrays import Matrix
 from fedss.errors import InputError
 from fedss.limits import MAX_LEVELS
-from fedss.study.terms import check_schema
+from fedss.pooled.schema import PooledSchema, check_schema
 from fedss.tables import identifiers
 from fedss.tables.cells import distinct
 from fedss.tables.columns import Labels, WholeColumn, load_columns, stream_columns
@@ -19,7 +19,7 @@ from fedss.tables.filemap import FileMap
 from fedss.tables.order import in_order
 from fedss.tables.public import screened
 from fedss.tables.rows import RowReader
-from fedss.tables.schema import Column, Schema
+from fedss.tables.schema import Column
 from fedss.tables.source import open_table
 from fedss.tables.spelling import counted, level_key, listed, name_key, quoted
 from fedss.tables.table import Block
@@ -33,10 +33,10 @@ Mapped = tuple[Any, FileMap | None]  # a path or a data frame, with its map
 
 def infer_schema(
     options: PooledOptions, data: Sequence[Mapped], public: Sequence[Mapped], notes: list[str]
-) -> Schema:
+) -> PooledSchema:
     outcome, sources = _outcome(options, data), [*data, *public]
     names = list(options.columns) or _shared_names(options, sources, notes)
-    check_schema(Schema(tuple(map(Column, names)), outcome, options.person or None))
+    check_schema(PooledSchema(tuple(map(Column, names)), outcome, options.person or None))
     found = {}
     for name, column in _heads(sources, names).items():
         values = column.read() if options.columns else screened(column)
@@ -48,26 +48,29 @@ def infer_schema(
         raise _no_predictor(notes)
     levels = _levels(sources, [name for name, is_text in found.items() if is_text])
     predictors = tuple(Column(name, levels.get(name, ())) for name in found)
-    schema = Schema(predictors, outcome, options.person or None)
+    schema = PooledSchema(predictors, outcome, options.person or None)
     check_schema(schema)
     return schema
 
 
-def blocks(data: Sequence[Mapped], schema: Schema, notes: list[str]) -> Iterator[Matrix]:
+def blocks(data: Sequence[Mapped], schema: PooledSchema, notes: list[str]) -> Iterator[Matrix]:
     """The usable rows, in the form that `Pooled` reads."""
     left_out = 0
     for source, file_map in data:
-        reader = RowReader(source, schema, file_map)
+        reader = RowReader(source, schema.table, file_map)
         for rows in reader:
-            units = np.full(len(rows.outcome), np.nan)
+            units = np.full(len(rows.values), np.nan)
             if rows.persons is not None:
                 people, codes = distinct(rows.persons)
                 units[:] = np.array([crc32(person.encode()) for person in people])[codes]
-            block = np.column_stack([rows.values, rows.outcome, units])
+            block = np.column_stack([rows.values, units])[~np.isnan(rows.values[:, -1])]
+            if not schema.outcome.levels:
+                block[:, -2] = block[:, -2].clip(schema.outcome.low, schema.outcome.high)
             if (huge := (np.abs(block) > LARGEST).any(axis=0)).any():
                 name = quoted((*schema.predictors, schema.outcome)[huge.argmax()].name)
                 raise InputError(f"{name} has values beyond {LARGEST:g}. Empty or rescale them.")
-            yield block
+            if len(block):
+                yield block
         left_out += reader.findings.left_out
     if left_out:
         notes.append(f"Left out {counted(left_out, 'row')} with no usable outcome.")

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from fedss.analyses.prediction.spectrum import empirical_features
 from fedss.arrays import Matrix, Vector
 from fedss.errors import InputError
 from fedss.kernels import Kernel, kernel_product
@@ -13,8 +14,7 @@ from fedss.options import number, one_of, whole_number
 from fedss.pooled import solvers
 from fedss.pooled.rows import FOLDS, OUTCOME, Pooled, folds
 from fedss.progress import Progress
-from fedss.summary.encoding import Encoding
-from fedss.summary.spectrum import empirical_features
+from fedss.queries.encoding import Encoding
 
 METHODS = ("ridge", "l1", "linear")
 EXACT_ROWS = 2000

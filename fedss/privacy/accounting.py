@@ -5,8 +5,8 @@ from typing import Any
 
 from opendp.combinators import make_zCDP_to_approxDP
 
+from fedss.privacy.budget import DELTA
 from fedss.privacy.noise import gaussian
-from fedss.study.terms import DELTA
 
 DEFAULT_CEILING = 8.0  # the ε that a site allows over all of its studies, until it sets its own
 LARGE_RHO = 1000  # OpenDP overflows far above this; the simpler bound of `rho_for` serves there

@@ -1,7 +1,8 @@
 """Integer sums that one person moves by at most UNIT, whatever the rows and the query hold.
 
-A row's vector is a scalar times a direction. Both become integers before anything is added up,
-and all sums stay below 2^53, so the doubles that carry them make no rounding error.
+A row's part is a product of two vectors. Both become integers before anything is added up, and all
+sums stay below 2^53, so the doubles that carry them make no rounding error. That matters: the
+rounding of a floating-point sum depends on a row's place, and so on who else is in the file.
 """
 
 from dataclasses import dataclass
@@ -10,57 +11,89 @@ from typing import Self
 import numpy as np
 
 from fedss.arrays import Integers, Matrix, Vector
-from fedss.summary.features import grid_step
 
 UNIT = 2**36  # a query's L2 bound, in integer units
-MAX_BLOCK_ROWS = 2**53 // UNIT
+MAX_BLOCK_PEOPLE = 2**53 // UNIT
 DIRECTION_BITS = 14
-COEFFICIENT_BITS = 26  # 14 + 26 bits, summed over at most 2^13 features
+COEFFICIENT_BITS = 26  # 14 + 26 bits, summed over at most 2^13 columns
+PERSON_BITS = 32  # summed over fewer than 2^21 rows
 
 
 @dataclass(frozen=True)
 class Directions:
-    """A vector for each row: `steps` × `step`. `length` is at least the L2 norm of `steps`."""
+    """A vector for each row: `steps` × `step`. `length` is at least the L2 norm of `steps`.
+
+    A row with a missing entry has a `step` of NaN. Only a study without noise is not `rounded`.
+    """
 
     steps: Matrix
     step: Vector
     length: Vector
+    rounded: bool
 
     @classmethod
-    def rounded(cls, vectors: Matrix) -> Self:
+    def of(cls, vectors: Matrix, rounded: bool) -> Self:
+        if not rounded:
+            length = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+            whole = vectors if np.isfinite(length).all() else np.nan_to_num(vectors)
+            return cls(whole, 1 + 0 * length, length, rounded)
         largest = np.abs(vectors).max(axis=1)
-        step = grid_step(largest, DIRECTION_BITS)
+        step = grid_step(largest, DIRECTION_BITS) + 0 * largest
         steps = vectors * (1 / step)[:, None]
-        np.rint(steps, out=steps)
-        steps[~np.isfinite(largest)] = 0
-        return cls(steps, step, np.ceil(np.sqrt(np.einsum("ij,ij->i", steps, steps))))
+        np.fmax(np.rint(steps, out=steps), -(2.0**DIRECTION_BITS), out=steps)  # NaN to a number
+        return cls(steps, step, np.ceil(np.sqrt(np.einsum("ij,ij->i", steps, steps))), rounded)
 
-    @classmethod
-    def unrounded(cls, vectors: Matrix) -> Self:
-        """For studies without noise. Short directions leave the scalars 46 bits."""
-        norms = np.linalg.norm(vectors, axis=1)
-        step = grid_step(norms, -10)
-        return cls(np.nan_to_num(vectors / step[:, None]), step, np.nan_to_num(norms / step))
-
-    def times(self, coefficients: Matrix) -> Matrix:
-        """Each row's vector times each row of `coefficients`, with no rounding inside the sums."""
-        step = grid_step(np.abs(coefficients).max(axis=1), COEFFICIENT_BITS)
-        products: Matrix = np.dot(self.steps, np.rint(coefficients.T / step))
-        return products * step * self.step[:, None]
+    def times(self, matrix: Matrix) -> Matrix:
+        """Each row's vector times a public matrix."""
+        step = grid_step(np.abs(matrix).max(axis=0), COEFFICIENT_BITS)
+        matrix = np.rint(matrix / step) * step if self.rounded else matrix
+        products: Matrix = np.dot(matrix.T, self.steps.T) * self.step
+        return products.T
 
 
-def clipped_sum(scalars: Matrix, directions: Directions, shares: Vector, bound: float) -> Integers:
-    """Σ scalar × direction over a block's rows, for each column of `scalars`, in integer units.
+@dataclass(frozen=True)
+class People:
+    """Whose each row of a block is. A person's rows stand together, and all in one block."""
 
-    `shares` counts the rows of each row's person. A row gets that share of the bound, so a
-    person's vector is the mean of their clipped rows, and its norm is at most UNIT.
+    starts: Integers | None  # each person's first row; None where each row is a person
+    # 1; but a snapshot of format 1 knows only how many rows a person has, and they share a bound.
+    sharing: Vector
+
+    def sums(self, vectors: Matrix) -> Matrix:
+        """A row for each person. A row with a missing entry counts as zero."""
+        largest = np.abs(vectors).max(axis=1)
+        vectors = np.where(np.isfinite(largest)[:, None], vectors, 0)
+        if self.starts is None:
+            return vectors
+        largest = np.maximum.reduceat(np.nan_to_num(largest, posinf=0), self.starts)
+        step = grid_step(largest, PERSON_BITS)[:, None]
+        sums: Matrix = np.add.reduceat(np.rint(vectors / self.spread(step)), self.starts) * step
+        return sums
+
+    def spread(self, each: Matrix) -> Matrix:
+        """From a row for each person, to that person's every row."""
+        if self.starts is None:
+            return each
+        return np.repeat(each, np.diff(self.starts, append=len(self.sharing)), axis=0)
+
+
+def clipped(left: Directions, step: Vector, length: Vector, people: People, bound: float) -> Matrix:
+    """Integers S for each row, which stand for its `left` times `step`, in units of bound / UNIT.
+
+    Each is to multiply a direction no longer than `length`. Over one person's rows, the lengths of
+    those products add up to less than UNIT, and so does the length of their sum.
     """
-    if len(scalars) > MAX_BLOCK_ROWS:
-        raise ValueError("the block is too long for its sum to be exact")
-    room = np.where(directions.length > 0, directions.length * shares, np.inf)
-    most = np.floor(UNIT / room)[:, None]
-    wanted = scalars * (directions.step * (UNIT / bound) / shares)[:, None]
-    wanted[np.isnan(wanted)] = 0
-    # np.dot lets other threads run, which @ does not when its result is small.
-    total: Matrix = np.dot(np.rint(wanted).clip(-most, most).T, directions.steps)
-    return np.rint(total).astype(np.int64).ravel()
+    room, size = (UNIT - 1) / people.sharing, left.length * length  # the 1 covers all rounding here
+    wanted = left.step * step * (UNIT / bound) / people.sharing
+    scale = np.fmin(np.fmax(wanted, 0), room / np.fmax(size, 2.0**-300))  # missing: 0
+    if people.starts is not None:
+        taken = np.add.reduceat(np.ceil(np.fmax(scale * size, 0)).astype(np.int64), people.starts)
+        scale *= np.minimum(1, room / np.maximum(people.spread(taken), 1))
+    scaled: Matrix = left.steps * scale[:, None]
+    return np.trunc(scaled, out=scaled) if left.rounded else scaled
+
+
+def grid_step(largest: Matrix | float, bits: int) -> Matrix:
+    """The power of two of which `largest` is just under 2^bits multiples, far from underflow."""
+    step: Matrix = np.ldexp(1.0, np.maximum(np.frexp(largest)[1], -300) - bits)
+    return step

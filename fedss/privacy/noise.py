@@ -1,6 +1,7 @@
 """A site's share of the noise, from OpenDP's exact sampler, and what a query costs."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -13,33 +14,29 @@ from opendp.mod import enable_features
 from fedss.arrays import Integers
 from fedss.errors import Refusal
 from fedss.privacy.clipping import UNIT
-from fedss.summary.query import Part, Query
 
 # Below this, a sum of discrete Gaussians is measurably not a discrete Gaussian. OpenDP itself
 # accepts a scale of 0, and then adds nothing.
 MIN_SCALE = 16
 
 
-def share_scale(part: Part, honest: int) -> float:
+def share_scale(multiplier: float, honest: int) -> float:
     """The standard deviation of one site's noise, in integer units: σ / √h."""
-    scale = part.noise_multiplier * UNIT / math.sqrt(honest)
+    scale = multiplier * UNIT / math.sqrt(honest)
     if scale < MIN_SCALE:
         raise Refusal("it asks for too little noise, or for none")
     return scale
 
 
-def query_cost(query: Query, honest: int) -> float:
+def query_cost(multipliers: Sequence[float], honest: int) -> float:
     """ρ for a total with the noise of h sites. With this site's noise alone, it is h times that."""
-    alone = [
-        part.statistic.size[0] * gaussian(share_scale(part, honest)).map(UNIT)
-        for part in query.parts
-    ]
-    return math.fsum(alone) / honest
+    return math.fsum(gaussian(share_scale(m, honest)).map(UNIT) for m in multipliers) / honest
 
 
-def add_noise(sums: Integers, query: Query, honest: int) -> Integers:
-    parts = zip(query.parts, query.split(sums), strict=True)
-    noised = [gaussian(share_scale(part, honest))(exact.tolist()) for part, exact in parts]
+def add_noise(sums: Sequence[Integers], multipliers: Sequence[float], honest: int) -> Integers:
+    """Each part's sums with its noise, one after another."""
+    parts = zip(sums, multipliers, strict=True)
+    noised = [gaussian(share_scale(m, honest))(exact.tolist()) for exact, m in parts]
     return np.concatenate(noised, dtype=np.int64)
 
 

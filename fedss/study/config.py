@@ -1,22 +1,22 @@
 """Reading study.toml."""
 
-import os
 import tomllib
+from datetime import date, timedelta
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from fedss import limits
 from fedss.errors import InputError
 from fedss.files import read_file
 from fedss.kernels import MAX_DEGREE
-from fedss.study.frozen import Settings, Study
+from fedss.privacy.budget import DELTA, MAX_DELTA, MIN_DELTA, Budget
 from fedss.study.invites import DEFAULT_ADDRESS, split_address
-from fedss.study.terms import DELTA, MAX_DELTA, MIN_DELTA, Budget, Terms, check_schema
-from fedss.tables.schema import Column, Schema
+from fedss.tables.schema import Column
 
+EPOCH = date(1970, 1, 1)
+Share = Annotated[float, Field(gt=0, le=1)]
 MAX_CONFIG_BYTES = 2**24
 
 
@@ -29,15 +29,53 @@ class _Table(BaseModel):
 
 class ColumnConfig(_Table):
     name: str
+    type: Literal["date"] | None = None
     levels: tuple[str, ...] = ()
-    range: tuple[float, float] | None = None
+    range: tuple[float, float] | tuple[date, date] | None = None
 
     def declared(self) -> Column:
-        if self.range is None:
-            return Column(self.name, self.levels)
-        if self.levels or self.range[0] > self.range[1]:
+        dated = self.type == "date"
+        if self.levels and not (self.range or dated):
+            return Column(self.name, self.levels, 0, len(self.levels) - 1, declared=True)
+        if not (self.range or self.levels):
+            return Column(self.name, declared=dated, date=dated)
+        ends = [(end - EPOCH).days if isinstance(end, date) else end for end in self.range or ()]
+        if self.levels or ends[0] > ends[1] or not isinstance(self.range, tuple):
             raise InputError(f'"{self.name}" needs either levels, or a range from low to high.')
-        return Column(self.name, (), *self.range)
+        return Column(self.name, (), ends[0], ends[1], declared=True, date=dated)
+
+
+def column_settings(column: Column) -> dict[str, Any]:
+    """What study.toml says of a column."""
+    found: dict[str, Any] = {"name": column.name} | ({"type": "date"} if column.date else {})
+    if column.levels:
+        found["levels"] = column.levels
+    elif column.declared and column.high - column.low < float("inf"):
+        ends = column.low, column.high
+        found["range"] = [EPOCH + timedelta(end) for end in ends] if column.date else ends
+    return found
+
+
+class DerivedConfig(ColumnConfig):
+    expression: str
+
+
+class QuestionConfig(_Table):
+    kind: str
+    name: str
+    share: Share | None = None
+    where: str = ""
+    columns: tuple[str, ...] = ()
+    by: str = ""
+    formula: str = ""
+    family: str = ""
+    focus: str = ""
+    time: str = ""
+    event: str = ""
+    times: tuple[float, ...] = ()
+    outcome: str = ""
+    score: str = ""
+    model: str = ""  # a path, from the study's folder
 
 
 class PrivacyConfig(_Table):
@@ -63,17 +101,39 @@ class ModelConfig(_Table):
 
 
 class Config(_Table):
-    format: Literal[1]
+    format: Literal[2]
     title: str
     address: str = DEFAULT_ADDRESS
     sites: tuple[str, ...]
     public: str | None = None
     person: str | None = None
-    rounds: Annotated[int, Field(ge=1, le=limits.MAX_ROUNDS)]
-    outcome: ColumnConfig
+    weights: str | None = None
+    where: str = ""
+    by_site: Annotated[bool, Field(strict=True)] = False
+    reserve: Annotated[float, Field(ge=0, le=1)] = 0
+    rounds: Annotated[int, Field(ge=1, le=limits.MAX_ROUNDS)] | None = None
+    expected_rows: Annotated[int, Field(ge=1)] | None = None
+    drop_after_hours: Annotated[float, Field(gt=0)] | None = None
     privacy: PrivacyConfig = Field(default_factory=PrivacyConfig)
     model: ModelConfig = Field(default_factory=ModelConfig)
     columns: tuple[ColumnConfig, ...]
+    derived: tuple[DerivedConfig, ...] = ()
+    questions: tuple[QuestionConfig, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgraded(cls, given: Any) -> Any:
+        """Format 1 has an outcome in place of the plan."""
+        outcome, lists = given.get("outcome"), [given.get(k, []) for k in ("columns", "questions")]
+        if given.get("format") != 1 or [*map(type, [outcome, *lists])] != [dict, list, list]:
+            return given
+        first = {"kind": "prediction", "name": "prediction", "outcome": outcome.get("name")}
+        new = {"format": 2, "columns": [*lists[0], outcome], "questions": [first, *lists[1]]}
+        return {key: value for key, value in given.items() if key != "outcome"} | new
+
+
+# These say nothing to the sites, so they may change after the study is frozen.
+UNFROZEN = ("address", "expected_rows", "drop_after_hours")
 
 
 def read_config_text(path: Path) -> str:
@@ -92,55 +152,9 @@ def parse_config(text: str, place: object) -> Config:
         raise InputError(f"{place} is not valid TOML: {error}. Correct that line.") from None
     except ValidationError as error:
         first = error.errors()[0]
-        key = ".".join(str(k + 1) if isinstance(k, int) else k for k in first["loc"])
+        path = [k for k in first["loc"] if "[" not in str(k)]  # without the names of types
+        key = ".".join(str(k + 1) if isinstance(k, int) else k for k in path)
         cause = "No such setting exists" if first["type"] == "extra_forbidden" else first["msg"]
         raise InputError(f'{place}, "{key}": {cause}. Correct it, and try again.') from None
     split_address(config.address, f"The address in {place}")
     return config
-
-
-def load_study(path: Path) -> Study:
-    return study_from(parse_config(read_config_text(path), path), path)
-
-
-def study_from(config: Config, path: Path) -> Study:
-    """Read the declared columns of the public file, and no others."""
-    from fedss.tables.public import read_public
-
-    declared = _schema(config, path)
-    columns, public = list(declared.predictors), np.empty((0, len(declared.predictors)))
-    if config.public:
-        columns, public = read_public(path.parent / config.public, columns)
-    schema = Schema(tuple(columns), declared.outcome, declared.person)
-    budget = config.privacy.budget()
-    terms = Terms.new(config.title, schema, config.sites, config.rounds, budget, os.urandom(16))
-    return checked(Study(terms, public, Settings(**config.model.model_dump())), path)
-
-
-def checked(study: Study, place: object) -> Study:
-    rows = len(study.public)
-    if rows > limits.MAX_PUBLIC_ROWS:
-        raise InputError(f"{rows:,} public rows are too many. Keep {limits.MAX_PUBLIC_ROWS:,}.")
-    if study.settings.method == "exact" and study.settings.gamma is None:
-        raise InputError(f'{place}: method = "exact" needs a threshold. Set gamma under [model].')
-    if study.settings.method == "exact" and not 1 <= rows <= limits.MAX_CENTRES:
-        raise InputError(
-            f'{place}: method = "exact" needs 1 to {limits.MAX_CENTRES:,} public rows, and the '
-            f'study has {rows:,}. Give such a file, or use method = "rounds".'
-        )
-    return study
-
-
-def _schema(config: Config, path: Path) -> Schema:
-    try:
-        predictors = tuple(column.declared() for column in config.columns)
-        schema = Schema(predictors, config.outcome.declared(), config.person or None)
-        check_schema(schema)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    for column in config.columns:
-        if not (config.public or column.levels or column.range):
-            raise InputError(
-                f'{path}: with no public rows, "{column.name}" needs a range or levels. Add one.'
-            )
-    return schema

@@ -1,46 +1,22 @@
-"""What a site agrees to: the columns, the sites, the rounds and the privacy budget."""
+"""What a site agrees to: the columns, the cohort, the sites, the budget and the plan."""
 
-import math
 import re
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
 from typing import Self
 
-from google.protobuf.message import DecodeError
-
 from fedss import limits
 from fedss.errors import InputError
+from fedss.messages import parse_strictly
+from fedss.privacy.budget import Budget
+from fedss.queries.variables import Derived, Variables
+from fedss.study.names import check_distinct, check_name
+from fedss.study.questions import Question
 from fedss.tables.schema import Column, Schema
 from fedss.v1 import study_pb2
 
-FORMAT_VERSION = 1
-DELTA = 1e-6
-MIN_DELTA, MAX_DELTA = 1e-15, 1e-5
-MIN_RHO, MAX_RHO = 1e-9, 1000
-_NAME = re.compile(r"\w([\w .'&()-]{0,62}[\w)])?")
-
-
-@dataclass(frozen=True)
-class Budget:
-    rho: float
-    delta: float = DELTA
-    honest_sites: int = 9
-
-    def __post_init__(self) -> None:
-        in_range = MIN_RHO <= self.rho <= MAX_RHO and MIN_DELTA <= self.delta <= MAX_DELTA
-        if not in_range or self.honest_sites < 1:
-            raise InputError(f"The privacy budget is out of range: {self}.")
-
-    def honest(self, sites: int) -> int:
-        """h: how many sites' noise adds up to the study's guarantee, in a cohort of `sites`."""
-        return min(self.honest_sites, sites - 1)
-
-    def rho_alone(self, sites: int) -> float:
-        """The study's cost with one site's noise alone."""
-        return self.rho * self.honest(sites)
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -48,11 +24,14 @@ class Terms:
     """Always read from bytes, so that the hash covers exactly what is checked and shown."""
 
     content: bytes = field(repr=False)
+    format_version: int
     title: str
-    schema: Schema
+    variables: Variables
     sites: tuple[str, ...]
     rounds: int
     budget: Budget | None  # None: no noise
+    plan: tuple[Question, ...]
+    reserve: float
 
     @cached_property
     def hash(self) -> bytes:
@@ -63,98 +42,103 @@ class Terms:
         """A short name for people."""
         return self.hash[:6].hex()
 
+    @property
+    def schema(self) -> Schema:
+        """The file's own columns."""
+        return self.variables.schema
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        """Those that a query can read."""
+        return self.variables.columns
+
+    @property
+    def fewest_sites(self) -> int:
+        return limits.MIN_NOISY_SITES if self.budget else limits.MIN_SITES
+
+    @property
+    def allows_drops(self) -> bool:
+        """Without noise, the totals before and after would give away the lost site's sums."""
+        return self.budget is not None and self.format_version > 1
+
     @classmethod
     def parse(cls, content: bytes) -> Self:
         try:
-            message = study_pb2.Terms.FromString(content)
-        except DecodeError:
-            raise InputError("The study's terms are damaged. Ask for a fresh copy.") from None
-        if message.format_version != FORMAT_VERSION:
-            raise InputError(f"The study has format {message.format_version}. Upgrade fedss.")
-        predictors = tuple(map(Column.from_message, message.predictors))
-        schema = Schema(predictors, Column.from_message(message.outcome), message.person or None)
-        check_schema(schema)
-        check_sites(message.sites)
-        if not 1 <= message.rounds <= limits.MAX_ROUNDS:
-            raise InputError(f"rounds is {message.rounds}. Give 1 to {limits.MAX_ROUNDS}.")
-        if not re.fullmatch(r".{0,200}", message.title):
-            raise InputError("The title is too long. Give one line of at most 200 characters.")
-        given = message.budget
+            message = parse_strictly(study_pb2.Terms, content)
+        except InputError as error:
+            raise InputError(
+                f"The study's terms cannot be read: {error}. Upgrade fedss, or get a fresh copy."
+            ) from None
+        if (version := message.format_version) == 1:
+            _upgrade(message)
+        if version not in (1, FORMAT_VERSION) or message.predictors or message.HasField("outcome"):
+            raise InputError(f"The study has format {version}. Upgrade fedss.")
+        plan, given = tuple(map(Question.from_message, message.plan)), message.budget
         budget = None if message.no_noise else Budget(given.rho, given.delta, given.honest_sites)
-        return cls(content, message.title, schema, tuple(message.sites), message.rounds, budget)
-
-    @classmethod
-    def new(
-        cls,
-        title: str,
-        schema: Schema,
-        sites: Iterable[str],
-        rounds: int,
-        budget: Budget | None,
-        nonce: bytes,
-    ) -> Self:
-        message = study_pb2.Terms(
-            format_version=FORMAT_VERSION,
-            nonce=nonce,
-            title=title,
-            predictors=[column.to_message() for column in schema.predictors],
-            outcome=schema.outcome.to_message(),
-            person=schema.person or "",
-            sites=sites,
-            rounds=rounds,
-        )
-        if budget is None:
-            message.no_noise = True
-        else:
-            message.budget.CopyFrom(study_pb2.Budget(**vars(budget)))
-        return cls.parse(message.SerializeToString())
+        rest = tuple(message.sites), message.rounds, budget, plan, message.reserve
+        terms = cls(content, version, message.title, _variables(message), *rest)
+        _check(terms)
+        return terms
 
 
-def check_name(name: str) -> None:
-    """A site's or an analyst's name is also the name of its invite file."""
-    if not _NAME.fullmatch(name):
+def _variables(message: study_pb2.Terms) -> Variables:
+    own = tuple(map(Column.from_message, message.columns))
+    plan, names = message.plan, [column.name for column in own]
+    outcome = plan[0].outcome if [question.kind for question in plan] == ["prediction"] else None
+    outcome = outcome if outcome in names else None
+    schema = Schema(own, message.person or None, message.weights or None, outcome)
+    derived = tuple(Derived(Column.from_message(d.column), d.expression) for d in message.derived)
+    return Variables(schema, derived, message.where, tuple(message.sites) * message.by_site)
+
+
+def _upgrade(message: study_pb2.Terms) -> None:
+    """Format 1 is a plan of one prediction. Its bytes, and so its hash, stay as they are."""
+    if any(one.number > 10 for one, _ in message.ListFields()):
+        raise InputError("The study's terms mix two formats. Ask for a fresh copy.")
+    message.outcome.declared = True
+    message.columns.extend([*message.predictors, message.outcome])
+    message.plan.add(kind="prediction", name="prediction", share=1, outcome=message.outcome.name)
+    message.ClearField("predictors")
+    message.ClearField("outcome")
+
+
+def _check(terms: Terms) -> None:
+    if not terms.fewest_sites <= len(terms.sites) <= limits.MAX_SITES:
         raise InputError(
-            f'"{name[:80]}" cannot name a site or an analyst, since it also names a file. '
-            "Use up to 64 letters, digits, spaces and . _ - between them."
+            f"The study names {len(terms.sites)} sites. Name {limits.MIN_NOISY_SITES} to "
+            f"{limits.MAX_SITES}, and {limits.MIN_SITES} or more without noise: with fewer, a site "
+            "could work out another's sums from the total."
         )
+    for name in terms.sites:
+        check_name(name, devices=terms.format_version == 1)
+    check_distinct(terms.sites, "among the sites")
+    check_distinct((question.name for question in terms.plan), "among the questions")
+    if not 1 <= terms.rounds <= limits.MAX_ROUNDS:
+        raise InputError(f"rounds is {terms.rounds}. Give 1 to {limits.MAX_ROUNDS}.")
+    if not re.fullmatch(r".{0,200}", terms.title):
+        raise InputError("The title is too long. Give one line of at most 200 characters.")
+    if len(terms.plan) > limits.MAX_QUESTIONS or not 0 <= terms.reserve <= 1:
+        raise InputError(f"Give at most {limits.MAX_QUESTIONS} questions, and a reserve of 0 to 1.")
+    check_variables(terms.variables)
 
 
-def check_sites(sites: Iterable[str]) -> None:
-    names = list(sites)
-    if not limits.MIN_SITES <= len(names) <= limits.MAX_SITES:
-        raise InputError(
-            f"The study names {len(names)} sites. Name {limits.MIN_SITES} to {limits.MAX_SITES}: "
-            "with fewer, a site could work out another's sums from the total."
-        )
-    for name in names:
-        check_name(name)
-    _check_distinct(names, "among the sites")
-
-
-def check_schema(schema: Schema) -> None:
-    outcome, predictors = schema.outcome, schema.predictors
-    width = sum(len(column.levels) or 1 for column in predictors)
-    if not 1 <= len(predictors) <= limits.MAX_COLUMNS or width > limits.MAX_ENCODED_COLUMNS:
-        raise InputError(
-            f"The study has {len(predictors)} predictors, or {width} counting each level. Give 1 "
-            f"to {limits.MAX_COLUMNS}, or {limits.MAX_ENCODED_COLUMNS} counting each level."
-        )
-    names = [column.name for column in (*predictors, outcome)]
-    names += [schema.person] if schema.person else []
-    _check_distinct(names, "among the predictors, the outcome and the person column")
-    for column in (*predictors, outcome):
+def check_variables(variables: Variables) -> None:
+    schema = variables.schema
+    columns = [*variables.inputs, *(one.column for one in variables.derived)]
+    if not schema.columns or len(columns) > limits.MAX_COLUMNS + 1:  # one for an outcome
+        raise InputError(f"The study has {len(columns)} columns. Give 1 to {limits.MAX_COLUMNS}.")
+    names = [column.name for column in columns] + ([schema.person] if schema.person else [])
+    check_distinct(names, "among the columns, the person column and --by-site's own")
+    for column in columns:
         if len(column.levels) > limits.MAX_LEVELS:
             raise InputError(f'"{column.name}" has over {limits.MAX_LEVELS} levels. Merge some.')
-        _check_distinct(column.levels, f'among the levels of "{column.name}"')
-    if outcome.levels and len(outcome.levels) != 2:
-        raise InputError(f'The outcome "{outcome.name}" needs exactly two levels, such as no,yes.')
-    if not outcome.levels and not 0 < outcome.high - outcome.low < math.inf:
-        raise InputError(f'The outcome "{outcome.name}" needs a range from low to high, like 0:10.')
-
-
-def _check_distinct(names: Iterable[str], place: str) -> None:
-    for name, times in Counter(name.strip().casefold() for name in names).items():
-        if not 0 < len(name) <= limits.MAX_NAME_LENGTH:
-            raise InputError(f"A name {place} is empty or too long. Give each a short name.")
-        if times > 1:
-            raise InputError(f'"{name}" stands twice {place}. Name it once.')
+        check_distinct(column.levels, f'among the levels of "{column.name}"')
+    numbers = [c.name for c in schema.columns if c.declared and not (c.levels or c.date)]
+    if schema.weights and schema.weights not in numbers:
+        raise InputError(
+            f'The weights "{schema.weights}" must be a column of the file, with a declared range. '
+            "Give it a row in the dictionary, with min and max."
+        )
+    if not variables.columns:
+        raise InputError("The study has only dates. Use them in --derive, as days(FROM, TO).")
+    variables.criteria  # noqa: B018 (they are parsed here, before any row is read)

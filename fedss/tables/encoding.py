@@ -88,15 +88,15 @@ class ColumnEncoder:
         self._numbers = NumberReader(table, place, column.name)
 
     def __call__(self, block: Block, keep: Flags | None = None) -> Vector:
-        """The column's numbers in the rows to keep, which are added to the tally."""
+        """The column's numbers. Those in the rows to `keep` are added to the tally."""
         cells, kept = block.columns[self.place], slice(None) if keep is None else keep
         if self._levels is None:
-            values = self._numbers(cells, block.rows)[kept]
-            self._count_numbers(values, block.rows[kept])
+            values = self._numbers(cells, block.rows)
+            self._count_numbers(values[kept], block.rows[kept])
             return values
-        indices = self._levels(cells)[kept]
-        self._count_levels(indices)
-        if len(odd := np.flatnonzero(indices == UNKNOWN)):
+        indices = self._levels(cells)
+        self._count_levels(indices[kept])
+        if len(odd := np.flatnonzero(indices[kept] == UNKNOWN)):
             odd = np.arange(len(cells))[kept][odd]
             self._note(arrow.distinct(arrow.take(cells, odd))[0], block.rows[odd])
         return np.where(indices < 0, np.nan, indices)
@@ -137,7 +137,7 @@ def encoders(table: Table, columns: Sequence[Column], places: Sequence[int]) -> 
 
 
 def encode(each: Sequence[ColumnEncoder], block: Block, keep: Flags | None = None) -> Matrix:
-    values = np.empty((len(each), len(block.rows) if keep is None else int(keep.sum())))
+    values = np.empty((len(each), len(block.rows)))
     for index, encoder in enumerate(each):
         values[index] = encoder(block, keep)
     return np.ascontiguousarray(values.T)

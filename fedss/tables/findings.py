@@ -19,12 +19,13 @@ class Findings:
     rows: int  # usable ones
     left_out: int  # for want of an outcome
     predictors: list[Tally]  # of the usable rows
-    outcome: Tally
+    outcome: Tally | None
     notes: list[str]
 
     def as_json(self) -> dict[str, Any]:
         columns = {tally.column.name: _summary(tally) for tally in self.predictors}
-        columns[self.outcome.column.name] = _summary(self.outcome) | {"missing": 0}
+        if self.outcome:
+            columns[self.outcome.column.name] = _summary(self.outcome) | {"missing": 0}
         return {
             "rows": self.rows,
             "left_out": self.left_out,
@@ -34,7 +35,7 @@ class Findings:
 
     def as_text(self) -> str:
         lines = [("column", "missing", "as read", "the study expects")]
-        for tally in [*self.predictors, self.outcome]:
+        for tally in filter(None, [*self.predictors, self.outcome]):
             name = tally.column.name + (" (outcome)" if tally is self.outcome else "")
             lines.append((name, f"{tally.missing:,}", _as_read(tally), _expected(tally)))
         a, b, c = (min(max(len(line[i]) for line in lines), 44) for i in range(3))
@@ -43,15 +44,19 @@ class Findings:
         return "\n\n".join("\n".join(part) for part in parts if part)
 
 
-def review(table: Table, predictors: list[Tally], outcome: Tally) -> Findings:
+def review(table: Table, predictors: list[Tally], outcome: Tally | None) -> Findings:
     """Raise what must stop the site, all at once, and note the rest."""
     faults = [
         f"{table.place(tally.first_odd_row)}: {tally.oddity()}\n{tally.cure()}"
-        for tally in [outcome, *predictors]
+        for tally in filter(None, [outcome, *predictors])
         if too_odd(tally) and not _confirmed(table, tally)
     ]
     if faults:
         raise InputError("\n".join(faults[:10]))
+    if outcome is None:
+        remarks = [note for tally in predictors for note in _remarks(table, tally, False)]
+        rows = predictors[0].missing + predictors[0].filled
+        return Findings(rows, 0, predictors, None, [*table.notes, *remarks])
     if not outcome.known:
         raise InputError(
             f"{table.name} has no usable row: the outcome {quoted(outcome.header)} has no value in "

@@ -14,6 +14,7 @@ from fedss.tables import identifiers
 from fedss.tables.columns import WholeColumn, load_columns
 from fedss.tables.dictionary import read_dictionary
 from fedss.tables.encoding import encode, encoders
+from fedss.tables.filemap import FileMap
 from fedss.tables.findings import too_odd
 from fedss.tables.levels import Labels
 from fedss.tables.schema import Column
@@ -24,14 +25,17 @@ __all__ = ["infer_columns", "read_dictionary", "read_public"]
 
 
 def infer_columns(
-    source: Any, names: Sequence[str] | None = None, exclude: Sequence[str] = ()
+    source: Any,
+    names: Sequence[str] | None = None,
+    exclude: Sequence[str] = (),
+    file_map: FileMap | None = None,
 ) -> tuple[list[Column], list[str]]:
     """The predictors with their levels, and notes on what was left out.
 
     All that is kept goes to every site. So unless `names` chooses, whatever looks like an
     identifier or free text is left out. `exclude` need not be in the file.
     """
-    table = open_table(source, names or ())
+    table = open_table(source, names or (), file_map)
     barred = {place for places in table.matches(exclude) for place in places}
     keys = set(map(name_key, exclude))
     barred |= {place for place, name in enumerate(table.header) if name_key(name) in keys}
@@ -67,10 +71,12 @@ def infer_columns(
     return columns, table.notes + notes
 
 
-def read_public(source: Any, columns: Sequence[Column]) -> tuple[list[Column], Matrix]:
+def read_public(
+    source: Any, columns: Sequence[Column], file_map: FileMap | None = None
+) -> tuple[list[Column], Matrix]:
     """The declared columns' values, and the columns with their ranges, means and spreads."""
     names = [column.name for column in columns]
-    table = open_table(source, names)
+    table = open_table(source, names, file_map)
     each = encoders(table, columns, table.find(names))
     values = np.concatenate([encode(each, block) for block in table.blocks()])
     for tally in (encoder.tally for encoder in each):

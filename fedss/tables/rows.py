@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fedss.arrays import Matrix, Vector
+from fedss.arrays import Matrix
 from fedss.tables.cells import Cells
 from fedss.tables.encoding import encode, encoders
 from fedss.tables.filemap import FileMap, section
@@ -20,13 +20,12 @@ from fedss.tables.spelling import name_key
 
 @dataclass(frozen=True)
 class Rows:
-    values: Matrix  # a column for each predictor: a number or a level's index, or NaN
-    outcome: Vector  # within its range, or 0 and 1
+    values: Matrix  # in the schema's columns: a number, a level's index, or NaN
     persons: Cells | None  # Arrow text, where the study names a person column
 
 
 class RowReader:
-    """Iterates over blocks of usable rows. Trust none of them until it has ended without error."""
+    """Iterates over blocks of rows. Trust none of them until it has ended without error."""
 
     findings: Findings
 
@@ -35,25 +34,31 @@ class RowReader:
 
     def __iter__(self) -> Iterator[Rows]:
         schema = self._schema
-        columns = [*schema.predictors, schema.outcome]
-        names = [column.name for column in columns] + ([schema.person] if schema.person else [])
+        names = [column.name for column in schema.columns]
+        names += [schema.person] if schema.person else []
         table = open_table(self._source, names, self._map)
         places = table.find(names)
-        *predictors, outcome = encoders(table, columns, places)
+        each = encoders(table, schema.columns, places)
+        outcome = next((one for one in each if one.tally.column.name == schema.outcome), None)
+        others = [one for one in each if one is not outcome]
         records, people = Records(table), People(table, places[-1]) if schema.person else None
         for block in table.blocks():
             if not schema.person:
                 records.check(block)
-            targets = outcome(block)
-            usable = ~np.isnan(targets)
-            values = encode(predictors, block, None if usable.all() else usable)
-            if not schema.outcome.levels:
-                targets = np.clip(targets, schema.outcome.low, schema.outcome.high)
-            if len(values):
-                yield Rows(values, targets[usable], people(block, usable) if people else None)
+            everyone = np.ones(len(block.rows), bool)
+            if outcome is None:
+                values = encode(each, block)
+            else:  # the findings describe the rows that have an outcome
+                targets = outcome(block)
+                usable = ~np.isnan(targets)
+                values = encode(others, block, None if usable.all() else usable)
+                values = np.insert(values, each.index(outcome), targets, axis=1)
+            yield Rows(values, people(block, everyone) if people else None)
         if people:
             people.check()
-        self.findings = review(table, [encoder.tally for encoder in predictors], outcome.tally)
+        self.findings = review(
+            table, [one.tally for one in others], outcome.tally if outcome else None
+        )
         known = set(map(name_key, names))
         self.findings.notes += [
             f"The map's {section(name)} was not used: the study has no such column."

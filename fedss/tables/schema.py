@@ -20,6 +20,8 @@ class Column:
     high: float = math.inf
     mean: float = math.nan  # of the public rows, where there are any
     sd: float = math.nan
+    declared: bool = False  # somebody chose the range; otherwise values may well lie beyond it
+    date: bool = False  # as a number, the days since 1970-01-01
 
     def to_message(self) -> common_pb2.Column:
         return common_pb2.Column(**vars(self))
@@ -27,11 +29,14 @@ class Column:
     @classmethod
     def from_message(cls, message: common_pb2.Column) -> Self:
         numbers = message.low, message.high, message.mean, message.sd
-        return cls(message.name, tuple(message.levels), *numbers)
+        return cls(message.name, tuple(message.levels), *numbers, message.declared, message.date)
 
 
 @dataclass(frozen=True)
 class Schema:
-    predictors: tuple[Column, ...]
-    outcome: Column  # two levels, or a finite range
+    """The file's own columns."""
+
+    columns: tuple[Column, ...]
     person: str | None = None  # rows that share a value of this column are one person
+    weights: str | None = None  # one of the columns
+    outcome: str | None = None  # one of the columns, in a study that does nothing but predict it

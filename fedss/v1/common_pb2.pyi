@@ -58,6 +58,8 @@ class Column(_message.Message):
     HIGH_FIELD_NUMBER: _builtins.int
     MEAN_FIELD_NUMBER: _builtins.int
     SD_FIELD_NUMBER: _builtins.int
+    DECLARED_FIELD_NUMBER: _builtins.int
+    DATE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     low: _builtins.float
     """The range of a numeric column. Infinite where none is known."""
@@ -65,6 +67,10 @@ class Column(_message.Message):
     mean: _builtins.float
     """The mean and standard deviation of a numeric column's public rows. NaN where there are none."""
     sd: _builtins.float
+    declared: _builtins.bool
+    """Somebody chose the range. Otherwise it comes from the public rows, and values may pass it."""
+    date: _builtins.bool
+    """Its numbers are days since 1970-01-01."""
     @_builtins.property
     def levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -76,10 +82,12 @@ class Column(_message.Message):
         high: _builtins.float = ...,
         mean: _builtins.float = ...,
         sd: _builtins.float = ...,
+        declared: _builtins.bool = ...,
+        date: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "levels", b"levels", "low", b"low", "mean", b"mean", "name", b"name", "sd", b"sd"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["date", b"date", "declared", b"declared", "high", b"high", "levels", b"levels", "low", b"low", "mean", b"mean", "name", b"name", "sd", b"sd"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

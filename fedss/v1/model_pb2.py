@@ -26,16 +26,17 @@ from fedss.v1 import counts_pb2 as fedss_dot_v1_dot_counts__pb2
 from fedss.v1 import distributions_pb2 as fedss_dot_v1_dot_distributions__pb2
 from fedss.v1 import pairwise_pb2 as fedss_dot_v1_dot_pairwise__pb2
 from fedss.v1 import pooled_pb2 as fedss_dot_v1_dot_pooled__pb2
+from fedss.v1 import results_pb2 as fedss_dot_v1_dot_results__pb2
 from fedss.v1 import summary_pb2 as fedss_dot_v1_dot_summary__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x66\x65\x64ss/v1/model.proto\x12\x08\x66\x65\x64ss.v1\x1a\x15\x66\x65\x64ss/v1/counts.proto\x1a\x1c\x66\x65\x64ss/v1/distributions.proto\x1a\x17\x66\x65\x64ss/v1/pairwise.proto\x1a\x15\x66\x65\x64ss/v1/pooled.proto\x1a\x16\x66\x65\x64ss/v1/summary.proto\"\x88\x02\n\x05Model\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12)\n\x07summary\x18\x02 \x01(\x0b\x32\x16.fedss.v1.SummaryModelH\x00\x12\'\n\x06\x63ounts\x18\x03 \x01(\x0b\x32\x15.fedss.v1.CountsModelH\x00\x12+\n\x08pairwise\x18\x04 \x01(\x0b\x32\x17.fedss.v1.PairwiseModelH\x00\x12\x35\n\rdistributions\x18\x05 \x01(\x0b\x32\x1c.fedss.v1.DistributionsModelH\x00\x12\'\n\x06pooled\x18\x06 \x01(\x0b\x32\x15.fedss.v1.PooledModelH\x00\x42\x06\n\x04kindb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x66\x65\x64ss/v1/model.proto\x12\x08\x66\x65\x64ss.v1\x1a\x15\x66\x65\x64ss/v1/counts.proto\x1a\x1c\x66\x65\x64ss/v1/distributions.proto\x1a\x17\x66\x65\x64ss/v1/pairwise.proto\x1a\x15\x66\x65\x64ss/v1/pooled.proto\x1a\x16\x66\x65\x64ss/v1/results.proto\x1a\x16\x66\x65\x64ss/v1/summary.proto\"\xac\x02\n\x05Model\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12)\n\x07summary\x18\x02 \x01(\x0b\x32\x16.fedss.v1.SummaryModelH\x00\x12\'\n\x06\x63ounts\x18\x03 \x01(\x0b\x32\x15.fedss.v1.CountsModelH\x00\x12+\n\x08pairwise\x18\x04 \x01(\x0b\x32\x17.fedss.v1.PairwiseModelH\x00\x12\x35\n\rdistributions\x18\x05 \x01(\x0b\x32\x1c.fedss.v1.DistributionsModelH\x00\x12\'\n\x06pooled\x18\x06 \x01(\x0b\x32\x15.fedss.v1.PooledModelH\x00\x12\"\n\x05study\x18\x07 \x01(\x0b\x32\x11.fedss.v1.ResultsH\x00\x42\x06\n\x04kindb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fedss.v1.model_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_MODEL']._serialized_start=160
-  _globals['_MODEL']._serialized_end=424
+  _globals['_MODEL']._serialized_start=184
+  _globals['_MODEL']._serialized_end=484
 # @@protoc_insertion_point(module_scope)

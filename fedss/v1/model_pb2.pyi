@@ -7,6 +7,7 @@ from fedss.v1 import counts_pb2 as _counts_pb2
 from fedss.v1 import distributions_pb2 as _distributions_pb2
 from fedss.v1 import pairwise_pb2 as _pairwise_pb2
 from fedss.v1 import pooled_pb2 as _pooled_pb2
+from fedss.v1 import results_pb2 as _results_pb2
 from fedss.v1 import summary_pb2 as _summary_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -33,10 +34,13 @@ class Model(_message.Message):
     PAIRWISE_FIELD_NUMBER: _builtins.int
     DISTRIBUTIONS_FIELD_NUMBER: _builtins.int
     POOLED_FIELD_NUMBER: _builtins.int
+    STUDY_FIELD_NUMBER: _builtins.int
     format_version: _builtins.int
-    """1. A reader refuses a version that it does not know."""
+    """2. A reader refuses a version that it does not know."""
     @_builtins.property
-    def summary(self) -> _summary_pb2.SummaryModel: ...
+    def summary(self) -> _summary_pb2.SummaryModel:
+        """In format 1 only. It is read as a study with one answer."""
+
     @_builtins.property
     def counts(self) -> _counts_pb2.CountsModel: ...
     @_builtins.property
@@ -45,6 +49,8 @@ class Model(_message.Message):
     def distributions(self) -> _distributions_pb2.DistributionsModel: ...
     @_builtins.property
     def pooled(self) -> _pooled_pb2.PooledModel: ...
+    @_builtins.property
+    def study(self) -> _results_pb2.Results: ...
     def __init__(
         self,
         *,
@@ -54,12 +60,13 @@ class Model(_message.Message):
         pairwise: _pairwise_pb2.PairwiseModel | None = ...,
         distributions: _distributions_pb2.DistributionsModel | None = ...,
         pooled: _pooled_pb2.PooledModel | None = ...,
+        study: _results_pb2.Results | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "distributions", b"distributions", "kind", b"kind", "pairwise", b"pairwise", "pooled", b"pooled", "summary", b"summary"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "distributions", b"distributions", "kind", b"kind", "pairwise", b"pairwise", "pooled", b"pooled", "study", b"study", "summary", b"summary"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "distributions", b"distributions", "format_version", b"format_version", "kind", b"kind", "pairwise", b"pairwise", "pooled", b"pooled", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "distributions", b"distributions", "format_version", b"format_version", "kind", b"kind", "pairwise", b"pairwise", "pooled", b"pooled", "study", b"study", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["summary", "counts", "pairwise", "distributions", "pooled"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["summary", "counts", "pairwise", "distributions", "pooled", "study"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

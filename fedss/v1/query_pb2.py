@@ -25,31 +25,25 @@ _sym_db = _symbol_database.Default()
 from fedss.v1 import common_pb2 as fedss_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x66\x65\x64ss/v1/query.proto\x12\x08\x66\x65\x64ss.v1\x1a\x15\x66\x65\x64ss/v1/common.proto\"L\n\x05Query\x12\r\n\x05round\x18\x01 \x01(\r\x12\x15\n\rfeatures_hash\x18\x02 \x01(\x0c\x12\x1d\n\x05parts\x18\x03 \x03(\x0b\x32\x0e.fedss.v1.Part\"\xf8\x01\n\x04Part\x12\r\n\x05\x62ound\x18\x01 \x01(\x01\x12\x18\n\x10noise_multiplier\x18\x02 \x01(\x01\x12 \n\x05\x63ount\x18\x03 \x01(\x0b\x32\x0f.fedss.v1.CountH\x00\x12$\n\x07tallies\x18\x04 \x01(\x0b\x32\x11.fedss.v1.TalliesH\x00\x12$\n\x07numbers\x18\x05 \x01(\x0b\x32\x11.fedss.v1.NumbersH\x00\x12(\n\tresiduals\x18\x06 \x01(\x0b\x32\x13.fedss.v1.ResidualsH\x00\x12\"\n\x06moment\x18\x07 \x01(\x0b\x32\x10.fedss.v1.MomentH\x00\x42\x0b\n\tstatistic\"\x07\n\x05\x43ount\"\t\n\x07Tallies\"^\n\x07Numbers\x12 \n\x06\x63\x65ntre\x18\x01 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12 \n\x06weight\x18\x02 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\x0f\n\x07squared\x18\x03 \x01(\x08\"X\n\x06Moment\x12\x1f\n\x05model\x18\x01 \x01(\x0b\x32\x10.fedss.v1.Models\x12\x0e\n\x06powers\x18\x02 \x03(\r\x12\x0e\n\x06\x63\x65ntre\x18\x03 \x01(\x01\x12\r\n\x05\x65\x64ges\x18\x04 \x03(\x01\"<\n\tResiduals\x12 \n\x06models\x18\x01 \x01(\x0b\x32\x10.fedss.v1.Models\x12\r\n\x05reach\x18\x02 \x01(\x01\"d\n\x06Models\x12\x0c\n\x04link\x18\x01 \x01(\t\x12$\n\nintercepts\x18\x02 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12&\n\x0c\x63oefficients\x18\x03 \x01(\x0b\x32\x10.fedss.v1.Matrix\"\xad\x01\n\x08\x45ncoding\x12\x1e\n\x04\x66ill\x18\x01 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\x1d\n\x03low\x18\x02 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\x1e\n\x04high\x18\x03 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12 \n\x06\x63\x65ntre\x18\x04 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12 \n\x06weight\x18\x05 \x01(\x0b\x32\x10.fedss.v1.Matrix\"\xd0\x01\n\x08\x46\x65\x61tures\x12$\n\x08\x65ncoding\x18\x01 \x01(\x0b\x32\x12.fedss.v1.Encoding\x12 \n\x06kernel\x18\x02 \x01(\x0b\x32\x10.fedss.v1.Kernel\x12!\n\x07\x63\x65ntres\x18\x03 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12$\n\nprojection\x18\x04 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12 \n\x06offset\x18\x05 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\x11\n\tunrounded\x18\x06 \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x66\x65\x64ss/v1/query.proto\x12\x08\x66\x65\x64ss.v1\x1a\x15\x66\x65\x64ss/v1/common.proto\"\x80\x01\n\x05Query\x12\r\n\x05round\x18\x01 \x01(\r\x12\x15\n\rfeatures_hash\x18\x02 \x01(\x0c\x12\x1d\n\x05nodes\x18\x04 \x03(\x0b\x32\x0e.fedss.v1.Node\x12\r\n\x05where\x18\x05 \x01(\r\x12\x1d\n\x05parts\x18\x06 \x03(\x0b\x32\x0e.fedss.v1.PartJ\x04\x08\x03\x10\x04\"H\n\x04Node\x12\n\n\x02op\x18\x01 \x01(\t\x12\x10\n\x08operands\x18\x02 \x03(\r\x12\"\n\x08\x63onstant\x18\x03 \x01(\x0b\x32\x10.fedss.v1.Matrix\"\x86\x01\n\x04Part\x12\r\n\x05\x62ound\x18\x01 \x01(\x01\x12\x18\n\x10noise_multiplier\x18\x02 \x01(\x01\x12&\n\x08products\x18\x03 \x01(\x0b\x32\x12.fedss.v1.ProductsH\x00\x12 \n\x05\x63\x65lls\x18\x04 \x01(\x0b\x32\x0f.fedss.v1.CellsH\x00\x42\x0b\n\tstatistic\"\'\n\x08Products\x12\x0c\n\x04left\x18\x01 \x01(\r\x12\r\n\x05right\x18\x02 \x01(\r\"f\n\x05\x43\x65lls\x12\r\n\x05index\x18\x01 \x01(\r\x12\r\n\x05\x63\x65lls\x18\x02 \x01(\r\x12\x0e\n\x06groups\x18\x03 \x01(\r\x12\r\n\x05value\x18\x04 \x01(\r\x12 \n\x06matrix\x18\x05 \x01(\x0b\x32\x10.fedss.v1.Matrix\"\xad\x01\n\x08\x45ncoding\x12\x1e\n\x04\x66ill\x18\x01 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\x1d\n\x03low\x18\x02 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\x1e\n\x04high\x18\x03 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12 \n\x06\x63\x65ntre\x18\x04 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12 \n\x06weight\x18\x05 \x01(\x0b\x32\x10.fedss.v1.Matrix\"\xe1\x01\n\x08\x46\x65\x61tures\x12$\n\x08\x65ncoding\x18\x01 \x01(\x0b\x32\x12.fedss.v1.Encoding\x12 \n\x06kernel\x18\x02 \x01(\x0b\x32\x10.fedss.v1.Kernel\x12!\n\x07\x63\x65ntres\x18\x03 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12$\n\nprojection\x18\x04 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12 \n\x06offset\x18\x05 \x01(\x0b\x32\x10.fedss.v1.Matrix\x12\x11\n\tunrounded\x18\x06 \x01(\x08\x12\x0f\n\x07\x63olumns\x18\x07 \x03(\rb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fedss.v1.query_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_QUERY']._serialized_start=57
-  _globals['_QUERY']._serialized_end=133
-  _globals['_PART']._serialized_start=136
-  _globals['_PART']._serialized_end=384
-  _globals['_COUNT']._serialized_start=386
-  _globals['_COUNT']._serialized_end=393
-  _globals['_TALLIES']._serialized_start=395
-  _globals['_TALLIES']._serialized_end=404
-  _globals['_NUMBERS']._serialized_start=406
-  _globals['_NUMBERS']._serialized_end=500
-  _globals['_MOMENT']._serialized_start=502
-  _globals['_MOMENT']._serialized_end=590
-  _globals['_RESIDUALS']._serialized_start=592
-  _globals['_RESIDUALS']._serialized_end=652
-  _globals['_MODELS']._serialized_start=654
-  _globals['_MODELS']._serialized_end=754
-  _globals['_ENCODING']._serialized_start=757
-  _globals['_ENCODING']._serialized_end=930
-  _globals['_FEATURES']._serialized_start=933
-  _globals['_FEATURES']._serialized_end=1141
+  _globals['_QUERY']._serialized_start=58
+  _globals['_QUERY']._serialized_end=186
+  _globals['_NODE']._serialized_start=188
+  _globals['_NODE']._serialized_end=260
+  _globals['_PART']._serialized_start=263
+  _globals['_PART']._serialized_end=397
+  _globals['_PRODUCTS']._serialized_start=399
+  _globals['_PRODUCTS']._serialized_end=438
+  _globals['_CELLS']._serialized_start=440
+  _globals['_CELLS']._serialized_end=542
+  _globals['_ENCODING']._serialized_start=545
+  _globals['_ENCODING']._serialized_end=718
+  _globals['_FEATURES']._serialized_start=721
+  _globals['_FEATURES']._serialized_end=946
 # @@protoc_insertion_point(module_scope)

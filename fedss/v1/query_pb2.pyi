@@ -27,11 +27,19 @@ class Query(_message.Message):
 
     ROUND_FIELD_NUMBER: _builtins.int
     FEATURES_HASH_FIELD_NUMBER: _builtins.int
+    NODES_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
     PARTS_FIELD_NUMBER: _builtins.int
     round: _builtins.int
     """Counted from 1."""
     features_hash: _builtins.bytes
     """SHA-256 of the serialized Features that the parts use, or empty if none does."""
+    where: _builtins.int
+    """A row is left out unless this node gives 1."""
+    @_builtins.property
+    def nodes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Node]:
+        """Each after its operands. A number below is a place in this list, from 0."""
+
     @_builtins.property
     def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]: ...
     def __init__(
@@ -39,233 +47,166 @@ class Query(_message.Message):
         *,
         round: _builtins.int = ...,
         features_hash: _builtins.bytes = ...,
+        nodes: _abc.Iterable[Global___Node] | None = ...,
+        where: _builtins.int = ...,
         parts: _abc.Iterable[Global___Part] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["features_hash", b"features_hash", "parts", b"parts", "round", b"round"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["features_hash", b"features_hash", "nodes", b"nodes", "parts", b"parts", "round", b"round", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Query: _TypeAlias = Query  # noqa: Y015
 
 @_typing.final
+class Node(_message.Message):
+    """One operation of an expression. It gives `width` numbers for each row, of which any may be
+    missing. A result is missing where an operand is, unless it says otherwise below.
+
+    With no operand:
+      "constant"    the constant's one row
+      "columns"     the row's values in the study's columns that the constant lists
+      "features"    the query's features; the constant lists 0, 1, ... for all of them
+    Entry by entry, where an operand of width 1 stands for any width:
+      "abs", "floor", "sqrt", "log"; "exp", of a value held within -200 to 200
+      "missing"     1 or 0
+      "+", "-", "*", "/", "min", "max"; "<" and "==", which give 1 or 0
+      "and", "or"   false and unknown is false; true or unknown is true
+      "fill"        the first operand, or the second where that is missing
+    Over a row's entries:
+      "stack"       all operands side by side
+      "take"        the entries that the constant lists
+      "product"     the operand times the constant
+      "length"      the L2 norm
+      "bin"         how many of the constant's rising edges are at or below the operand
+      "lookup"      the constant's row of that number, or missing if it has none
+    Over a person's rows:
+      "person_sum"  the sum of those that are not left out and have no missing entry
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OP_FIELD_NUMBER: _builtins.int
+    OPERANDS_FIELD_NUMBER: _builtins.int
+    CONSTANT_FIELD_NUMBER: _builtins.int
+    op: _builtins.str
+    @_builtins.property
+    def operands(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def constant(self) -> _common_pb2.Matrix: ...
+    def __init__(
+        self,
+        *,
+        op: _builtins.str = ...,
+        operands: _abc.Iterable[_builtins.int] | None = ...,
+        constant: _common_pb2.Matrix | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["constant", b"constant"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["constant", b"constant", "op", b"op", "operands", b"operands"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Node: _TypeAlias = Node  # noqa: Y015
+
+@_typing.final
 class Part(_message.Message):
-    """One statistic: a vector for each row, clipped, averaged for each person, summed and noised."""
+    """One statistic: a matrix for each person, clipped, summed and noised. A row with a missing number
+    adds nothing.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
     BOUND_FIELD_NUMBER: _builtins.int
     NOISE_MULTIPLIER_FIELD_NUMBER: _builtins.int
-    COUNT_FIELD_NUMBER: _builtins.int
-    TALLIES_FIELD_NUMBER: _builtins.int
-    NUMBERS_FIELD_NUMBER: _builtins.int
-    RESIDUALS_FIELD_NUMBER: _builtins.int
-    MOMENT_FIELD_NUMBER: _builtins.int
+    PRODUCTS_FIELD_NUMBER: _builtins.int
+    CELLS_FIELD_NUMBER: _builtins.int
     bound: _builtins.float
-    """The L2 bound on one person's vector. It maps to 2^36 integer units."""
+    """The L2 bound on one person's matrix. It maps to 2^36 integer units."""
     noise_multiplier: _builtins.float
     """The standard deviation, in bounds, of the honest sites' noise together. 0 without noise."""
     @_builtins.property
-    def count(self) -> Global___Count: ...
+    def products(self) -> Global___Products: ...
     @_builtins.property
-    def tallies(self) -> Global___Tallies: ...
-    @_builtins.property
-    def numbers(self) -> Global___Numbers: ...
-    @_builtins.property
-    def residuals(self) -> Global___Residuals: ...
-    @_builtins.property
-    def moment(self) -> Global___Moment: ...
+    def cells(self) -> Global___Cells: ...
     def __init__(
         self,
         *,
         bound: _builtins.float = ...,
         noise_multiplier: _builtins.float = ...,
-        count: Global___Count | None = ...,
-        tallies: Global___Tallies | None = ...,
-        numbers: Global___Numbers | None = ...,
-        residuals: Global___Residuals | None = ...,
-        moment: Global___Moment | None = ...,
+        products: Global___Products | None = ...,
+        cells: Global___Cells | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "moment", b"moment", "numbers", b"numbers", "residuals", b"residuals", "statistic", b"statistic", "tallies", b"tallies"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cells", b"cells", "products", b"products", "statistic", b"statistic"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bound", b"bound", "count", b"count", "moment", b"moment", "noise_multiplier", b"noise_multiplier", "numbers", b"numbers", "residuals", b"residuals", "statistic", b"statistic", "tallies", b"tallies"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bound", b"bound", "cells", b"cells", "noise_multiplier", b"noise_multiplier", "products", b"products", "statistic", b"statistic"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_statistic: _TypeAlias = _typing.Literal["count", "tallies", "numbers", "residuals", "moment"]  # noqa: Y015
+    _WhichOneofReturnType_statistic: _TypeAlias = _typing.Literal["products", "cells"]  # noqa: Y015
     _WhichOneofArgType_statistic: _TypeAlias = _typing.Literal["statistic", b"statistic"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_statistic) -> _WhichOneofReturnType_statistic | None: ...
 
 Global___Part: _TypeAlias = Part  # noqa: Y015
 
 @_typing.final
-class Count(_message.Message):
-    """The number 1."""
+class Products(_message.Message):
+    """Each entry of `left` times each entry of `right`, row after row."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    LEFT_FIELD_NUMBER: _builtins.int
+    RIGHT_FIELD_NUMBER: _builtins.int
+    left: _builtins.int
+    right: _builtins.int
     def __init__(
         self,
+        *,
+        left: _builtins.int = ...,
+        right: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["left", b"left", "right", b"right"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Count: _TypeAlias = Count  # noqa: Y015
+Global___Products: _TypeAlias = Products  # noqa: Y015
 
 @_typing.final
-class Tallies(_message.Message):
-    """For each predictor in turn: 1 or 0 for each of its levels, then 1 if the cell is empty."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    def __init__(
-        self,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Tallies: _TypeAlias = Tallies  # noqa: Y015
-
-@_typing.final
-class Numbers(_message.Message):
-    """For each predictor, z = (value - centre) * weight, or z^2 - 1 if squared. It is 0 where the cell
-    is empty or the weight is 0.
+class Cells(_message.Message):
+    """For each group in turn: `value` times the row of `matrix` for the row's cell, in the row's own
+    group, and 0 in the others. `index` gives group * cells + cell. No matrix means the identity.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    CENTRE_FIELD_NUMBER: _builtins.int
-    WEIGHT_FIELD_NUMBER: _builtins.int
-    SQUARED_FIELD_NUMBER: _builtins.int
-    squared: _builtins.bool
+    INDEX_FIELD_NUMBER: _builtins.int
+    CELLS_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    MATRIX_FIELD_NUMBER: _builtins.int
+    index: _builtins.int
+    cells: _builtins.int
+    groups: _builtins.int
+    value: _builtins.int
     @_builtins.property
-    def centre(self) -> _common_pb2.Matrix: ...
-    @_builtins.property
-    def weight(self) -> _common_pb2.Matrix: ...
+    def matrix(self) -> _common_pb2.Matrix: ...
     def __init__(
         self,
         *,
-        centre: _common_pb2.Matrix | None = ...,
-        weight: _common_pb2.Matrix | None = ...,
-        squared: _builtins.bool = ...,
+        index: _builtins.int = ...,
+        cells: _builtins.int = ...,
+        groups: _builtins.int = ...,
+        value: _builtins.int = ...,
+        matrix: _common_pb2.Matrix | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["centre", b"centre", "weight", b"weight"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["matrix", b"matrix"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["centre", b"centre", "squared", b"squared", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cells", b"cells", "groups", b"groups", "index", b"index", "matrix", b"matrix", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Numbers: _TypeAlias = Numbers  # noqa: Y015
-
-@_typing.final
-class Moment(_message.Message):
-    """(y - prediction)^a * (prediction - centre)^b, in one of len(edges) + 1 bins; the others hold 0.
-    A row's bin is the number of edges at or below its prediction.
-    """
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    MODEL_FIELD_NUMBER: _builtins.int
-    POWERS_FIELD_NUMBER: _builtins.int
-    CENTRE_FIELD_NUMBER: _builtins.int
-    EDGES_FIELD_NUMBER: _builtins.int
-    centre: _builtins.float
-    @_builtins.property
-    def model(self) -> Global___Models:
-        """One model."""
-
-    @_builtins.property
-    def powers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """a and b, which add up to at most 2."""
-
-    @_builtins.property
-    def edges(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """At most 63."""
-
-    def __init__(
-        self,
-        *,
-        model: Global___Models | None = ...,
-        powers: _abc.Iterable[_builtins.int] | None = ...,
-        centre: _builtins.float = ...,
-        edges: _abc.Iterable[_builtins.float] | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["centre", b"centre", "edges", b"edges", "model", b"model", "powers", b"powers"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Moment: _TypeAlias = Moment  # noqa: Y015
-
-@_typing.final
-class Residuals(_message.Message):
-    """(y - prediction) * features, for each model in turn. Each is clipped, noised and charged alone.
-    With the link "log", it is divided by the square root of the prediction.
-    """
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    MODELS_FIELD_NUMBER: _builtins.int
-    REACH_FIELD_NUMBER: _builtins.int
-    reach: _builtins.float
-    """Unless 0, a row is weighted by min(1, reach / (|features| * s)). With the link "log", s is the
-    square root of the prediction, and otherwise max(prediction, 1 - prediction).
-    """
-    @_builtins.property
-    def models(self) -> Global___Models: ...
-    def __init__(
-        self,
-        *,
-        models: Global___Models | None = ...,
-        reach: _builtins.float = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["models", b"models"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["models", b"models", "reach", b"reach"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Residuals: _TypeAlias = Residuals  # noqa: Y015
-
-@_typing.final
-class Models(_message.Message):
-    """prediction = link(intercept + coefficients . features)"""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    LINK_FIELD_NUMBER: _builtins.int
-    INTERCEPTS_FIELD_NUMBER: _builtins.int
-    COEFFICIENTS_FIELD_NUMBER: _builtins.int
-    link: _builtins.str
-    """"identity", "logistic", or "log": exp of the score, which is first held within -200 to 200."""
-    @_builtins.property
-    def intercepts(self) -> _common_pb2.Matrix:
-        """One for each model."""
-
-    @_builtins.property
-    def coefficients(self) -> _common_pb2.Matrix:
-        """A row for each model. A column for each feature, or no columns for constant models."""
-
-    def __init__(
-        self,
-        *,
-        link: _builtins.str = ...,
-        intercepts: _common_pb2.Matrix | None = ...,
-        coefficients: _common_pb2.Matrix | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["coefficients", b"coefficients", "intercepts", b"intercepts"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["coefficients", b"coefficients", "intercepts", b"intercepts", "link", b"link"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Models: _TypeAlias = Models  # noqa: Y015
+Global___Cells: _TypeAlias = Cells  # noqa: Y015
 
 @_typing.final
 class Encoding(_message.Message):
@@ -320,6 +261,7 @@ class Features(_message.Message):
     PROJECTION_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
     UNROUNDED_FIELD_NUMBER: _builtins.int
+    COLUMNS_FIELD_NUMBER: _builtins.int
     unrounded: _builtins.bool
     """Keep full precision, off the binary grid. A site accepts this only in a study without noise."""
     @_builtins.property
@@ -336,6 +278,10 @@ class Features(_message.Message):
 
     @_builtins.property
     def offset(self) -> _common_pb2.Matrix: ...
+    @_builtins.property
+    def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The places of the study's columns that are encoded. None: all but the last."""
+
     def __init__(
         self,
         *,
@@ -345,10 +291,11 @@ class Features(_message.Message):
         projection: _common_pb2.Matrix | None = ...,
         offset: _common_pb2.Matrix | None = ...,
         unrounded: _builtins.bool = ...,
+        columns: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["centres", b"centres", "encoding", b"encoding", "kernel", b"kernel", "offset", b"offset", "projection", b"projection"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["centres", b"centres", "encoding", b"encoding", "kernel", b"kernel", "offset", b"offset", "projection", b"projection", "unrounded", b"unrounded"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["centres", b"centres", "columns", b"columns", "encoding", b"encoding", "kernel", b"kernel", "offset", b"offset", "projection", b"projection", "unrounded", b"unrounded"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -35,8 +35,15 @@ class Terms(_message.Message):
     ROUNDS_FIELD_NUMBER: _builtins.int
     BUDGET_FIELD_NUMBER: _builtins.int
     NO_NOISE_FIELD_NUMBER: _builtins.int
+    COLUMNS_FIELD_NUMBER: _builtins.int
+    DERIVED_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
+    WEIGHTS_FIELD_NUMBER: _builtins.int
+    BY_SITE_FIELD_NUMBER: _builtins.int
+    PLAN_FIELD_NUMBER: _builtins.int
+    RESERVE_FIELD_NUMBER: _builtins.int
     format_version: _builtins.int
-    """1."""
+    """2. In format 1, `predictors` and `outcome` stand for the columns and the plan."""
     nonce: _builtins.bytes
     """Random, so that no two studies share a hash."""
     title: _builtins.str
@@ -46,16 +53,34 @@ class Terms(_message.Message):
     """The most queries that a site will answer."""
     no_noise: _builtins.bool
     """True: sums are masked, and exact."""
+    where: _builtins.str
+    """A condition, as text. The cohort is the rows that meet it; if it is empty, all."""
+    weights: _builtins.str
+    """One of `columns`, or empty."""
+    by_site: _builtins.bool
+    """Queries may read the site's own name, so its own noised aggregates can be learnt."""
+    reserve: _builtins.float
+    """The share of the budget that is kept for later questions."""
     @_builtins.property
     def predictors(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Column]: ...
     @_builtins.property
-    def outcome(self) -> _common_pb2.Column:
-        """Two levels, or a finite range."""
-
+    def outcome(self) -> _common_pb2.Column: ...
     @_builtins.property
     def sites(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def budget(self) -> Global___Budget: ...
+    @_builtins.property
+    def columns(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Column]:
+        """The file's own columns. A query's columns are these without the dates, then "site" if
+        `by_site`, then the derived ones.
+        """
+
+    @_builtins.property
+    def derived(self) -> _containers.RepeatedCompositeFieldContainer[Global___Derived]: ...
+    @_builtins.property
+    def plan(self) -> _containers.RepeatedCompositeFieldContainer[Global___Question]:
+        """The coordinator's statement of what will be asked. A site shows it, and does not enforce it."""
+
     def __init__(
         self,
         *,
@@ -69,16 +94,115 @@ class Terms(_message.Message):
         rounds: _builtins.int = ...,
         budget: Global___Budget | None = ...,
         no_noise: _builtins.bool = ...,
+        columns: _abc.Iterable[_common_pb2.Column] | None = ...,
+        derived: _abc.Iterable[Global___Derived] | None = ...,
+        where: _builtins.str = ...,
+        weights: _builtins.str = ...,
+        by_site: _builtins.bool = ...,
+        plan: _abc.Iterable[Global___Question] | None = ...,
+        reserve: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "no_noise", b"no_noise", "outcome", b"outcome", "privacy", b"privacy"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "format_version", b"format_version", "no_noise", b"no_noise", "nonce", b"nonce", "outcome", b"outcome", "person", b"person", "predictors", b"predictors", "privacy", b"privacy", "rounds", b"rounds", "sites", b"sites", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "by_site", b"by_site", "columns", b"columns", "derived", b"derived", "format_version", b"format_version", "no_noise", b"no_noise", "nonce", b"nonce", "outcome", b"outcome", "person", b"person", "plan", b"plan", "predictors", b"predictors", "privacy", b"privacy", "reserve", b"reserve", "rounds", b"rounds", "sites", b"sites", "title", b"title", "weights", b"weights", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_privacy: _TypeAlias = _typing.Literal["budget", "no_noise"]  # noqa: Y015
     _WhichOneofArgType_privacy: _TypeAlias = _typing.Literal["privacy", b"privacy"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_privacy) -> _WhichOneofReturnType_privacy | None: ...
 
 Global___Terms: _TypeAlias = Terms  # noqa: Y015
+
+@_typing.final
+class Derived(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLUMN_FIELD_NUMBER: _builtins.int
+    EXPRESSION_FIELD_NUMBER: _builtins.int
+    expression: _builtins.str
+    """As text, over the file's own columns, "site" and earlier derived columns."""
+    @_builtins.property
+    def column(self) -> _common_pb2.Column: ...
+    def __init__(
+        self,
+        *,
+        column: _common_pb2.Column | None = ...,
+        expression: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["column", b"column"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["column", b"column", "expression", b"expression"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Derived: _TypeAlias = Derived  # noqa: Y015
+
+@_typing.final
+class Question(_message.Message):
+    """The options of `fedss ask`. Those that do not belong to its kind are empty."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    SHARE_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
+    COLUMNS_FIELD_NUMBER: _builtins.int
+    BY_FIELD_NUMBER: _builtins.int
+    FORMULA_FIELD_NUMBER: _builtins.int
+    FAMILY_FIELD_NUMBER: _builtins.int
+    FOCUS_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    EVENT_FIELD_NUMBER: _builtins.int
+    TIMES_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    kind: _builtins.str
+    """"table", "regression", "survival", "prediction" or "validation"."""
+    share: _builtins.float
+    """Of the study's whole budget."""
+    where: _builtins.str
+    by: _builtins.str
+    formula: _builtins.str
+    family: _builtins.str
+    focus: _builtins.str
+    time: _builtins.str
+    event: _builtins.str
+    outcome: _builtins.str
+    score: _builtins.str
+    model: _builtins.bytes
+    """The bytes of a model file."""
+    @_builtins.property
+    def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def times(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        kind: _builtins.str = ...,
+        share: _builtins.float = ...,
+        where: _builtins.str = ...,
+        columns: _abc.Iterable[_builtins.str] | None = ...,
+        by: _builtins.str = ...,
+        formula: _builtins.str = ...,
+        family: _builtins.str = ...,
+        focus: _builtins.str = ...,
+        time: _builtins.str = ...,
+        event: _builtins.str = ...,
+        times: _abc.Iterable[_builtins.float] | None = ...,
+        outcome: _builtins.str = ...,
+        score: _builtins.str = ...,
+        model: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "columns", b"columns", "event", b"event", "family", b"family", "focus", b"focus", "formula", b"formula", "kind", b"kind", "model", b"model", "name", b"name", "outcome", b"outcome", "score", b"score", "share", b"share", "time", b"time", "times", b"times", "where", b"where"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Question: _TypeAlias = Question  # noqa: Y015
 
 @_typing.final
 class Budget(_message.Message):
@@ -176,7 +300,7 @@ class Study(_message.Message):
     gamma: _builtins.float
     @_builtins.property
     def public_rows(self) -> _common_pb2.Matrix:
-        """A column for each predictor: a number, a level's index, or NaN. It may have no rows."""
+        """In a query's columns: a number, a level's index, or NaN. It may have no rows."""
 
     def __init__(
         self,

@@ -35,6 +35,7 @@ class SummaryModel(_message.Message):
     HIGH_FIELD_NUMBER: _builtins.int
     SIMULATED_FIELD_NUMBER: _builtins.int
     FINDINGS_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
     terms: _builtins.bytes
     """The study's serialized Terms, which name the columns."""
     intercept: _builtins.float
@@ -43,6 +44,8 @@ class SummaryModel(_message.Message):
     high: _builtins.float
     simulated: _builtins.bool
     """Made by `fedss simulate`, whose noise protects nobody."""
+    outcome: _builtins.int
+    """The outcome's place among the study's columns. Absent: the last."""
     @_builtins.property
     def features(self) -> _query_pb2.Features:
         """Only the features with a coefficient other than zero."""
@@ -65,12 +68,15 @@ class SummaryModel(_message.Message):
         high: _builtins.float = ...,
         simulated: _builtins.bool = ...,
         findings: Global___Findings | None = ...,
+        outcome: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["coefficients", b"coefficients", "features", b"features", "findings", b"findings"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_outcome", b"_outcome", "coefficients", b"coefficients", "features", b"features", "findings", b"findings", "outcome", b"outcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["coefficients", b"coefficients", "features", b"features", "findings", b"findings", "high", b"high", "intercept", b"intercept", "link", b"link", "low", b"low", "simulated", b"simulated", "terms", b"terms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_outcome", b"_outcome", "coefficients", b"coefficients", "features", b"features", "findings", b"findings", "high", b"high", "intercept", b"intercept", "link", b"link", "low", b"low", "outcome", b"outcome", "simulated", b"simulated", "terms", b"terms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__outcome: _TypeAlias = _typing.Literal["outcome"]  # noqa: Y015
+    _WhichOneofArgType__outcome: _TypeAlias = _typing.Literal["_outcome", b"_outcome"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__outcome) -> _WhichOneofReturnType__outcome | None: ...
 
 Global___SummaryModel: _TypeAlias = SummaryModel  # noqa: Y015
 
@@ -321,7 +327,7 @@ Global___AnalysisState: _TypeAlias = AnalysisState  # noqa: Y015
 
 @_typing.final
 class Progress(_message.Message):
-    """The messages below mirror the classes of the same names in fedss/summary, which explain them."""
+    """The messages below mirror the classes of the same names in fedss/analyses/prediction, which explain them."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -122,18 +122,3 @@ def cancel(folder: str, reason: str) -> None:
     sites = coordination.status(folder)["sites"]
     if absent := [site["name"] for site in sites if not site["joined_at"]]:
         say(f"These have not joined, and may never hear of it. Tell them: {', '.join(absent)}.")
-
-
-@click.command()
-@click.argument("model")
-@click.option("--out", required=True, metavar="FILE", help="The HTML file to write.")
-def report(model: str, out: str) -> None:
-    """Write a study's report from its model file, as `serve` does at the end.
-
-    \b
-    Example:
-      fedss report model.fedss --out report.html
-    """
-    from fedss_server.report import report as write_report
-
-    click.echo(write_report(model, out))

@@ -186,6 +186,6 @@ async def _publish(folder: StudyFolder, rounds: Rounds, view: View) -> None:
 
 
 def _write_report(folder: StudyFolder) -> None:
-    from fedss_server.report import report
+    from fedss.reports import report
 
     report(folder.model, folder.report)

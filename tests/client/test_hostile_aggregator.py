@@ -14,12 +14,12 @@ from fedss.errors import Cancelled, ConnectionFailed, Refusal, StillWaiting
 from fedss.kernels import Kernel
 from fedss.privacy.clipping import UNIT
 from fedss.privacy.masks import Masks, fingerprint, new_private_key, public_key_of, unmasked_total
+from fedss.queries.encoding import Encoding
+from fedss.queries.features import Features
+from fedss.queries.query import Part, Query
+from fedss.queries.statistics import Count, Models, Residuals
 from fedss.study.config import load_study
 from fedss.study.invites import Invite
-from fedss.summary.encoding import Encoding
-from fedss.summary.features import Features
-from fedss.summary.query import Part, Query
-from fedss.summary.statistics import Count, Models, Residuals
 from fedss.v1 import aggregator_pb2 as wire
 from fedss.v1 import aggregator_pb2_grpc as rpc
 from fedss_server.authority import new_identity

@@ -7,8 +7,8 @@ from fedss.errors import Refusal
 from fedss.privacy.accounting import epsilon_of, rho_for
 from fedss.privacy.clipping import UNIT
 from fedss.privacy.noise import add_noise, query_cost
-from fedss.summary.query import Part, Query
-from fedss.summary.statistics import Count, Models, Residuals
+from fedss.queries.query import Part, Query
+from fedss.queries.statistics import Count, Models, Residuals
 
 
 def wide(copies, width, multiplier):

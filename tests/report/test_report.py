@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
+from fedss.analyses.prediction.adapter import unpacked
 
 import fedss
+from fedss.analyses.prediction.effects import effects
 from fedss.errors import InputError
 from fedss.models import new_model, save_model
-from fedss.summary.adapter import unpacked
-from fedss.summary.effects import effects
 from tests.report.studies import DICTIONARY, people, read_report, simulated
 
 

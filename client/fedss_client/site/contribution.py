@@ -9,9 +9,9 @@ from fedss import limits
 from fedss.errors import InputError, Refusal
 from fedss.privacy.masks import Cohort, Masks, cohort_hash, fingerprint, public_key_of
 from fedss.privacy.noise import add_noise, query_cost
-from fedss.summary.features import Features
-from fedss.summary.query import Query
-from fedss.summary.snapshot import Snapshot
+from fedss.queries.features import Features
+from fedss.queries.query import Query
+from fedss.queries.snapshot import Snapshot
 from fedss.v1 import aggregator_pb2 as wire
 from fedss.v1 import query_pb2
 from fedss_client.site.ledger import Account, Answer

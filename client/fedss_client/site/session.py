@@ -3,6 +3,7 @@
 import math
 import time
 
+from fedss.analyses.prediction.model import SummaryModel
 from fedss.errors import Cancelled, ConnectionFailed, InputError, Refusal, StillWaiting
 from fedss.files import write_file
 from fedss.models import parse_model
@@ -10,7 +11,6 @@ from fedss.privacy.accounting import epsilon_of
 from fedss.privacy.masks import fingerprint, public_key_of
 from fedss.progress import say
 from fedss.study.invites import PROTOCOL_VERSION, Invite
-from fedss.summary.model import SummaryModel
 from fedss.v1 import aggregator_pb2 as wire
 from fedss.v1.aggregator_pb2_grpc import AggregatorStub
 from fedss_client.connection import Connection, Unreachable

@@ -8,8 +8,8 @@ from typing import IO, Any
 
 from fedss.files import PathLike, replacing
 from fedss.progress import say
+from fedss.queries.snapshot import Snapshot, write_snapshot
 from fedss.study.terms import Terms
-from fedss.summary.snapshot import Snapshot, write_snapshot
 
 
 class SiteFiles:

@@ -10,7 +10,7 @@ from fedss.errors import InputError
 from fedss.files import PathLike
 from fedss.storage import Database
 from fedss.study.folder import StudyFolder
-from fedss.study.terms import check_name
+from fedss.study.names import check_name
 from fedss_server.database import open_database, refuse_lost_study
 from fedss_server.listening import is_served
 from fedss_server.members import Member, Members

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from fedss.analyses.planning import study_from
 from fedss.errors import InputError
 from fedss.files import write_file
 from fedss.storage import Database
-from fedss.study.config import parse_config, read_config_text, study_from
+from fedss.study.config import parse_config, read_config_text
 from fedss.study.folder import StudyFolder
 from fedss.study.frozen import Study
 from fedss_server.database import refuse_lost_study

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from fedss.queries.query import Query
 from fedss.storage import Database
 from fedss.study.frozen import Study
 from fedss.study.terms import Terms
-from fedss.summary.query import Query
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from hashlib import sha256
 from grpc import StatusCode
 
 from fedss import limits
+from fedss.analyses.prediction import analysis
 from fedss.models import new_model
 from fedss.privacy.masks import WORD, unmasked_total
+from fedss.queries.features import Features
+from fedss.queries.query import Query
+from fedss.queries.statistics import Count
 from fedss.storage import Database
-from fedss.summary import analysis
-from fedss.summary.features import Features
-from fedss.summary.query import Query
-from fedss.summary.statistics import Count
 from fedss.v1 import aggregator_pb2 as wire
 from fedss.v1 import query_pb2
 from fedss_server.gate import Denied

@@ -1,0 +1,151 @@
+"""The features to ask for: the kernel's eigenfunctions on the reference rows, as many as pay."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from fedss.analyses.prediction.problem import Problem
+from fedss.analyses.prediction.records import Table
+from fedss.analyses.prediction.reference import Reference
+from fedss.analyses.prediction.spectrum import public_encoding, public_kernel
+from fedss.arrays import Matrix, Vector
+from fedss.kernels import Kernel, Tiles
+from fedss.queries.features import Features
+from fedss.tables.schema import Column
+
+WIDTH = 1.4  # the bandwidth, in typical distances between rows, for 10,000 people
+SMALLEST = 1e-7  # of the kernel's diagonal: below this, rounding would drown a feature
+RELEVANCE_POWER = 0.75  # 1 would trust the scout's slopes fully, and 0 not at all
+RELEVANCE_FLOOR = 0.1  # of the average: no column is dropped on the scout's word
+BENDS = 4  # a slope that varies counts this many times: curves need a narrower kernel than lines
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Feature 0 is a constant. Feature i is scales[i − 1] × φ_i, less its mean."""
+
+    features: bytes  # as sites get them
+    eigenvalues: Vector
+    scales: Vector
+    rows: Table  # the features of the reference rows
+    weights: Vector  # of the reference rows
+
+    def unpacked(self, problem: Problem) -> Features:
+        return _unpacked(self.features, problem.terms.columns)
+
+
+@dataclass(frozen=True)
+class Precision:
+    """Variances that decide which features pay, in units of the outcome's (or its logit's)."""
+
+    signal: float  # of the function sought
+    sampling: float  # of one coefficient
+    privacy: float  # of one coefficient, if it were the only one asked for
+
+
+def new_basis(
+    problem: Problem,
+    reference: Reference,
+    importance: Vector,
+    precision: Precision,
+    most: int,
+    relevance: Vector | None = None,
+) -> Basis:
+    """`importance` weighs each reference row by what it says about the model."""
+    encoding = public_encoding(problem.predictors, reference.sample(1000))
+    points = encoding(reference.values)
+    if relevance is not None:
+        encoding = replace(encoding, weight=encoding.weight * relevance)
+        points *= relevance
+    # As in any smoother, the bandwidth shrinks slowly as the errors do.
+    error = (precision.sampling + 30 * precision.privacy) / precision.signal
+    width = min(max(WIDTH * (error * 1e4) ** (1 / 12), 1), 2.2)
+    kernel = public_kernel(problem.settings, encoding(reference.sample(500)), width)
+    centres, root = _centres(kernel, points, reference.weights, most * 5 // 4 + 12)
+    # Nyström: `root` holds the rows' coordinates in an orthonormal basis of the centres' span.
+    weights = importance / importance.sum()
+    centred = root - weights @ root
+    values, vectors = np.linalg.eigh((centred.T * weights) @ centred)
+    values, vectors = values[::-1][:most], vectors[:, ::-1][:, :most]
+    values = values[values > SMALLEST * np.square(root).sum(axis=1).mean()]
+    shares = _shares(values, precision)
+    values, shares = values[shares > 0], shares[shares > 0]
+    scales = np.sqrt(shares / values)
+    directions = vectors[:, : len(values)] * scales
+    projection = np.zeros((len(centres), len(values) + 1))
+    if len(values):
+        projection[:, 1:] = np.linalg.solve(root[centres].T, directions)
+    features = Features(encoding, kernel, points[centres], projection, np.zeros(len(values) + 1))
+    rows = features(reference.values)
+    offset = np.append(-1, weights @ rows[:, 1:])
+    content = replace(features, offset=offset, places=problem.places).content
+    return Basis(content, values, scales, rows - offset, reference.weights)
+
+
+def adapts(problem: Problem) -> bool:
+    """Whether the columns may be weighted by their relevance."""
+    several = len(problem.predictors) > 1
+    return several and problem.settings.kernel == "gaussian" and problem.settings.bandwidth is None
+
+
+def column_relevance(
+    features: Features, coefficients: Vector, reference: Reference, importance: Vector
+) -> Vector:
+    """Weights for the encoded columns, from a Gaussian model's mean squared slope along each."""
+    points, alpha = features.encoding(reference.values), features.projection @ coefficients
+    slopes = np.empty_like(points)
+    for at, tile in features.tiles.each(points):
+        tile *= alpha
+        slopes[at] = tile @ features.centres - tile.sum(axis=1, keepdims=True) * points[at]
+    mean = importance @ slopes / importance.sum()
+    bends = importance @ (slopes - mean) ** 2 / importance.sum()
+    squares = mean**2 + BENDS * bends
+    squares = squares**RELEVANCE_POWER
+    squares = squares / (squares.mean() or 1) + RELEVANCE_FLOOR
+    relevance: Vector = np.sqrt(squares / squares.mean())
+    return relevance
+
+
+def _centres(
+    kernel: Kernel, points: Matrix, weights: Vector, most: int
+) -> tuple[list[int], Matrix]:
+    """Randomly pivoted Cholesky: each centre is drawn where the earlier ones explain least."""
+    tiles = Tiles(kernel, points, on_grid=True)
+    gram = np.empty((len(points), len(points)))
+    for rows, tile in tiles.each(points):
+        gram[rows] = tile
+    left, root = gram.diagonal().copy(), np.zeros((most, len(points)))
+    smallest, centres = SMALLEST * left.mean(), list[int]()
+    for draw in np.random.default_rng(0).random(most):
+        chances = np.cumsum(np.where(left > smallest, left * weights, 0))
+        if not chances[-1]:
+            break
+        at, done = int(np.searchsorted(chances, draw * chances[-1], "right")), len(centres)
+        root[done] = (gram[at] - root[:done, at] @ root[:done]) / math.sqrt(left[at])
+        left -= root[done] ** 2
+        centres.append(at)
+    return centres or [0], root[: len(centres) or 1].T
+
+
+def _shares(eigenvalues: Vector, precision: Precision) -> Vector:
+    """Each feature's variance, at most about 1, and 0 for those that do not pay.
+
+    Clipping fixes the features' total variance, so each takes its share from the others. Water-
+    filling gives the shares with the least expected error, when signal falls as the eigenvalues do.
+    """
+    if not len(eigenvalues):
+        return eigenvalues
+    signal = precision.signal * eigenvalues / eigenvalues.sum()
+    cuts = np.geomspace(signal[-1] * 1e-3, signal[0] * 0.99, 400)[:, None]
+    shares = np.maximum(signal - cuts, 0) / (signal + precision.sampling)
+    # At the optimum, the cut is the privacy variance times the sum of the shares.
+    best = min(np.sum(cuts[:, 0] < precision.privacy * shares.sum(axis=1)), len(cuts) - 1)
+    chosen: Vector = shares[best] * (signal > min(precision.sampling / 30, signal[0] / 2))
+    return chosen / float(chosen[0])
+
+
+@lru_cache(maxsize=1)  # the same object each round, so that simulated sites keep their features
+def _unpacked(content: bytes, columns: tuple[Column, ...]) -> Features:
+    return Features.parse(content, columns)

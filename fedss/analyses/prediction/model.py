@@ -1,0 +1,99 @@
+"""A study's model: a sparse expansion in the public features."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fedss.analyses.prediction.findings import Findings
+from fedss.analyses.prediction.records import to_fields
+from fedss.analyses.prediction.statistics import LINKS
+from fedss.arrays import Matrix, Vector, pack, unpack_vector
+from fedss.errors import InputError
+from fedss.messages import parse_strictly
+from fedss.queries.features import Features
+from fedss.study.terms import Terms
+from fedss.tables.schema import Column
+from fedss.v1 import summary_pb2
+
+
+@dataclass(frozen=True)
+class SummaryModel:
+    terms: Terms
+    outcome_place: int  # among the study's columns
+    features: Features
+    coefficients: Vector
+    intercept: float = 0.0
+    link: str = "identity"
+    low: float = -np.inf
+    high: float = np.inf
+    findings: Findings | None = None
+
+    @property
+    def predictors(self) -> tuple[Column, ...]:
+        return self.features.encoding.columns
+
+    @property
+    def outcome(self) -> Column:
+        return self.terms.columns[self.outcome_place]
+
+    @property
+    def person(self) -> str | None:
+        return self.terms.schema.person
+
+    @classmethod
+    def parse(cls, content: bytes) -> Self:
+        return cls.from_message(parse_strictly(summary_pb2.SummaryModel, content))
+
+    def sparse(self) -> Self:
+        """The same model without the features that it does not use."""
+        kept, all_features = self.coefficients != 0, self.features
+        projection, offset = all_features.projection[:, kept], all_features.offset[kept]
+        features = replace(all_features, projection=projection, offset=offset)
+        return replace(self, features=features, coefficients=self.coefficients[kept])
+
+    def predict(self, values: Matrix) -> Vector:
+        """`values` has a column for each predictor: a number, a level's index, or NaN."""
+        points = self.features.encoding(values)
+        parts = self.features.tiles.map(points, lambda _, tile: tile @ self._weights)
+        start = self.intercept - self.features.offset @ self.coefficients
+        scores = start + np.concatenate([np.empty(0), *parts])
+        return LINKS[self.link](scores).clip(self.low, self.high)
+
+    @cached_property
+    def _weights(self) -> Vector:
+        return self.features.projection @ self.coefficients
+
+    def to_message(self) -> summary_pb2.SummaryModel:
+        return summary_pb2.SummaryModel(
+            terms=self.terms.content,
+            features=self.features.to_message(),
+            coefficients=pack(self.coefficients),
+            intercept=self.intercept,
+            link=self.link,
+            low=self.low,
+            high=self.high,
+            outcome=self.outcome_place,
+            findings=to_fields(self.findings) if self.findings else None,
+        )
+
+    @classmethod
+    def from_message(cls, message: summary_pb2.SummaryModel) -> Self:
+        terms = Terms.parse(message.terms)
+        features = Features.from_message(message.features, terms.columns)
+        coefficients = unpack_vector(message.coefficients, "the coefficients", len(features))
+        if not (
+            message.link in LINKS and np.isfinite(message.intercept) and message.low <= message.high
+        ):
+            raise InputError("its link, intercept or range makes no sense")
+        rest = message.intercept, message.link, message.low, message.high
+        outcome = message.outcome if message.HasField("outcome") else len(terms.columns) - 1
+        if outcome >= len(terms.columns):
+            raise InputError("its outcome is none of its columns")
+        findings = None
+        if message.HasField("findings"):
+            findings = Findings.from_message(
+                message.findings, terms.columns[outcome], features.encoding.columns
+            )
+        return cls(terms, outcome, features, coefficients, *rest, findings)

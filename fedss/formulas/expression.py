@@ -1,0 +1,194 @@
+"""An expression is data: a tree of fixed operations that gives some numbers for each row.
+
+It never fails. A bad operation gives NaN, which is a missing value. Every operation runs on every
+row, and reads that row alone; only `person_sum` reads the same person's other rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fedss import limits
+from fedss.arrays import Integers, Matrix, Vector
+from fedss.errors import InputError
+from fedss.privacy.clipping import Directions, People
+
+# Processors are slow on subnormal numbers, so time would tell of a row's values. Results are held
+# within ±LARGEST and rounded at TINY's last bit, and then no product or quotient is subnormal.
+LARGEST, TINY = 2.0**300, 2.0**-250
+MAX_EXPONENT = 200
+NO_CONSTANT = np.empty((0, 0))
+
+
+def tamed(values: Matrix) -> Matrix:
+    values = values.clip(-LARGEST, LARGEST)
+    values += TINY
+    values -= TINY
+    return values
+
+
+def _unless(bad: NDArray[np.bool_]) -> Matrix:
+    """What to add to a result, to make it missing where `bad` holds. It takes no branch."""
+    gaps: Matrix = np.divide(0, ~bad, dtype=float)
+    return gaps
+
+
+def _logic(pick: np.ufunc) -> Callable[[Matrix, Matrix], Matrix]:
+    """As in R and SQL, an unknown lies between false and true."""
+
+    def combined(a: Matrix, b: Matrix) -> Matrix:
+        result: Matrix = pick(np.nan_to_num(a, nan=0.5), np.nan_to_num(b, nan=0.5))
+        return result + _unless(result == 0.5)
+
+    return combined
+
+
+UNARY: dict[str, Callable[[Matrix], Matrix]] = {
+    "abs": np.abs,
+    "floor": np.floor,
+    "sqrt": np.sqrt,
+    "log": lambda x: np.log(np.fmax(x, TINY)) + _unless(~(x > 0)),
+    "exp": lambda x: tamed(np.exp(np.fmin(np.fmax(x, -MAX_EXPONENT), MAX_EXPONENT))) + 0 * x,
+    "missing": lambda x: np.isnan(x).astype(float),
+}
+BINARY: dict[str, Callable[[Matrix, Matrix], Matrix]] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": lambda a, b: tamed(a * b),
+    "/": lambda a, b: tamed(a / (b + 0 / b)),
+    "min": np.minimum,
+    "max": np.maximum,
+    "<": lambda a, b: (a < b) + 0 * (a + b),
+    "==": lambda a, b: (a == b) + 0 * (a + b),
+    "and": _logic(np.minimum),
+    "or": _logic(np.maximum),
+    "fill": lambda a, b: np.where(np.isnan(a), b, a),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """See Node in query.proto. Making one checks its shape."""
+
+    op: str
+    operands: "tuple[Node, ...]" = ()
+    constant: Matrix = field(default_factory=lambda: NO_CONSTANT)
+    width: int = field(init=False)
+    depth: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        width = _width(self.op, [node.width for node in self.operands], self.constant)
+        depth = 1 + max((node.depth for node in self.operands), default=0)
+        if not 1 <= width <= limits.MAX_NODE_WIDTH or depth > limits.MAX_NODE_DEPTH:
+            raise InputError(f"an expression is {width:,} wide and {depth} deep, past the limits")
+        vars(self).update(width=width, depth=depth)
+
+
+def _width(op: str, widths: list[int], constant: Matrix) -> int:
+    (rows, columns), plain = constant.shape, not constant.size
+    places = rows == 1 and bool((constant == np.abs(constant).round()).all())
+    match op, widths:
+        case "constant", [] if rows == 1:
+            return int(columns)
+        case "columns" | "features", [] if places:
+            return int(columns)
+        case "take", [width] if places and constant.max(initial=0) < width:
+            return int(columns)
+        case _, [width] if plain and (op in UNARY or op in ("person_sum", "length")):
+            return 1 if op == "length" else width
+        case _, [a, b] if plain and op in BINARY and (a == b or 1 in (a, b)):
+            return max(a, b)
+        case "stack", _ if plain:
+            return sum(widths)
+        case "product", [width] if rows == width:
+            return int(columns)
+        case "bin", [1] if rows == 1 and (np.diff(constant) >= 0).all():
+            return 1
+        case "lookup", [1] if rows:
+            return int(columns)
+    raise InputError(f'an expression has "{op[:20]}", which is unknown or does not fit there')
+
+
+class Block:
+    """Some rows, and the value of each node on them: a matrix with a row for each, or one for all.
+
+    Use it where numpy's floating-point warnings are off.
+    """
+
+    def __init__(
+        self,
+        values: Matrix,
+        kept: Vector,
+        people: People,
+        rounded: bool,
+        features: Directions | None = None,
+    ) -> None:
+        self.people, self.rounded, self.rows = people, rounded, len(values)
+        self.kept = 1 + _unless(kept == 0)  # as a factor: missing for a row that is left out
+        self._table, self._features = values, features
+        self._values: dict[Node, Matrix] = {}
+        self._directions: dict[Node, Directions] = {}
+
+    def __getitem__(self, node: Node) -> Matrix:
+        if node not in self._values:
+            self._values[node] = self._computed(node)
+        return self._values[node]
+
+    def whole(self, node: Node) -> Matrix:
+        return np.broadcast_to(self[node], (self.rows, node.width))
+
+    def directions(self, node: Node) -> Directions:
+        if node.op == "features" and self._features:
+            return self._features
+        if node not in self._directions:
+            self._directions[node] = Directions.of(self.whole(node), self.rounded)
+        return self._directions[node]
+
+    def narrow(self, condition: Node) -> None:
+        self.kept = self.kept + _unless(self[condition][:, 0] != 1)
+
+    def _computed(self, node: Node) -> Matrix:
+        op, operands, constant = node.op, node.operands, node.constant
+        if op in UNARY:
+            return UNARY[op](self[operands[0]])
+        if op in BINARY:
+            return BINARY[op](self[operands[0]], self[operands[1]])
+        if op == "constant":
+            return constant
+        if op == "columns":
+            return _taken(self._table, constant)
+        if op == "features":
+            assert self._features is not None
+            return self._features.steps * self._features.step[:, None]
+        if op == "stack":
+            return np.concatenate([self.whole(one).T for one in operands]).T
+        return self._from_one(op, operands[0], constant)
+
+    def _from_one(self, op: str, operand: Node, constant: Matrix) -> Matrix:
+        if op == "product":
+            return tamed(self.directions(operand).times(constant))
+        if op == "length":
+            return (self.directions(operand).length * self.directions(operand).step)[:, None]
+        if op == "person_sum":
+            return self.people.spread(self.people.sums(self[operand] * self.kept[:, None]))
+        values = self[operand]
+        if op == "take":
+            return _taken(values, constant)
+        if op == "bin":
+            return np.searchsorted(constant[0], values, side="right") + 0 * values
+        places, outside = row_numbers(values[:, 0], len(constant))
+        return (constant.T.take(places, axis=1) + outside).T
+
+
+def _taken(values: Matrix, places: Matrix) -> Matrix:
+    """Column after column in memory, where numpy is fastest across a row."""
+    taken: Matrix = values.T[places[0].astype(int)]
+    return taken.T
+
+
+def row_numbers(index: Vector, count: int) -> tuple[Integers, Vector]:
+    """Places from 0 to `count` − 1, and what to add to make a result missing at any other."""
+    places = np.fmin(np.fmax(index, 0), count - 1).astype(np.int64)
+    return places, _unless(places != index)

@@ -1,0 +1,1 @@
+"""All that a site can be asked, and the snapshot that it answers from."""

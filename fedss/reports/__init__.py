@@ -1,0 +1,1 @@
+"""A study's answers for people: in a terminal, as a page, and as CSV. A section for each kind."""

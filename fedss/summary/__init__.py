@@ -1,1 +1,0 @@
-"""The estimator: empirical features, the statistic d, the soft threshold and the rounds."""
