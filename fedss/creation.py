@@ -20,7 +20,7 @@ from fedss.study.config import PrivacyConfig, column_settings, parse_config
 from fedss.study.folder import StudyFolder
 from fedss.study.frozen import Study
 from fedss.study.invites import DEFAULT_ADDRESS, split_address
-from fedss.study.names import split_names
+from fedss.study.names import check_distinct, split_names
 from fedss.study.template import config_text
 from fedss.tables.filemap import load_map
 from fedss.tables.schema import Column
@@ -76,7 +76,9 @@ def init(
     place = StudyFolder(Path(folder))
     _check_options(place, public, dictionary, no_noise, epsilon)
     split_address(address, "--address")
-    conditions, derived = _texts(where), dict(_derivation(text) for text in _texts(derive))
+    conditions, pairs = _texts(where), [_derivation(text) for text in _texts(derive)]
+    check_distinct((name for name, _ in pairs), "among the derived columns")
+    derived = dict(pairs)
     chosen, target = split_names(columns), _outcome(outcome, range, split_names(levels))
     texts = [*conditions, *derived.values(), *(f"`{name}`" for name in (outcome, weights) if name)]
     own, narrowed = _columns(dictionary, public, map, chosen, texts, list(derived), person, target)

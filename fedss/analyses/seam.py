@@ -21,6 +21,9 @@ from fedss.queries.statistics import Statistic
 from fedss.study.frozen import Study
 from fedss.study.questions import Question
 from fedss.tables.schema import Column
+from fedss.tables.spelling import quoted
+
+_DATE = '\n"{}" is a date, which only `init` can use, in --where and --derive.'
 
 
 class Request(NamedTuple):
@@ -68,15 +71,10 @@ class Subject:
 
     def find(self, name: str, option: str) -> int:
         """A column's place in `columns`, `scope` and `public`. `option` names it in errors."""
-        dates = [column for column in self.study.terms.schema.columns if column.date]
         try:
-            if (place := find_column(name, [*self.columns, *dates])) < len(self.columns):
-                return place
+            return find_column(name, self.columns)
         except InputError as error:
             raise InputError(f"In {option}: {error}") from None
-        raise InputError(
-            f'In {option}: "{name}" is a date, which only `init` can use, in --where and --derive.'
-        )
 
     @cached_property
     def weight(self) -> Expression:
@@ -141,5 +139,9 @@ def prepare(subject: Subject) -> Analysis:
         subject.condition  # noqa: B018 (parsed here, so that its faults come first)
         found: Analysis = import_module(f"fedss.analyses.{subject.question.kind}").prepare(subject)
     except InputError as error:
-        raise InputError(f'The question "{subject.question.name}": {error}') from None
+        dates = [column.name for column in subject.study.terms.schema.columns if column.date]
+        hint = "".join(
+            _DATE.format(name) for name in dates if f"column {quoted(name)}" in str(error)
+        )
+        raise InputError(f'The question "{subject.question.name}": {error}{hint}') from None
     return found

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fedss
+from fedss.analyses.planning import load_study
 from fedss.errors import InputError
-from fedss.study.config import ColumnConfig, Config, load_study, parse_config
+from fedss.study.config import PrivacyConfig, parse_config
 from fedss.study.invites import Invite
 from fedss.study.template import config_text
 from fedss.study.terms import Terms
@@ -28,7 +29,7 @@ def test_no_outcome_or_identifier_in_the_public_file_is_kept_or_broadcast(tmp_pa
     public["name"] = [f"Person {number}" for number in range(50)]
     config = fedss.init(tmp_path, public=public, person="visitor", **BASICS)
     study = load_study(config)
-    assert [column.name for column in study.terms.schema.predictors] == ["x", "z", "group"]
+    assert [column.name for column in study.terms.columns] == ["x", "z", "group", "y"]
     np.testing.assert_array_equal(study.public[:, :2], public[["x", "z"]])
     assert list(pd.read_csv(tmp_path / "public-rows.csv")) == ["x", "z", "group"]
 
@@ -40,13 +41,16 @@ def test_privacy_is_on_by_default_and_a_refusable_study_gets_a_warning(tmp_path,
     fedss.init(tmp_path / "b", public=public, epsilon=6, expected_rows=200, **BASICS)
     said = capsys.readouterr().err
     assert "past the default ceiling of 8" in said
-    assert "noise" in said.splitlines()[-1]
+    assert "With 200 people, the noise" in said
+    assert "--allow-epsilon" in said
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"sites": ["a", "b"]}, "names 2 sites"),
+        ({"sites": ["a", "b"], "no_noise": True}, "names 2 sites"),
+        ({"sites": ["a"]}, "names 1 sites"),
+        ({"sites": ["a", "b", "nul.x"]}, "cannot name a site"),
         ({"sites": ["a", "b", "../x"]}, "cannot name a site"),
         ({"sites": ["a", "b", "<script>"]}, "cannot name a site"),
         ({"sites": ["a", "b", "A"]}, "twice"),
@@ -61,6 +65,15 @@ def test_privacy_is_on_by_default_and_a_refusable_study_gets_a_warning(tmp_path,
         ({"epsilon": 1, "no_noise": True}, "contradict"),
         ({"rounds": 0}, "rounds"),
         ({"address": "https://host/"}, "HOST:PORT"),
+        ({"where": "grup == 'a'"}, 'nearest is "group"'),
+        ({"where": "site == 'a'"}, "--by-site"),
+        ({"derive": "x == 1"}, "NAME = EXPRESSION"),
+        ({"derive": ["d = x + 1", "d = z"]}, "twice"),
+        ({"derive": "x = x + 1"}, "x"),
+        ({"derive": "d = x", "person": "d"}, "twice"),
+        ({"weights": "x"}, "declared range"),
+        ({"reserve": 1}, "too little for the plan"),
+        ({"reserve": -0.1}, "reserve"),
     ],
 )
 def test_a_mistake_is_named_and_nothing_is_written(tmp_path, public, change, cause):
@@ -83,7 +96,7 @@ def test_init_never_replaces_a_study(tmp_path, public):
         ("noise = true", 'noise = "no"', r"privacy\.noise"),
         ('method = "rounds"', 'method = "exact"', "gamma"),
         ('name = "x"', 'name = "Y"', "twice"),
-        ("format = 1", "format = ", "line 2"),
+        ("format = 2", "format = ", "line 2"),
     ],
 )
 def test_a_wrong_edit_of_study_toml_is_named(tmp_path, public, old, new, cause):
@@ -95,11 +108,11 @@ def test_a_wrong_edit_of_study_toml_is_named(tmp_path, public, old, new, cause):
 
 @given(st.text(min_size=1), st.lists(st.text(), max_size=3))
 def test_any_name_stays_text_in_study_toml(name, levels):
-    column = ColumnConfig(name=name, levels=levels)
-    config = Config(
-        format=1, title=name, sites=levels, rounds=1, person=name, outcome=column, columns=[column]
-    )
-    assert parse_config(config_text(config), "study.toml").model_dump() == config.model_dump()
+    given = {"title": name, "sites": tuple(levels), "person": name, "where": name}
+    settings = PrivacyConfig().model_dump() | {"address": "host:1"} | given
+    config = parse_config(config_text(settings, columns=[{"name": name, "levels": levels}]), "")
+    assert {key: getattr(config, key) for key in given} == given
+    assert (config.columns[0].name, list(config.columns[0].levels)) == (name, levels)
 
 
 @given(st.binary(max_size=200), st.sampled_from([b"", b"\x08\x01", b'{"formatVersion": 1, ']))
@@ -124,7 +137,7 @@ def test_arbitrary_bytes_are_neither_terms_nor_an_invite(tmp_path_factory, conte
 )
 def test_the_copy_of_the_public_rows_reads_back_exactly(tmp_path, cells, right):
     config = fedss.init(tmp_path, public=pd.DataFrame(cells), **BASICS)
-    np.testing.assert_array_equal(load_study(config).public, right)
+    np.testing.assert_array_equal(load_study(config).public[:, :-1], right)
 
 
 def test_only_the_rows_of_a_dictionary_that_are_used_need_a_range(tmp_path):
@@ -133,11 +146,15 @@ def test_only_the_rows_of_a_dictionary_that_are_used_need_a_range(tmp_path):
     )
     for folder, choice in ("a", {"person": "who"}), ("b", {"columns": ["age"]}):
         config = fedss.init(tmp_path / folder, dictionary=rows, **choice, **BASICS)
-        assert [column.name for column in load_study(config).terms.schema.predictors] == ["age"]
+        assert [column.name for column in load_study(config).terms.columns] == ["age", "y"]
     with pytest.raises(InputError, match='give "who" a min'):
         fedss.init(tmp_path / "c", dictionary=rows, **BASICS)
 
 
-def test_init_gives_a_cure_that_needs_no_map(tmp_path, public):
-    with pytest.raises(InputError, match=r"row 50: .*\n.*\ninit takes no map"):
-        fedss.init(tmp_path, public=public.assign(dose=[*range(49), "<10"]), **BASICS)
+def test_init_reads_the_public_rows_through_a_map(tmp_path, public):
+    public = public.assign(dose=[*range(7)] * 7 + ["<10"])
+    with pytest.raises(InputError, match="--map"):
+        fedss.init(tmp_path, public=public, **BASICS)
+    (file_map := tmp_path / "map.toml").write_text('[columns.dose]\nmissing = ["<10"]\nfactor = 2')
+    study = load_study(fedss.init(tmp_path, public=public, map=file_map, **BASICS))
+    np.testing.assert_array_equal(study.public[-3:, 3], [10, 12, np.nan])
