@@ -12,6 +12,38 @@ from fedss.cli.main import main
 ROOT = Path(__file__).parents[1]
 
 
+# A part of fedss imports only its own layer and those below it.
+LAYERS = [
+    "__main__ cli",
+    "asking creation demonstration prediction published simulation synthetic",
+    "reports",
+    "analyses",
+    "counts pairwise distributions pooled",
+    "study",
+    "queries",
+    "formulas",
+    "fitting",
+    "tables",
+    "privacy",
+]
+
+
+def test_imports_run_down_the_layers_and_never_up():
+    depth = {name: at for at, layer in enumerate(LAYERS) for name in layer.split()}
+    folders = {path.parent.name for path in (ROOT / "fedss").glob("*/__init__.py")}
+    assert folders - depth.keys() == {"v1"}
+    upward = []
+    for path in (ROOT / "fedss").rglob("*.py"):
+        own = path.relative_to(ROOT / "fedss").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            start = [node.module] if isinstance(node, ast.ImportFrom) else []
+            for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+                package, part, *_ = [*".".join([*start, alias.name]).split("."), ""]
+                if package == "fedss" and depth.get(part, 99) < depth.get(own, 99):
+                    upward.append(f"{path.relative_to(ROOT)} imports {part}")
+    assert upward == []
+
+
 def imports(folder):
     for path in (ROOT / folder).rglob("*.py"):
         # Generated stubs open nothing, and storage.py is the one way to SQLite.
