@@ -17,10 +17,12 @@ from fedss_client.site.contributing import contribute as contribute
 from fedss_client.site.statement import ledger as ledger
 from fedss_server.serving import serve as serve
 from fedss_server.studies.asking import ask as ask
+from fedss_server.studies.asking import close as close
 from fedss_server.studies.coordination import cancel as cancel
 from fedss_server.studies.coordination import invite as invite
 from fedss_server.studies.coordination import revoke as revoke
 from fedss_server.studies.coordination import start as start
 from fedss_server.studies.coordination import status as status
+from fedss_server.studies.dropping import drop as drop
 
 __version__: str

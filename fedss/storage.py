@@ -79,6 +79,10 @@ class Database:
         rows = self.run(statement, *values)
         return rows[0][0] if rows else None
 
+    def others_commits(self) -> int:
+        """A number that changes whenever another connection has committed."""
+        return int(self.one("PRAGMA data_version"))
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """All or nothing, with no other writer meanwhile. One inside another is part of it."""
@@ -165,6 +169,18 @@ def exclusive(path: Path, patience: float) -> Iterator[None]:
             yield
     except sqlite3.OperationalError as error:
         raise _as_os_error(error, path) from None
+
+
+def is_held(path: Path) -> bool:
+    """Whether `exclusive` holds it now. Those who only ask do not disturb one another."""
+    if not path.exists():
+        return False
+    try:
+        with closing(sqlite3.connect(path, timeout=0)) as lock:
+            lock.execute("PRAGMA user_version")
+    except sqlite3.OperationalError as error:
+        return isinstance(_as_os_error(error, path), Locked)
+    return False
 
 
 def _as_os_error(error: sqlite3.OperationalError, path: Path) -> OSError:

@@ -62,11 +62,20 @@ class Run:
         return tuple(site for site in self.results.sites if site not in self.results.dropped)
 
     @property
+    def questions(self) -> list[Question]:
+        """Those with an answer, then those that wait, in order."""
+        answered = [one.question for one in self.results.answers]
+        waiting = [one.question for one in self.state.waiting]
+        return [Question.from_message(one) for one in answered + waiting]
+
+    @property
     def names(self) -> list[str]:
-        """Of all questions, answered or not."""
-        return [one.question.name for one in self.results.answers] + [
-            one.question.name for one in self.state.waiting
-        ]
+        return [question.name for question in self.questions]
+
+    @property
+    def is_asking(self) -> bool:
+        """A query is open."""
+        return any(current.allowed_rounds for current in self.state.waiting[:1])
 
     @property
     def reserve_left(self) -> float:
@@ -109,11 +118,28 @@ class Run:
         self.state.waiting.add(question=replace(question, share=share).to_message())
         return replace(question, share=share)
 
+    def close(self) -> None:
+        """Give up what is left of the reserve."""
+        self.state.drawn = self.study.terms.reserve
+
     def lose(self, site: str) -> None:
         """Give up any open query, which stays spent. `ask` then starts its question again."""
+        if not self.results.rounds:  # no site has been shown the first cohort yet
+            self.results.sites.remove(site)
+            return
         self.results.dropped.append(site)
         for waiting in self.state.waiting[:1]:
             waiting.allowed_rounds = 0
+
+    def give_up(self, note: str) -> Query | None:
+        """Answer the current question with only a note, and return the next one's first query."""
+        return self._go_on(Answer(notes=[note]))
+
+    def rounds_for_next(self) -> int:
+        """What an attempt at the current question would have, if it began now."""
+        wanted = [self._analysis(waiting)[1].rounds for waiting in self.state.waiting]
+        left = self.study.terms.rounds - self.results.rounds
+        return min(wanted[0], left, max(left * wanted[0] // sum(wanted), 1))
 
     def share_for(self, waiting: Waiting) -> float:
         """What an attempt that began now would have. Planned questions share any loss alike."""
@@ -142,10 +168,7 @@ class Run:
         shares = [self.share_for(waiting) for waiting in self.state.waiting]
         for waiting, share in zip(self.state.waiting, shares, strict=True):
             waiting.question.share = share + waiting.spent
-        wanted = [self._analysis(waiting)[1].rounds for waiting in self.state.waiting]
-        left = self.study.terms.rounds - self.results.rounds
-        current.allowed_share = shares[0]
-        current.allowed_rounds = min(wanted[0], left, max(left * wanted[0] // sum(wanted), 1))
+        current.allowed_share, current.allowed_rounds = shares[0], self.rounds_for_next()
         current.attempt_share = current.attempt_rounds = 0
         if not current.allowed_rounds or shares[0] < LEAST_SHARE / 2:
             return Answer(notes=[NOTHING_LEFT])

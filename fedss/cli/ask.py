@@ -41,6 +41,9 @@ def _kind(described: Command) -> click.Command:
         click.Option(["--name"], metavar="NAME", help="[default: the kind]"),
         click.Option(["--where"], metavar="CONDITION", help="Only the rows that meet it."),
         click.Option(["--share"], type=float, metavar="SHARE", help="Of the whole budget: 0 to 1."),
+        click.Option(
+            ["--wait"], type=float, metavar="SECONDS", help="For a later answer, at most."
+        ),
         click.Option(["--json", "as_json"], is_flag=True, help="Print it as JSON."),
     ]
     return command

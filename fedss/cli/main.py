@@ -24,7 +24,9 @@ COMMANDS = {
         "invite": ("fedss_server.cli", "Reissue a site's invite, or invite an analyst."),
         "revoke": ("fedss_server.cli", "End an analyst's access."),
         "start": ("fedss_server.cli", "Start without sites that have not joined."),
-        "cancel": ("fedss_server.cli", "End the study with no model."),
+        "drop": ("fedss_server.cli", "Go on without a site that has joined and is lost."),
+        "close": ("fedss_server.cli", "End a study that has a reserve."),
+        "cancel": ("fedss_server.cli", "End the study at once."),
     },
     "Take part as a site": {
         "check": ("fedss_client.site.cli", "Read your file as the study would, offline."),

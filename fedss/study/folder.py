@@ -32,6 +32,25 @@ class StudyFolder:
     def report(self) -> Path:
         return self.path / "report.html"
 
+    @property
+    def answers(self) -> Path:
+        return self.path / "answers"
+
+    @property
+    def lock(self) -> Path:
+        """Held while `serve` runs."""
+        return self.path / "serve.lock"
+
+    @property
+    def plan_lock(self) -> Path:
+        """Held while a question is added to study.toml, and while that is read and frozen."""
+        return self.path / "plan.lock"
+
+    @property
+    def disk_alarm(self) -> Path:
+        """Held while `serve` cannot write."""
+        return self.path / "disk.lock"
+
     def invite(self, name: str) -> Path:
         return self.path / "invites" / f"{name}.invite"
 
@@ -52,6 +71,7 @@ class StudyFolder:
 
 def _is_simulated(path: Path) -> bool:
     try:
-        return load_model(path).summary.simulated
+        model = load_model(path)
     except InputError:
         return False
+    return model.study.simulated or model.summary.simulated

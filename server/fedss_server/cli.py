@@ -13,6 +13,13 @@ _folder = click.argument("folder", metavar="[DIR]", default=".")
 @click.command()
 @_folder
 @click.option("--exit-when-done", is_flag=True, help="Exit once every site has the model.")
+@click.option(
+    "--linger",
+    type=float,
+    default=3600,
+    metavar="SECONDS",
+    help="After a cancel, wait this long for sites that have not heard. Default: 3600.",
+)
 @click.option("--address", metavar="HOST:PORT", help="Advertise this, not study.toml's address.")
 @click.option("--bind", metavar="HOST:PORT", help="Listen here, if that is not the address.")
 @click.option("--modules-only", is_flag=True, help="Serve pools and modules, with no study.")
@@ -22,8 +29,8 @@ _folder = click.argument("folder", metavar="[DIR]", default=".")
 def serve(folder: str, **options: Any) -> None:
     """Run the aggregator. Stop it at any time: the same command resumes.
 
-    The first run freezes the study and writes DIR/invites/SITE.invite. At the end it writes
-    DIR/model.fedss and DIR/report.html.
+    The first run freezes the study and writes DIR/invites/SITE.invite. After each answer it
+    writes DIR/model.fedss, DIR/report.html and DIR/answers/NAME.csv.
 
     \b
     Example:
@@ -54,7 +61,9 @@ def status(folder: str, as_json: bool) -> None:
     from fedss_server.studies import status as standing
 
     found = coordination.status(folder)
-    click.echo(json.dumps(found, indent=2) if as_json else printable(standing.as_text(found)))
+    click.echo(
+        json.dumps(found, indent=2) if as_json else printable(standing.as_text(found, folder))
+    )
 
 
 @click.command()
@@ -93,7 +102,7 @@ def revoke(folder: str, analyst: str) -> None:
 @_folder
 @click.option("--without", required=True, multiple=True, metavar="SITE", help="May be repeated.")
 def start(folder: str, without: tuple[str, ...]) -> None:
-    """Leave out sites that have not joined. At least three must remain.
+    """Leave out sites that have not joined.
 
     \b
     Example:
@@ -101,15 +110,50 @@ def start(folder: str, without: tuple[str, ...]) -> None:
     """
     from fedss_server.studies import coordination
 
-    coordination.start(folder, without=[n.strip() for names in without for n in names.split(",")])
+    coordination.start(folder, without=_names(without))
     say("The rounds start as soon as all other sites have joined.")
+
+
+@click.command()
+@_folder
+@click.option("--site", required=True, multiple=True, metavar="NAME", help="May be repeated.")
+@click.option("--anyway", is_flag=True, help="Even if little of the budget is left.")
+def drop(folder: str, site: tuple[str, ...], anyway: bool) -> None:
+    """Go on without a site that has joined and is lost. This cannot be undone.
+
+    Finished answers stay. The unfinished question starts again on the other sites, with the
+    budget that is left.
+
+    \b
+    Example:
+      fedss drop study --site east
+    """
+    from fedss_server.studies import dropping
+
+    say(dropping.drop(folder, site=_names(site), anyway=anyway))
+
+
+@click.command()
+@_folder
+def close(folder: str) -> None:
+    """End a study that has a reserve, once its questions are answered. This cannot be undone.
+
+    \b
+    Example:
+      fedss close study
+    """
+    from fedss_server.studies import asking
+
+    waiting = asking.close(folder)
+    say(f"Closed. It ends once these are answered: {', '.join(waiting)}." if waiting else "Closed.")
+    say("Keep `fedss serve` running until the sites have the model.")
 
 
 @click.command()
 @_folder
 @click.option("--reason", default="", metavar="TEXT", help="What to tell the sites.")
 def cancel(folder: str, reason: str) -> None:
-    """End the study with no model. This cannot be undone.
+    """End the study at once. Finished answers stay in DIR. This cannot be undone.
 
     \b
     Example:
@@ -122,3 +166,7 @@ def cancel(folder: str, reason: str) -> None:
     sites = coordination.status(folder)["sites"]
     if absent := [site["name"] for site in sites if not site["joined_at"]]:
         say(f"These have not joined, and may never hear of it. Tell them: {', '.join(absent)}.")
+
+
+def _names(given: tuple[str, ...]) -> list[str]:
+    return [name.strip() for names in given for name in names.split(",")]

@@ -1,6 +1,7 @@
 """The aggregator's SQLite file. Whatever is acknowledged has been committed here first."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 
 from fedss.errors import InputError
 from fedss.storage import Damaged, Database, Format
@@ -32,7 +33,14 @@ def open_database(folder: StudyFolder, *, create: bool = False) -> Database:
                 f"Nothing has been served from {folder.path}. "
                 "Give the study's folder, or run `fedss serve` there first."
             )
-    return Database(folder.store, Format([_create], _CURE))
+    return Database(folder.store, Format([_create, _add_run], _CURE))
+
+
+@contextmanager
+def changing(folder: StudyFolder) -> Iterator[Database]:
+    """One transaction, for a command. It works whether or not the study is being served."""
+    with closing(open_database(folder)) as database, database.transaction():
+        yield database
 
 
 def refuse_lost_study(folder: StudyFolder, members: Iterable[str] = ()) -> None:
@@ -62,3 +70,14 @@ def _create(database: Database) -> None:
         database.run(f"CREATE TABLE {table}")
     database.run("INSERT INTO server (rowid) VALUES (1)")
     renew_identity(database)
+
+
+def _add_run(database: Database) -> None:
+    """Version 2 keeps a run of many questions in place of one analysis."""
+    database.run("CREATE TABLE run (state BLOB, published INTEGER)")
+    database.run("ALTER TABLE members ADD COLUMN outdated INTEGER")
+    if database.one("SELECT count(*) FROM study"):
+        from fedss_server.studies.upgrade import run_of_format1
+
+        database.run("INSERT INTO run VALUES (?, 0)", run_of_format1(database).to_bytes())
+    database.run("DROP TABLE analysis")

@@ -79,7 +79,7 @@ class Gate:
         member = self._members.with_credential(str(header).removeprefix("Bearer "))
         if member is None:
             raise self._failure(context, "The credential is missing or unknown. Join first.")
-        if member.barred_at:
+        if member.barred_at and member.role != "site":  # a dropped site must hear of it
             raise self._failure(context, "This access is revoked. Ask the coordinator.")
         return _in_role(member, roles)
 
@@ -90,9 +90,9 @@ class Gate:
             self._check_rate(context)
         if member is None:
             raise self._failure(context, "The token is unknown or replaced. Ask for a new invite.")
-        if member.barred_at and member.role == "site":
+        if member.barred_at and member.role == "site" and not member.joined_at:
             raise Denied(StatusCode.FAILED_PRECONDITION, "The study has started without this site.")
-        if member.barred_at:
+        if member.barred_at and member.role != "site":
             raise self._failure(context, "This invite is revoked. Ask the coordinator.")
         _in_role(member, (role,))
         if member.credential_hash not in (None, digest(credential)):

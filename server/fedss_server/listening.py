@@ -21,24 +21,16 @@ class AlreadyServed(FedssError):
 
 
 @contextmanager
-def sole_server(folder: StudyFolder, patience: float = 0.5) -> Iterator[None]:
+def sole_server(folder: StudyFolder) -> Iterator[None]:
     with ExitStack() as held:
         try:
-            held.enter_context(exclusive(folder.path / "serve.lock", patience))
+            held.enter_context(exclusive(folder.lock, patience=0.5))
         except Locked:
             raise AlreadyServed(
                 f"Another `fedss serve` is already running on {folder.path}. "
                 "See it with `fedss status`, or stop it first."
             ) from None
         yield
-
-
-def is_served(folder: StudyFolder) -> bool:
-    try:
-        with sole_server(folder, patience=0):
-            return False
-    except AlreadyServed:
-        return True
 
 
 def default_bind(address: str) -> str:

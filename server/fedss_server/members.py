@@ -21,8 +21,9 @@ class Member:
     public_key: bytes | None
     invited_at: float
     joined_at: float | None
-    barred_at: float | None  # a revoked analyst, or a site that the study started without
-    left_at: float | None  # a site that has the model, or knows of the cancelling
+    barred_at: float | None  # a revoked analyst, or a site that was left out or dropped
+    left_at: float | None  # a site that has the model, or knows that its part is over
+    outdated: bool | None  # its last call had an older protocol version
 
 
 def digest(secret: str) -> bytes:
@@ -40,6 +41,9 @@ class Members:
     def cohort_is_fixed(self) -> bool:
         """Every site has joined, or has been left out."""
         return all(site.joined_at or site.barred_at for site in self.with_role("site"))
+
+    def public_keys(self) -> dict[str, bytes]:
+        return dict(self._database.run("SELECT name, public_key FROM members"))
 
     def named(self, name: str) -> Member | None:
         return next(iter(self._where("name", name)), None)
@@ -72,6 +76,9 @@ class Members:
     def note_left(self, name: str) -> None:
         statement = "UPDATE members SET left_at = ? WHERE name = ? AND left_at IS NULL"
         self._database.run(statement, time.time(), name)
+
+    def note_outdated(self, name: str, outdated: bool) -> None:
+        self._database.run("UPDATE members SET outdated = ? WHERE name = ?", outdated, name)
 
     def write_invites(self, folder: StudyFolder) -> list[Path]:
         """Bring the file of each unused invite up to date, and return those that changed."""

@@ -1,9 +1,10 @@
 """`serve`: the aggregator's process, from its folder to the model and the report."""
 
 import asyncio
+import math
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,29 +13,28 @@ import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from fedss.errors import Cancelled
-from fedss.files import PathLike, write_file
-from fedss.storage import Database
+from fedss.files import PathLike
+from fedss.options import number
+from fedss.storage import PATIENCE, Database, exclusive
 from fedss.study.config import read_config_text
 from fedss.study.folder import StudyFolder
 from fedss.study.invites import DEFAULT_ADDRESS, split_address
 from fedss.v1.aggregator_pb2_grpc import add_AggregatorServicer_to_server
 from fedss.v1.analyst_pb2_grpc import add_AnalystServicer_to_server
 from fedss_server.database import identity, open_database, renew_identity
+from fedss_server.disk import Disk
 from fedss_server.gate import Gate
 from fedss_server.listening import default_bind, new_server, sole_server
 from fedss_server.members import Members
 from fedss_server.pools.limits import Allowance
 from fedss_server.pools.service import AnalystService
-from fedss_server.studies.freezing import freeze, read_draft
+from fedss_server.studies.conducting import LINGER, Conductor, Patience
+from fedss_server.studies.freezing import Draft, freeze, read_draft
 from fedss_server.studies.records import Records
-from fedss_server.studies.rounds import Rounds
 from fedss_server.studies.service import StudyService
-from fedss_server.studies.status import headline, standing
 from fedss_server.view import View
 
-TICK = 0.2  # seconds between looks at what other commands have written
-DISK_RETRY = 2
+TICK = 0.5  # seconds: on Windows, Ctrl-C cannot end a wait that has no limit
 GRACE = 0.5  # seconds for calls to end, as the server stops
 SERVICES = ("fedss.v1.Aggregator", "fedss.v1.Analyst", health.SERVICE_NAME, reflection.SERVICE_NAME)
 
@@ -43,6 +43,7 @@ SERVICES = ("fedss.v1.Aggregator", "fedss.v1.Analyst", health.SERVICE_NAME, refl
 class Options:
     folder: StudyFolder
     exit_when_done: bool
+    linger: float
     address: str | None
     bind: str | None
     modules_only: bool
@@ -54,6 +55,7 @@ def serve(
     folder: PathLike = ".",
     *,
     exit_when_done: bool = False,
+    linger: float = LINGER,
     address: str | None = None,
     bind: str | None = None,
     modules_only: bool = False,
@@ -62,10 +64,23 @@ def serve(
     scheduler: str | None = None,
     stop: threading.Event | None = None,
 ) -> Path | None:
-    """Serve until `stop` is set or the study is over. Return the model's path, if there is one."""
+    """Serve until `stop` is set or the study is over. Return the model's path, if there is one.
+
+    folder: the study's folder.
+    exit_when_done: return once every site has the model, or has heard of a cancel.
+    linger: after a cancel, wait at most this many seconds for sites that have not heard.
+    address: HOST:PORT to advertise, in place of study.toml's.
+    bind: HOST:PORT to listen on, if that is not the address.
+    modules_only: serve pools and modules, with no study.
+    job_seconds: each job's time limit.
+    job_megabytes: each job's memory limit.
+    scheduler: a Dask cluster's address, for distributions jobs.
+    stop: an event that ends it from another thread.
+    """
+    number(linger, "time to linger", 0, math.inf)
     place = StudyFolder(Path(folder))
     allowance, stop = Allowance(job_seconds, job_megabytes, scheduler), stop or threading.Event()
-    options = Options(place, exit_when_done, address, bind, modules_only, allowance, stop)
+    options = Options(place, exit_when_done, linger, address, bind, modules_only, allowance, stop)
     if modules_only:
         place.path.mkdir(parents=True, exist_ok=True)
     else:
@@ -83,11 +98,21 @@ def serve(
 
 async def _serve(options: Options) -> Path | None:
     folder = options.folder
-    with closing(open_database(folder, create=True)) as database, closing(View()) as view:
-        server = _listen(options, database, view)
-        rounds = None if options.modules_only else Rounds(database, view.log)
-        gate = Gate(Members(database))
-        add_AggregatorServicer_to_server(StudyService(database, gate, rounds, view.log), server)
+    with (
+        closing(open_database(folder, create=True)) as database,
+        closing(View()) as view,
+        closing(Disk(folder, view.log)) as disk,
+    ):
+        with exclusive(folder.plan_lock, PATIENCE):
+            frozen = Records(database).frozen_config()
+            draft = None if options.modules_only else read_draft(folder, frozen)
+            server, conductor = _listen(options, database, draft, view), None
+        if draft:
+            patience = Patience((draft.config.drop_after_hours or math.inf) * 3600, options.linger)
+            conductor = Conductor(folder, database, disk, view, patience)
+        gate, rounds = Gate(Members(database)), conductor.rounds if conductor else None
+        sites = StudyService(database, gate, disk, rounds, view.log)
+        add_AggregatorServicer_to_server(sites, server)
         health_pb2_grpc.add_HealthServicer_to_server(health.aio.HealthServicer(), server)
         analysts = AnalystService(folder.path, database, gate, options.allowance, view.log)
         add_AnalystServicer_to_server(analysts, server)  # type: ignore[arg-type]
@@ -95,12 +120,14 @@ async def _serve(options: Options) -> Path | None:
         await server.start()
         try:
             await analysts.resume()
-            if rounds:
-                return await _run_study(options, database, rounds, view)
-            while not options.stop.is_set():
-                await asyncio.sleep(TICK)
+            if conductor:
+                await conductor.run(options.stop, exit_when_done=options.exit_when_done)
+                return folder.model if conductor.rounds.records.published() else None
+            await asyncio.to_thread(options.stop.wait)
             return None
         finally:
+            if rounds:
+                rounds.stop()
             await server.stop(GRACE)
             await analysts.close()
             # gRPC prints a traceback for each call that is still ending when the loop does.
@@ -108,11 +135,12 @@ async def _serve(options: Options) -> Path | None:
                 await asyncio.wait(calls, timeout=GRACE)
 
 
-def _listen(options: Options, database: Database, view: View) -> grpc.aio.Server:
+def _listen(
+    options: Options, database: Database, draft: Draft | None, view: View
+) -> grpc.aio.Server:
     """Take the port first, so that a study is never frozen by a `serve` that cannot run."""
     folder, known = options.folder, database.one("SELECT address FROM server")
-    draft = None if options.modules_only else read_draft(folder, Records(database).frozen_config())
-    address = options.address or (draft.address if draft else known or DEFAULT_ADDRESS)
+    address = options.address or (draft.config.address if draft else known or DEFAULT_ADDRESS)
     split_address(address, "--address")
     bind = options.bind or default_bind(address)
     _mend_dates(database, view)
@@ -138,54 +166,3 @@ def _mend_dates(database: Database, view: View) -> None:
     else:
         renew_identity(database)
         view.log(f"{fault}, so one that never lapses replaces it. Earlier invites are void.")
-
-
-async def _run_study(
-    options: Options, database: Database, rounds: Rounds, view: View
-) -> Path | None:
-    published = False
-    while not options.stop.is_set():
-        rounds.stirred.clear()
-        try:
-            await rounds.advance()
-            if rounds.ending and not published:
-                await _publish(options.folder, rounds, view)
-                published = True
-        except OSError as error:
-            view.log(f"Cannot write in {options.folder.path}: {error}. Free some space.")
-            await asyncio.sleep(DISK_RETRY)
-        if (
-            published
-            and options.exit_when_done
-            and not standing(database, rounds.records)["awaited"]
-        ):
-            break
-        view.idle(lambda: headline(standing(database, rounds.records)))
-        with suppress(TimeoutError):
-            await asyncio.wait_for(rounds.stirred.wait(), TICK)
-    if options.exit_when_done and rounds.ending and rounds.ending.reason is not None:
-        raise Cancelled(f"The study ended with no model. {rounds.ending.reason}")
-    return options.folder.model if published and options.folder.model.exists() else None
-
-
-async def _publish(folder: StudyFolder, rounds: Rounds, view: View) -> None:
-    model = rounds.records.model()
-    if model is None:
-        view.log(f"The study is cancelled. {rounds.ending.reason if rounds.ending else ''}")
-        return
-    write_file(folder.model, model)
-    view.log(f"Wrote {folder.model}.")
-    try:
-        await asyncio.to_thread(_write_report, folder)
-    except OSError:
-        raise
-    except Exception as error:  # a fault in the report must not keep the model from the sites
-        view.log(f"Cannot make the report ({error!r}). The model is sound; see `fedss report`.")
-    else:
-        view.log(f"Wrote {folder.report}.")
-
-
-def _write_report(folder: StudyFolder) -> None:
-    from fedss.reports import report
-
-    report(folder.model, folder.report)

@@ -1,58 +1,70 @@
 """The coordinator's verbs. They write to the database, so they work whether or not it is served."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from fedss import limits
 from fedss.errors import InputError
 from fedss.files import PathLike
 from fedss.storage import Database
 from fedss.study.folder import StudyFolder
 from fedss.study.names import check_name
-from fedss_server.database import open_database, refuse_lost_study
-from fedss_server.listening import is_served
+from fedss_server.database import changing, open_database, refuse_lost_study
 from fedss_server.members import Member, Members
 from fedss_server.studies.records import Records
-from fedss_server.studies.status import standing
+from fedss_server.studies.status import process_status, standing
 
 MAX_REASON = 1000
 
 
 def status(folder: PathLike = ".") -> dict[str, Any]:
-    """What `fedss status --json` prints."""
+    """Say where the study stands, as `fedss status --json` does.
+
+    folder: the study's folder.
+    """
     place = StudyFolder(Path(folder))
     if place.config.exists() and not place.store.exists():
         refuse_lost_study(place)
         nobody: dict[str, Any] = {key: [] for key in ("sites", "joined", "awaited", "analysts")}
-        return {"phase": "draft", "round": 0, "serving": False} | nobody
-    with _opened(folder) as database:
-        found = standing(database, Records(database))
-    return found | {"serving": is_served(place)}
+        return {"phase": "draft", "round": 0} | nobody | process_status(place)
+    with changing(place) as database:
+        return standing(database, Records(database)) | process_status(place)
 
 
 def invite(folder: PathLike = ".", *, site: str | None = None, analyst: str | None = None) -> Path:
-    """Replace a site's unused invite, or invite an analyst. Return the invite's path."""
+    """Replace a site's unused invite, or invite an analyst. Return the invite's path.
+
+    folder: the study's folder.
+    site: the site's name.
+    analyst: or the analyst's.
+    """
     if (site is None) == (analyst is None):
         raise InputError("Give either --site NAME or --analyst NAME.")
     place = StudyFolder(Path(folder))
     if analyst is not None and not place.store.exists():
         _prepare(place)
-    with _opened(folder) as database:
+    with changing(place) as database:
         members = Members(database)
         name = (
             _unused(database, site).name if site is not None else _analyst(members, analyst or "")
         )
         members.invite(name, "analyst" if site is None else "site")
-    with _opened(folder) as database:
+        if site is not None and name not in (run := Records(database).run()).sites:
+            run.results.sites.append(name)  # it had been left out, and the rounds have not begun
+            Records(database).save(run)
+    with changing(place) as database:
         Members(database).write_invites(place)
     return place.invite(name)
 
 
 def revoke(folder: PathLike = ".", *, analyst: str) -> None:
-    """End an analyst's access at once."""
-    with _opened(folder) as database:
+    """End an analyst's access at once.
+
+    folder: the study's folder.
+    analyst: the analyst's name.
+    """
+    with changing(StudyFolder(Path(folder))) as database:
         member = Members(database).named(analyst)
         if member is None or member.role != "analyst":
             raise InputError(f'No analyst is named "{analyst}". `fedss status` lists them.')
@@ -60,33 +72,59 @@ def revoke(folder: PathLike = ".", *, analyst: str) -> None:
 
 
 def start(folder: PathLike = ".", *, without: Sequence[str]) -> None:
-    """Leave out sites that have not joined. The rounds start once all the others have."""
-    with _opened(folder) as database:
-        members = Members(database)
+    """Leave out sites that have not joined. The rounds start once all the others have.
+
+    folder: the study's folder.
+    without: the sites' names.
+    """
+    with changing(StudyFolder(Path(folder))) as database:
+        members, records = Members(database), frozen_study(database)
+        run = records.run()
         for name in [without] if isinstance(without, str) else without:
-            if not ((known := members.named(name)) and known.role == "site" and known.barred_at):
+            if not (site := site_named(members, name)).barred_at:
                 members.bar(_unused(database, name).name)
-        left = sum(not site.barred_at for site in members.with_role("site"))
-        if left < limits.MIN_SITES:
+                run.lose(site.name)
+        if len(run.sites) < (fewest := records.terms.fewest_sites):
             raise InputError(
-                f"That would leave {left} sites, and the secure sum needs {limits.MIN_SITES}. "
+                f"That would leave {len(run.sites)} of the sites, and the study needs {fewest}. "
                 "Wait for the site, reissue its invite, or cancel the study."
             )
+        records.save(run)
 
 
 def cancel(folder: PathLike = ".", *, reason: str = "") -> None:
-    """End the study with no model. Each site learns of it when it next calls."""
-    with _opened(folder) as database:
-        records = _study(database)
+    """End the study at once. Each site learns of it when it next calls, and gets no model.
+
+    folder: the study's folder.
+    reason: what to tell the sites.
+    """
+    with changing(StudyFolder(Path(folder))) as database:
+        records = frozen_study(database)
         if records.model() is not None:
             raise InputError("The study is done, and has its model. There is nothing to cancel.")
-        records.end(reason=f"The coordinator cancelled it. {reason[:MAX_REASON]}".strip())
+        records.cancel(f"The coordinator cancelled it. {reason[:MAX_REASON]}".strip())
 
 
-@contextmanager
-def _opened(folder: PathLike) -> Iterator[Database]:
-    with closing(open_database(StudyFolder(Path(folder)))) as database, database.transaction():
-        yield database
+def frozen_study(database: Database) -> Records:
+    records = Records(database)
+    if records.frozen_config() is None:
+        raise InputError("No study has been served from this folder. Run `fedss serve` first.")
+    return records
+
+
+def running_study(database: Database) -> Records:
+    records = frozen_study(database)
+    if ending := records.ending():
+        how = "done" if ending.reason is None else "cancelled"
+        raise InputError(f"The study is {how}, and its sites answer no more. Start a new study.")
+    return records
+
+
+def site_named(members: Members, name: str) -> Member:
+    member = members.named(name)
+    if member is None or member.role != "site":
+        raise InputError(f'The study has no site named "{name}". `fedss status` lists them.')
+    return member
 
 
 def _prepare(place: StudyFolder) -> None:
@@ -101,21 +139,12 @@ def _prepare(place: StudyFolder) -> None:
         database.run("UPDATE server SET address = ? WHERE address IS NULL", address)
 
 
-def _study(database: Database) -> Records:
-    records = Records(database)
-    if records.frozen_config() is None:
-        raise InputError("No study has been served from this folder. Run `fedss serve` first.")
-    return records
-
-
 def _unused(database: Database, name: str) -> Member:
-    records, member = _study(database), Members(database).named(name)
-    if member is None or member.role != "site":
-        raise InputError(f'The study has no site named "{name}". `fedss status` lists them.')
+    records, member = frozen_study(database), site_named(Members(database), name)
     if member.joined_at:
         raise InputError(
             f'"{name}" has joined, and must answer from the FEDSS_HOME that it joined with. '
-            "If that is gone for good, cancel the study and start a new one."
+            "If that is gone for good, go on without it: `fedss drop`."
         )
     if records.ending() or Members(database).cohort_is_fixed():
         raise InputError(f'The cohort is fixed without "{name}". It can join a new study.')

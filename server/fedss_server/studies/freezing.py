@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-from fedss.analyses.planning import study_from
 from fedss.errors import InputError
 from fedss.files import write_file
 from fedss.storage import Database
-from fedss.study.config import parse_config, read_config_text
+from fedss.study.config import UNFROZEN, Config, parse_config, read_config_text
 from fedss.study.folder import StudyFolder
 from fedss.study.frozen import Study
 from fedss_server.database import refuse_lost_study
@@ -17,18 +16,25 @@ from fedss_server.studies.records import Records
 @dataclass(frozen=True)
 class Draft:
     text: str
-    address: str
+    config: Config
     study: Study | None  # None if it is frozen already
 
 
 def read_draft(folder: StudyFolder, frozen_text: str | None) -> Draft:
     text = read_config_text(folder.config)
     config = parse_config(text, folder.config)
+    if config.drop_after_hours and not config.privacy.noise:
+        raise InputError(
+            f"{folder.config} sets drop_after_hours, but a study without noise cannot drop a site. "
+            "Remove that line."
+        )
     if frozen_text is None:
-        return Draft(text, config.address, study_from(config, folder.config))
+        from fedss.analyses.planning import study_from
+
+        return Draft(text, config, study_from(config, folder.config))
     before = parse_config(frozen_text, folder.store)
     if changed := [
-        key for key, value in config if key != "address" and value != getattr(before, key)
+        key for key, value in config if key not in UNFROZEN and value != getattr(before, key)
     ]:
         copy = folder.path / "study.frozen.toml"
         write_file(copy, frozen_text.encode())
@@ -37,7 +43,7 @@ def read_draft(folder: StudyFolder, frozen_text: str | None) -> Draft:
             f"the invites hold the old terms. To go on, put back {copy}. For other terms, start a "
             "new study in a new folder."
         )
-    return Draft(text, config.address, None)
+    return Draft(text, config, None)
 
 
 def freeze(folder: StudyFolder, database: Database, text: str, study: Study) -> None:
