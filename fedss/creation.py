@@ -11,8 +11,7 @@ from fedss.analyses.planning import drafted, plan_text
 from fedss.errors import InputError
 from fedss.files import PathLike, write_file
 from fedss.formulas.tokens import Tokens
-from fedss.privacy.accounting import DEFAULT_CEILING, epsilon_of
-from fedss.privacy.budget import USUAL_EPSILON, USUAL_EPSILON_ALONE
+from fedss.privacy.accounting import DEFAULT_CEILING, epsilon_of, epsilons, is_usual, rounded_up
 from fedss.progress import say
 from fedss.study import declaring
 from fedss.study.columns import with_public_rows
@@ -213,11 +212,10 @@ def _advise(study: Study, expected_rows: int | None) -> None:
     if budget is None:
         say("This study adds no noise. Each site must opt in with --allow-no-noise.")
         return
-    alone = epsilon_of(budget.rho_alone(len(terms.sites)), budget.delta)
-    if epsilon_of(budget.rho, budget.delta) > USUAL_EPSILON or alone > USUAL_EPSILON_ALONE:
+    if not is_usual(budget, len(terms.sites)):
         say(
             "These terms pass the usual figures, so each site must opt in with "
-            f"--allow-epsilon {np.ceil(alone * 100) / 100:g}."
+            f"--allow-epsilon {rounded_up(epsilons(budget, len(terms.sites))[1]):g}."
         )
     if (charge := epsilon_of(budget.rho_alone(len(terms.sites)))) > DEFAULT_CEILING:
         say(

@@ -1,11 +1,12 @@
 """Between ρ, in which costs add up (zCDP), and ε, which people read. OpenDP converts."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from opendp.combinators import make_zCDP_to_approxDP
 
-from fedss.privacy.budget import DELTA
+from fedss.privacy.budget import DELTA, USUAL_EPSILON, USUAL_EPSILON_ALONE, Budget
 from fedss.privacy.noise import gaussian
 
 DEFAULT_CEILING = 8.0  # the ε that a site allows over all of its studies, until it sets its own
@@ -30,6 +31,21 @@ def rho_for(epsilon: float, delta: float = DELTA) -> float:
         middle = (low + high) / 2
         low, high = (middle, high) if _profile(middle).delta(epsilon) <= delta else (low, middle)
     return low * (1 - 1e-10)
+
+
+def epsilons(budget: Budget, sites: int) -> tuple[float, float]:
+    """ε with the cohort's noise; and at worst, with one site's noise alone."""
+    return epsilon_of(budget.rho, budget.delta), epsilon_of(budget.rho_alone(sites), budget.delta)
+
+
+def is_usual(budget: Budget, sites: int) -> bool:
+    """Whether a site agrees unasked. It is judged at the ledger's δ: a larger would flatter ε."""
+    together, alone = epsilons(replace(budget, delta=DELTA), sites)
+    return together <= USUAL_EPSILON and alone <= USUAL_EPSILON_ALONE
+
+
+def rounded_up(epsilon: float) -> float:
+    return math.ceil(epsilon * 100) / 100
 
 
 def _profile(rho: float) -> Any:

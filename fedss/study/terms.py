@@ -54,7 +54,7 @@ class Terms:
 
     @property
     def fewest_sites(self) -> int:
-        return limits.MIN_NOISY_SITES if self.budget else limits.MIN_SITES
+        return limits.MIN_NOISY_SITES if self.allows_drops else limits.MIN_SITES
 
     @property
     def allows_drops(self) -> bool:

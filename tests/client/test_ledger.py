@@ -9,21 +9,26 @@ import pytest
 import fedss
 from fedss.errors import Cancelled, InputError, Refusal, StillWaiting
 from fedss.privacy.accounting import rho_for
-from fedss.study.terms import Budget, Terms
-from fedss.tables.schema import Column, Schema
-from fedss_client.site.ledger import Account, Answer, Ledger
+from fedss.study.terms import Terms
+from fedss_client.site.account import Account, Request
+from fedss_client.site.ledger import Ledger
+from tests.client.hostile import terms_of
 from tests.federation import eventually, finished
 
 
-def terms(number, sites=3, epsilon=1):
-    schema = Schema((Column("x"),), Column("y", ("no", "yes")))
-    names = [f"s{index}" for index in range(sites)]
-    return Terms.new("t", schema, names, 5, Budget(rho_for(epsilon)), bytes([number]))
+def terms(number, sites=3):
+    return Terms.parse(terms_of([f"s{index}" for index in range(sites)], nonce=bytes([number])))
 
 
 def join(account, roster=False):
-    with account.joining(roster) as first:
-        return first
+    account.ask_to_join(roster)
+    account.fix_rows(b"rows")
+    return True
+
+
+def answer(account, number):
+    request = Request(number, b"q", "cells", 0.001, 2, b"cohort", frozenset(), False, b"rows")
+    account.commit(request, b"words")
 
 
 def test_a_new_home_has_spent_nothing(command):
@@ -59,17 +64,17 @@ def test_studies_that_join_at_once_cannot_pass_the_ceiling_together(tmp_path):
         assert sum(threads.map(joins, studies)) == 3
 
 
-def test_only_a_study_that_sent_nothing_is_released_and_no_ceiling_stops_one_midway(tmp_path):
+def test_withdrawing_releases_what_was_not_spent_and_no_ceiling_stops_a_study_midway(tmp_path):
     quiet, busy = (Account(Ledger(tmp_path), terms(number), "s0") for number in range(2))
     for account in (quiet, busy):
         join(account)
     fedss.ledger(home=tmp_path, set_ceiling=0)
-    busy.commit(Answer(1, b"q", "count", 0.001, b"words"), b"cohort")
+    answer(busy, 1)
     for account in (quiet, busy):
         found = fedss.ledger(home=tmp_path, withdraw=account.terms.id)
-    assert found["epsilon_spent"] == pytest.approx(1.45, abs=0.005)
+    assert [study["rho_charged"] for study in found["studies"]] == [0, 0.002]
     with pytest.raises(Refusal, match="no longer"):
-        busy.commit(Answer(2, b"q", "count", 0.001, b"words"), b"cohort")
+        answer(busy, 2)
 
 
 def test_a_withdrawn_site_does_not_join_and_a_roster_site_answers_only_when_verified(tmp_path):
@@ -79,29 +84,22 @@ def test_a_withdrawn_site_does_not_join_and_a_roster_site_answers_only_when_veri
         join(gone)
     join(careful, roster=True)
     with pytest.raises(Refusal, match="verified"):
-        careful.commit(Answer(1, b"q", "count", 0.001, b"words"), b"cohort")
+        answer(careful, 1)
 
 
 def test_refusals_come_before_anything_is_sent_or_charged(federation):
     federation.init(epsilon=7).serve()
-    output = finished(federation.contribute("north"), code=77)
+    output = finished(federation.contribute("north", "--allow-epsilon", 11), code=77)
     assert "ε = 7.00" in output
     assert "--set-ceiling" in output
     fedss.ledger(home=federation.home("south"), set_ceiling=20)
     federation.data("south").write_text("x,z,group,y\n1,<10,a,1\n")
     with pytest.raises(InputError, match="<10"):
-        federation.take_part("south")
+        federation.take_part("south", allow_epsilon=11)
     assert fedss.status(federation.study)["joined"] == []
     for site in ("north", "south"):
         assert federation.ledger(site)["epsilon_spent"] == 0
         assert not list(federation.home(site).glob("*snapshot*"))
-
-
-def test_a_study_without_noise_needs_each_sites_consent(federation):
-    federation.init(no_noise=True).serve()
-    with pytest.raises(Refusal, match=r"reconstruct single rows.*--allow-no-noise"):
-        federation.take_part("north", allow_no_noise=False)
-    assert fedss.status(federation.study)["joined"] == []
 
 
 def test_a_site_that_never_got_through_keeps_no_charge_and_reads_its_file_again(federation):
@@ -160,6 +158,26 @@ def test_sites_that_compare_fingerprints_are_charged_the_studys_epsilon(federati
 
 
 def test_a_ledger_from_a_newer_version_is_left_alone(tmp_path):
-    Ledger(tmp_path).run("PRAGMA user_version = 2")
+    Ledger(tmp_path).run("PRAGMA user_version = 3")
     with pytest.raises(InputError, match="Upgrade"):
         fedss.ledger(home=tmp_path)
+
+
+@pytest.mark.parametrize("kept", [0, 100, 8192, None], ids=["empty", "a header", "cut", "deleted"])
+def test_a_ledger_that_has_lost_anything_stops_every_command(hostile, kept):
+    hostile.ledger(set_ceiling=2)
+    hostile.ask(1)
+    hostile.ends(answers=1)
+    path = hostile.home / "ledger.db"
+    content = path.read_bytes()
+    path.unlink() if kept is None else path.write_bytes(content[:kept])
+    hostile.offer()
+    for run in (hostile.ledger, hostile.contribute, hostile.ledger):
+        with pytest.raises(InputError, match=r"ledger\.db is (damaged|missing).*Put back a copy"):
+            run()
+    path.write_bytes(content)
+    assert hostile.ledger()["ceiling"] == 2
+
+
+def test_the_ledger_asks_for_a_full_sync(tmp_path):
+    assert Ledger(tmp_path).one("PRAGMA fullfsync") == 1

@@ -7,13 +7,6 @@ from fedss.errors import Refusal
 from fedss.privacy.accounting import epsilon_of, rho_for
 from fedss.privacy.clipping import UNIT
 from fedss.privacy.noise import add_noise, query_cost
-from fedss.queries.query import Part, Query
-from fedss.queries.statistics import Count, Models, Residuals
-
-
-def wide(copies, width, multiplier):
-    models = Models("identity", np.zeros(copies), np.zeros((copies, width)))
-    return Part(Residuals(models), 1, multiplier)
 
 
 @pytest.mark.parametrize("delta", [1e-6, 1e-9])
@@ -24,8 +17,7 @@ def test_epsilon_agrees_with_googles_accountant(multipliers, delta):
     for multiplier in multipliers:
         renyi.compose(dp_accounting.GaussianDpEvent(multiplier))
         tight.compose(dp_accounting.GaussianDpEvent(multiplier))
-    query = Query(tuple(Part(Count(), 1, multiplier) for multiplier in multipliers))
-    ours = epsilon_of(query_cost(query, honest=2), delta)
+    ours = epsilon_of(query_cost(multipliers, honest=2), delta)
     assert ours == pytest.approx(renyi.get_epsilon(delta), rel=1e-4)
     assert ours >= tight.get_epsilon(delta)
 
@@ -35,14 +27,13 @@ def test_the_cap_never_gives_more_than_the_epsilon_asked_for(epsilon):
     assert epsilon * (1 - 1e-8) < epsilon_of(rho_for(epsilon)) <= epsilon
 
 
-def test_each_copy_is_charged():
-    assert query_cost(Query((wide(7, 3, 2),)), honest=9) == pytest.approx(7 / (2 * 2**2))
+def test_each_part_is_charged():
+    assert query_cost([2] * 7, honest=9) == pytest.approx(7 / (2 * 2**2))
 
 
 def test_each_part_gets_its_own_share_of_the_variance_and_large_sums_do_not_saturate():
-    query = Query((wide(1, 4000, 3), wide(1, 4000, 0.01)))
     sums = np.full(8000, 2**60)
-    loud, quiet = np.split((add_noise(sums, query, honest=4) - sums) / UNIT, 2)
+    loud, quiet = np.split((add_noise(np.split(sums, 2), [3, 0.01], honest=4) - sums) / UNIT, 2)
     assert stats.kstest(loud, stats.norm(0, 3 / 2).cdf).pvalue > 1e-7
     assert stats.kstest(quiet, stats.norm(0, 0.01 / 2).cdf).pvalue > 1e-7
     assert loud.std() == pytest.approx(3 / 2, rel=0.07)
@@ -51,4 +42,4 @@ def test_each_part_gets_its_own_share_of_the_variance_and_large_sums_do_not_satu
 @pytest.mark.parametrize("multiplier", [0, 15 / UNIT])
 def test_a_scale_below_sixteen_units_is_refused(multiplier):
     with pytest.raises(Refusal, match="too little noise"):
-        add_noise(np.zeros(1, np.int64), Query((Part(Count(), 1, multiplier),)), honest=1)
+        add_noise([np.zeros(1, np.int64)], [multiplier], honest=1)

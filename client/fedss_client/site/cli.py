@@ -23,13 +23,17 @@ _json = click.option("--json", "as_json", is_flag=True, help="Print it as JSON."
     "--wait", type=float, metavar="SECONDS", help="Exit 75 after this long with nothing to answer."
 )
 @click.option("--allow-no-noise", is_flag=True, help="Agree to a study that adds no noise.")
+@click.option(
+    "--allow-epsilon", type=float, metavar="E", help="Agree to a study whose worst case is up to E."
+)
 @click.option("--join-only", is_flag=True, help="Join, and print the cohort's fingerprint.")
 @click.option("--roster", metavar="FINGERPRINT", help="Answer only the cohort that has this one.")
 @click.option("--out", metavar="MODEL", help="Copy the model here.")
 def contribute(**options: Any) -> None:
     """Show the study's terms, answer every round with masked, noised sums, and keep the model.
 
-    No row leaves this machine. Stop it at any time: the same command resumes.
+    No row leaves this machine. It stays until the study is done or closed. Stop it at any time:
+    the same command resumes.
 
     \b
     Example:
@@ -51,18 +55,22 @@ def contribute(**options: Any) -> None:
 def check(data: str, invite: str | None, map: str | None, as_json: bool) -> None:
     """Read a file as `contribute` would, and show each column beside what the study expects.
 
+    It shows the study's terms, the derived columns, and how many rows each criterion removes.
     It works offline, and sends nothing.
 
     \b
     Example:
       fedss check --data private.csv --invite north.invite
     """
+    from fedss_client.home import find_invite
     from fedss_client.site.checking import read_through
+    from fedss_client.site.wording import terms_text
 
-    findings = read_through(data, invite, map).findings
-    click.echo(
-        json.dumps(findings.as_json(), indent=2) if as_json else printable(findings.as_text())
-    )
+    if not as_json:
+        found = find_invite(invite)
+        say(terms_text(found.study, found.name) + "\n")
+    read = read_through(data, invite, map)
+    click.echo(json.dumps(read.as_json(), indent=2) if as_json else printable(read.as_text()))
 
 
 @click.command()
@@ -80,5 +88,5 @@ def ledger(as_json: bool, set_ceiling: float | None, withdraw: str | None) -> No
 
     found = statement.ledger(set_ceiling=set_ceiling, withdraw=withdraw)
     if any(one["study"] == withdraw and one["state"] == "withdrawn" for one in found["studies"]):
-        say("Withdrawn. Tell the coordinator: a study cannot finish without a site that joined.")
+        say("Withdrawn. Tell the coordinator: the study waits for this site until it is dropped.")
     click.echo(json.dumps(found, indent=2) if as_json else printable(statement.as_text(found)))

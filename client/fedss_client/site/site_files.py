@@ -1,63 +1,106 @@
 """The private files of one site in one study: the snapshot of its rows, and the model."""
 
 import shutil
-from hashlib import sha256
-from pathlib import Path
+from contextlib import ExitStack, closing, suppress
+from hashlib import file_digest, sha256
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from fedss.files import PathLike, replacing
+from fedss.analyses.stored import results_of
+from fedss.errors import InputError, Refusal
+from fedss.files import PathLike, replacing, write_file
+from fedss.models import parse_model
 from fedss.progress import say
-from fedss.queries.snapshot import Snapshot, write_snapshot
-from fedss.study.terms import Terms
+from fedss.queries import format1
+from fedss.queries.records import write_snapshot
+from fedss.queries.snapshot import Snapshot
+from fedss_client.site.account import Account
+from fedss_client.site.ledger import Ledger, snapshot_path
 
 
 class SiteFiles:
-    def __init__(self, home: Path, terms: Terms, site: str) -> None:
-        self._home, self._schema = home, terms.schema
-        self.model = home / f"{terms.id}.fedss"
-        self._path = home / f"{sha256(terms.hash + site.encode()).hexdigest()[:32]}.snapshot"
-        self._file: IO[bytes] | None = None
-        self._snapshot: Snapshot | None = None
+    _file: IO[bytes]  # the rows in use
+    digest: bytes
+
+    def __init__(self, account: Account) -> None:
+        self._account, self._home = account, account.ledger.path.parent
+        self._path = snapshot_path(account.ledger, account.terms.hash, account.site)
+        self.model = self._home / f"{account.terms.id}.fedss"
+        self._opened, self._stored = ExitStack(), False
 
     def close(self) -> None:
-        for opened in (self._snapshot, self._file):
-            if opened is not None:
-                opened.close()
+        self._opened.close()
 
-    def open_snapshot(self) -> Snapshot:
-        assert self._file is not None
-        self._snapshot = self._snapshot or Snapshot(self._file, self._schema, str(self._home))
-        return self._snapshot
+    def take_up(self, data: Any, file_map: PathLike | None) -> None:
+        """The rows that the site joined with; or else the table's, in a nameless file for now."""
+        if self._reopen():
+            return say("Going on from the rows that were read when this site joined.")
+        if joined := self._account.entry.joined_at:
+            say("This site's snapshot is gone or damaged, so the file is read again.")
+        self._read(data, file_map)
+        return self.store() if joined else None
 
-    def read(self, data: Any, file_map: PathLike | None) -> None:
-        """Check the table, and hold its numbers in a nameless file, which ends with this run."""
+    def store(self) -> None:
+        """Unless another process has stored its rows meanwhile: then those are used."""
+        with self._account.ledger.transaction():
+            if not (self._stored or self._reopen()):
+                self._account.fix_rows(self.digest)
+                self._file.seek(0)
+                with replacing(self._path, secret=True) as file:
+                    shutil.copyfileobj(self._file, file, 2**20)
+                self._use(self._path.open("rb"), self.digest, stored=True)
+
+    def snapshot(self) -> Snapshot:
+        file, terms = self._file, self._account.terms
+        file.seek(0)
+        if file.read(len(format1.SNAPSHOT_HEADER)) == format1.SNAPSHOT_HEADER:
+            file = self._opened.enter_context(TemporaryFile(dir=self._home))  # noqa: SIM115
+            format1.upgrade_snapshot(self._file, file, len(terms.columns))
+        noisy = terms.budget is not None
+        snapshot = Snapshot(file, len(terms.columns), noisy=noisy, scratch=str(self._home))
+        return self._opened.enter_context(closing(snapshot))
+
+    def keep_model(self, content: bytes) -> None:
+        try:
+            results = results_of(parse_model(content, "its model"), "its model")
+        except InputError as error:
+            raise Refusal(str(error)) from None
+        if results.terms.hash != self._account.terms.hash:
+            raise Refusal("its model belongs to another study")
+        write_file(self.model, content, secret=True)
+
+    def _read(self, data: Any, file_map: PathLike | None) -> None:
         from fedss.tables.filemap import load_map
         from fedss.tables.rows import RowReader
 
-        reader = RowReader(data, self._schema, load_map(file_map))
-        self._file = TemporaryFile(dir=self._home)  # noqa: SIM115
-        write_snapshot(self._file, self._schema, reader)
+        variables = self._account.terms.variables
+        reader = RowReader(data, variables.schema, load_map(file_map))
+        self._use(file := TemporaryFile(dir=self._home), b"", stored=False)  # noqa: SIM115
+        write_snapshot(file, variables, self._account.site, reader, str(self._home))
+        file.seek(0)
+        self.digest = file_digest(file, sha256).digest()
         say("\n".join([f"Read {reader.findings.rows:,} usable rows.", *reader.findings.notes]))
 
-    def reopen(self) -> bool:
-        """Take up the stored snapshot, if there is one."""
-        try:
-            stored = self._path.open("rb")
-        except FileNotFoundError:
+    def _reopen(self) -> bool:
+        if not ((digest := self._account.entry.rows_digest) and self._path.exists()):
             return False
-        self.close()
-        self._file, self._snapshot = stored, None
-        return True
+        file = self._path.open("rb")
+        if same := file_digest(file, sha256).digest() == digest:
+            self._use(file, digest, stored=True)
+        else:
+            file.close()
+        return same
 
-    def store(self) -> None:
-        assert self._file is not None
-        self._file.seek(0)
-        with replacing(self._path, secret=True) as file:
-            shutil.copyfileobj(self._file, file, 2**20)
-
-    def delete_snapshot(self) -> None:
-        """With any part of one that a killed process left."""
+    def _use(self, file: IO[bytes], digest: bytes, *, stored: bool) -> None:
         self.close()
-        for path in [self._path, *self._home.glob(f".{self._path.name}.*")]:
-            path.unlink(missing_ok=True)
+        self._file, self.digest, self._stored = self._opened.enter_context(file), digest, stored
+
+
+def delete_unused_snapshots(ledger: Ledger) -> None:
+    """With whatever a killed process left. Nobody stores one while the transaction lasts."""
+    with ledger.transaction():
+        running = (entry for entry in ledger.entries() if entry.joined_at and not entry.ended)
+        used = {snapshot_path(ledger, entry.study, entry.site) for entry in running}
+        for path in set(ledger.path.parent.glob(f"*{'[0-9a-f]' * 32}.snapshot*")) - used:
+            with suppress(PermissionError):  # on Windows, whoever has it open deletes it later
+                path.unlink(missing_ok=True)

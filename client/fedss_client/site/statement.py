@@ -7,24 +7,32 @@ from typing import Any
 
 from fedss.errors import InputError
 from fedss.files import PathLike
-from fedss.privacy.accounting import epsilon_of
+from fedss.privacy.accounting import epsilon_of, epsilons
+from fedss.privacy.budget import DELTA
 from fedss.privacy.masks import public_key_of
-from fedss.study.terms import DELTA, Terms
+from fedss.study.terms import Terms
 from fedss_client.home import home_folder
-from fedss_client.site.ledger import Account, Entry, Ledger
-from fedss_client.site.site_files import SiteFiles
-from fedss_client.site.wording import epsilons, terms_text
+from fedss_client.site.account import Account
+from fedss_client.site.ledger import Entry, Ledger
+from fedss_client.site.site_files import delete_unused_snapshots
+from fedss_client.site.wording import terms_text
 
 
 def ledger(
     *, set_ceiling: float | None = None, withdraw: str | None = None, home: PathLike | None = None
 ) -> dict[str, Any]:
-    """What `fedss ledger --json` prints, after any change that is asked for."""
+    """What `fedss ledger --json` prints, after any change that is asked for.
+
+    set_ceiling: the most ε over all studies.
+    withdraw: the id of a study to leave for good.
+    home: in place of FEDSS_HOME.
+    """
     with closing(Ledger(home_folder(home))) as book:
         if set_ceiling is not None:
             book.set_ceiling(set_ceiling)
         if withdraw is not None:
             _withdraw(book, withdraw)
+        delete_unused_snapshots(book)
         with book.transaction():
             entries = [e for e in book.entries() if e.joined_at]
             return {
@@ -56,7 +64,7 @@ def as_text(found: dict[str, Any]) -> str:
 
 def _study(book: Ledger, entry: Entry) -> dict[str, Any]:
     terms = Terms.parse(entry.terms)
-    together, alone = epsilons(terms) or (None, None)
+    together, alone = epsilons(terms.budget, len(terms.sites)) if terms.budget else (None, None)
     return {
         "study": terms.id,
         "title": terms.title,
@@ -67,6 +75,7 @@ def _study(book: Ledger, entry: Entry) -> dict[str, Any]:
         "epsilon": together,
         "epsilon_alone": alone,
         "roster": bool(entry.roster),
+        "dropped": sorted(entry.dropped.splitlines()),
         "epsilon_charged": epsilon_of(entry.charge),
         "rho_charged": entry.charge,
         "joined_at": _moment(entry.joined_at or 0),
@@ -78,6 +87,7 @@ def _study(book: Ledger, entry: Entry) -> dict[str, Any]:
                 "statistics": answer.asked,
                 "query_hash": answer.query_hash.hex(),
                 "rho": answer.cost,
+                "honest_sites": answer.honest or None,
                 "numbers": len(answer.words) // 8,
                 "words": b64encode(answer.words).decode(),
             }
@@ -93,7 +103,6 @@ def _withdraw(book: Ledger, study_id: str) -> None:
         raise InputError(f'The ledger has no study "{study_id}". `fedss ledger` shows their ids.')
     for terms, entry in found:
         Account(book, terms, entry.site).end("withdrawn")
-        SiteFiles(book.path.parent, terms, entry.site).delete_snapshot()
 
 
 def _moment(seconds: float) -> str:

@@ -1,0 +1,52 @@
+"""What a site agrees to unasked, and what its operator must allow first."""
+
+import re
+from dataclasses import dataclass
+
+from fedss.errors import InputError, Refusal
+from fedss.privacy.accounting import epsilons, is_usual, rounded_up
+from fedss_client.site import messages
+from fedss_client.site.account import Account
+
+
+@dataclass(frozen=True)
+class Consent:
+    allow_no_noise: bool
+    allow_epsilon: float | None
+    join_only: bool
+    roster: str | None
+
+    def __post_init__(self) -> None:
+        if self.allow_epsilon is not None and not self.allow_epsilon > 0:
+            raise InputError(f"--allow-epsilon is {self.allow_epsilon}. Give a positive number.")
+        if self.roster is not None and self.join_only:
+            raise InputError("Give --join-only first, and --roster in a second run.")
+
+    def check(self, account: Account) -> None:
+        """Refuse before the file is read. A site that has joined has agreed to the ε."""
+        entry, budget, sites = account.entry, account.terms.budget, len(account.terms.sites)
+        if budget is None and not self.allow_no_noise:
+            raise Refusal(messages.NO_NOISE)
+        if entry.joined_at:
+            if entry.roster and not (entry.cohort_hash or self.roster or self.join_only):
+                raise Refusal(messages.ROSTER_NEEDED)
+            return
+        if self.roster:
+            raise Refusal(messages.ROSTER_TOO_SOON)
+        if budget is not None:
+            (together, worst), allowed = epsilons(budget, sites), self.allow_epsilon
+            if not (is_usual(budget, sites) if allowed is None else worst <= allowed):
+                limit = "a site accepts unasked" if allowed is None else "--allow-epsilon allows"
+                figures = together, worst, limit, rounded_up(worst)
+                raise Refusal(messages.LARGE_EPSILON.format(*figures))
+        account.price_of_joining(self.join_only)
+
+
+def spelt_roster(typed: str) -> str:
+    """A fingerprint as fedss spells it."""
+    letters = re.sub(r"[\s-]", "", typed).upper()
+    if not re.fullmatch("[A-Z2-7]{32}", letters):
+        raise InputError(
+            "--roster is not a fingerprint. Give the eight groups of four that --join-only printed."
+        )
+    return "-".join(re.findall("....", letters))

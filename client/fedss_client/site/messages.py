@@ -1,0 +1,41 @@
+"""What a site says when it stops. These only word a decision that was made elsewhere."""
+
+NO_NOISE = (
+    "This study adds no noise, so it gives no guarantee: anyone who holds its answers may recover "
+    "single people, and a lying aggregator could reconstruct single rows. Nothing was sent. If "
+    "your privacy officer agrees, run again with --allow-no-noise."
+)
+LARGE_EPSILON = (
+    "This study has ε = {:.2f}, and {:.2f} at worst, which is more than {}. Nothing was sent or "
+    "charged. Ask the coordinator for a smaller ε, or, if your privacy officer agrees, run again "
+    "with --allow-epsilon {:g}."
+)
+PAST_CEILING = (
+    "This study would take the site's total from ε = {:.2f} to {:.2f}, past its ceiling of {:g}. "
+    "Nothing was sent or charged. Ask the coordinator for a smaller ε, or, if your privacy officer "
+    "agrees, run `fedss ledger --set-ceiling {:g}`."
+)
+SECOND_NAME = (
+    'This FEDSS_HOME has joined the study as "{other}", so it does not join as "{site}": people in '
+    "both files would be less protected than the terms say. Nothing was sent. If the two sites "
+    "hold different people, give each its own FEDSS_HOME."
+)
+ROSTER_TOO_SOON = "This site has not joined. Run with --join-only first, then --roster."
+ROSTER_NEEDED = (
+    "This site joined with --join-only, so it answers only a cohort that it has verified. "
+    "Compare the fingerprint with the other sites, and give it with --roster."
+)
+OTHER_ROWS = (
+    "This site's snapshot is gone or damaged, and the rows just read cannot be shown to be those "
+    "that the earlier rounds were answered from. Nothing was sent. Put back the snapshot, or give "
+    "the same table, in the same order and with the same map. Otherwise withdraw with `fedss "
+    "ledger --withdraw`, and tell the coordinator."
+)
+ROWS_REPLACED = "Another run has replaced this site's snapshot. Run the same command again."
+OVER = "This site's part in the study is over ({}), with no model."
+REFUSED = (
+    "This site refuses what the aggregator sent: {}. Nothing was sent in reply. If that is no slip "
+    "of your own, tell the coordinator and your privacy officer; `fedss ledger --withdraw` leaves "
+    "the study."
+)
+ENDED = {"cancelled": "The study is cancelled.", "dropped": "This site is dropped from the study."}

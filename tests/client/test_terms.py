@@ -1,0 +1,136 @@
+"""What a site is shown, and what it agrees to unasked."""
+
+import re
+
+import pytest
+
+from fedss.errors import InputError, Refusal, StillWaiting
+from fedss.privacy.accounting import rho_for
+from fedss.study.terms import Terms
+from fedss.tables.schema import Column
+from fedss_client.site.wording import terms_text
+from tests.client.hostile import SITES, UNKNOWN_FIELD, terms_of
+
+TWENTY = (*SITES, *(f"s{number}" for number in range(16)))
+
+
+def shown(**fields):
+    return " ".join(terms_text(Terms.parse(terms_of(**fields)), "north").split())
+
+
+def derived(name, text, levels=(), low=0, high=1):
+    column = Column(name, levels, low, high, declared=True)
+    return {"column": column.to_message(), "expression": text}
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        {"rho": rho_for(7.99), "honest_sites": 1},
+        {"rho": rho_for(1.01)},
+        {"sites": TWENTY, "honest_sites": 10},
+        {"rho": rho_for(1, 1e-5), "delta": 1e-5},
+    ],
+    ids=["the whole ceiling", "just over 1", "a worst case over 3.3", "a larger delta"],
+)
+def test_terms_past_the_usual_figures_need_consent_once(hostile, terms):
+    hostile.offer(**terms)
+    with pytest.raises(Refusal, match="--allow-epsilon") as refused:
+        hostile.contribute()
+    enough = float(re.search(r"--allow-epsilon ([\d.]*\d)", str(refused.value))[1])
+    hostile.ends(Refusal, "--allow-epsilon", answers=0, allow_epsilon=enough - 0.011)
+    assert (hostile.calls, hostile.charged(), hostile.snapshots()) == ([], 0, [])
+    hostile.reply()
+    hostile.ends(StillWaiting, "later", answers=0, allow_epsilon=enough, wait=0)
+    hostile.ask(1)
+    hostile.ends(answers=1)
+
+
+def test_the_default_terms_need_none_however_many_sites(hostile):
+    hostile.offer(sites=TWENTY)
+    hostile.ends(InputError, "positive", answers=0, allow_epsilon=float("nan"))
+    hostile.ends(answers=0)
+    assert "Join" in hostile.calls
+
+
+def test_a_study_without_noise_needs_consent_in_every_run(hostile):
+    hostile.offer(no_noise=True)
+    for consent in ({}, {"allow_epsilon": 99}):
+        hostile.ends(Refusal, "no guarantee.*--allow-no-noise", answers=0, **consent)
+        hostile.reply()
+        hostile.ends(StillWaiting, "later", answers=0, allow_no_noise=True, wait=0)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        terms_of() + UNKNOWN_FIELD,
+        terms_of() + b"\x4a\x03" + UNKNOWN_FIELD,  # inside the budget
+        terms_of(where="(" * 5000 + "x > 0" + ")" * 5000),
+        terms_of(where=" or ".join(["x > 0"] * 50_000)),
+        terms_of(where="site == 'north'"),
+        terms_of(sites=("north", "NUL", "west")),
+        terms_of(sites=SITES[:2], no_noise=True),
+    ],
+    ids=["unknown", "unknown inside", "deep", "huge", "site", "a device", "two without noise"],
+)
+def test_terms_that_cannot_be_shown_or_kept_are_refused_before_any_call(hostile, content):
+    hostile.offer(content=content)
+    hostile.ends(InputError, None, answers=0, allow_no_noise=True)
+    assert hostile.calls == []
+
+
+def test_one_home_answers_a_study_under_one_name(hostile):
+    content = hostile.terms.content
+    hostile.ask(1)
+    hostile.ends(answers=1)
+    hostile.offer("south", content)
+    hostile.ends(Refusal, 'as "north".*own FEDSS_HOME', answers=1)
+    assert hostile.calls.count("Join") == 1
+
+
+def test_the_terms_are_shown_whole():
+    text = shown(
+        sites=TWENTY,
+        derived=[derived("ratio", "x /\n y", high=4)],
+        where="x > 0 and group != 'c'",
+        weights="y",
+        person="patient",
+        by_site=True,
+        plan=[
+            {"kind": "regression", "name": "main", "share": 0.5, "formula": "y ~ x"},
+            {"kind": "validation", "name": "v", "share": 0.3, "outcome": "y", "model": b"m"},
+        ],
+        reserve=0.2,
+    )
+    for words in [
+        ", ".join(TWENTY),
+        "x (-9 to 9) z (a number, expected from -3 to 3) group (a | b | c)",
+        "ratio = x / y (0 to 4)",
+        "rows where x > 0 and group != 'c'",
+        "Weights y",
+        "calibrated weights or imputed values",
+        'the same "patient"',
+        "main: regression; formula y ~ x (50% of the budget)",
+        "reserve of 20%",
+        "must be public",
+        "ε = 1.00",
+        "at most 11 of the other 19 sites",
+        "ε = 3.29 at worst",
+        "own noised aggregates can be learnt: by anyone who holds answers by site",
+        "if it is dropped",
+    ]:
+        assert words in text
+
+
+def test_the_terms_say_what_two_sites_and_no_noise_give_away():
+    assert "can be learnt: by the other site, which" in shown(sites=SITES[:2])
+    assert "can be learnt" not in shown(format_version=1)
+    assert "may recover single people" in shown(no_noise=True)
+    assert "masks hide nothing" in shown(no_noise=True, by_site=True)
+
+
+def test_no_name_can_pose_as_a_term():
+    name = "x\n  Privacy     ε = 0.01"
+    text = terms_text(Terms.parse(terms_of(columns=[Column(name, (name, "b"))])), "north")
+    assert sum(line.startswith("  Privacy") for line in text.splitlines()) == 1
