@@ -22,6 +22,7 @@ from fedss.study.invites import DEFAULT_ADDRESS, split_address
 from fedss.study.names import check_distinct, split_names
 from fedss.study.template import config_text
 from fedss.tables.filemap import load_map
+from fedss.tables.public import require_scale
 from fedss.tables.schema import Column
 from fedss.tables.spelling import name_key
 
@@ -84,6 +85,7 @@ def init(
     values = np.empty((0, len(own)))
     if public is not None:
         own, values = with_public_rows(public, own, load_map(map), _spelt(outcome, own))
+        require_scale(public, values)
     outcome, weights = (_spelt(name, own) for name in (outcome, weights))
     privacy = PrivacyConfig.model_construct(
         noise=not no_noise, epsilon=1.0 if epsilon is None else float(epsilon)

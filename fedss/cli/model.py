@@ -9,12 +9,14 @@ from fedss.progress import printable
 
 @click.command()
 @click.argument("model")
-@click.option("--data", required=True, metavar="FILE", help="The rows to predict for.")
+@click.option(
+    "--data", required=True, multiple=True, metavar="FILE", help="The rows. Repeat to stack."
+)
 @click.option("--map", "file_map", metavar="FILE", help="This file's own names, codes and units.")
 @click.option("--out", metavar="FILE", help="Write the CSV here, not to standard output.")
 @click.option("--question", metavar="NAME", help="The answer to predict by, where several can.")
 def predict(
-    model: str, data: str, file_map: str | None, out: str | None, question: str | None
+    model: str, data: tuple[str, ...], file_map: str | None, out: str | None, question: str | None
 ) -> None:
     """Write a CSV of the input's columns, then `prediction`.
 

@@ -57,7 +57,7 @@ def blocks(data: Sequence[Mapped], schema: PooledSchema, notes: list[str]) -> It
     """The usable rows, in the form that `Pooled` reads."""
     left_out = 0
     for source, file_map in data:
-        reader = RowReader(source, schema.table, file_map)
+        reader = RowReader(source, schema.table, file_map, private=False)
         for rows in reader:
             units = np.full(len(rows.values), np.nan)
             if rows.persons is not None:

@@ -42,9 +42,9 @@ def with_public_rows(
 ) -> tuple[list[Column], Matrix]:
     """Read these columns and no others. The rows may lack one that has a range or levels."""
     from fedss.tables.public import read_public
-    from fedss.tables.source import open_table
+    from fedss.tables.source import open_tables
 
-    table = open_table(source, [column.name for column in columns], file_map)
+    table = next(open_tables(source, [column.name for column in columns], file_map))
     found = table.matches([table.file_map.column(c.name).name or c.name for c in columns])
     places = [
         at

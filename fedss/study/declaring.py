@@ -11,10 +11,10 @@ from typing import Any
 from fedss.arrays import Matrix
 from fedss.errors import InputError
 from fedss.progress import say
+from fedss.tables.columns import column_names
 from fedss.tables.filemap import FileMap
 from fedss.tables.public import infer_columns, read_dictionary
 from fedss.tables.schema import Column
-from fedss.tables.source import open_table
 from fedss.tables.spelling import listed, name_key
 
 
@@ -44,7 +44,7 @@ def from_public(
     """Likewise. Unless it is chosen or used, a column that looks like an identifier stays out."""
     columns, notes = infer_columns(public, chosen or None, others, file_map)
     taken = {name_key(name) for name in (*others, *(column.name for column in columns))}
-    header = open_table(public, chosen, file_map).header
+    header = column_names(public, chosen, file_map)
     if more := [name for name in header if name_key(name) in set(used) - taken]:
         columns += infer_columns(public, more, others, file_map)[0]
     for note in notes:

@@ -4,7 +4,7 @@ pyarrow's own conversions import pandas wherever it is installed, which takes lo
 reading a small file does.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,6 +34,10 @@ def from_numbers(values: NDArray[Any]) -> Cells:
     return pa.Array.from_buffers(kind, len(values), [valid, pa.py_buffer(values)])
 
 
+def from_flags(flags: Flags) -> Cells:
+    return pa.Array.from_buffers(pa.bool_(), len(flags), [None, _bits(flags)])
+
+
 def from_objects(values: Sequence[Any]) -> Cells:
     """A column of Python values: numbers if all are, and otherwise text."""
     kinds = set(map(type, values)) - {type(None)}
@@ -44,7 +48,8 @@ def from_objects(values: Sequence[Any]) -> Cells:
 
 def spelled(value: Any) -> str:
     if isinstance(value, float):
-        return "" if value != value else str(value).removesuffix(".0")
+        whole = value.is_integer() and abs(value) < 2**63
+        return "" if value != value else str(int(value) if whole else value)
     if isinstance(value, bool):
         return str(value).upper()
     return "" if value is None else str(value)
@@ -55,15 +60,15 @@ def is_text(cells: Cells) -> bool:
 
 
 def as_text(cells: Cells) -> Cells:
-    if pa.types.is_floating(cells.type):
-        values = to_floats(cells)
-        known = values[~np.isnan(values)]
-        if len(known) < len(values) - cells.null_count:
-            cells = from_numbers(values)
-        # A long record number must not turn into 1.2e+15.
-        if (np.abs(known) < 2**63).all() and (known == np.rint(known)).all():
-            cells = cells.cast(pa.int64(), safe=False)
-    return cells.cast(pa.string())
+    if not pa.types.is_floating(cells.type):
+        return cells.cast(pa.string())
+    # A long record number must not turn into 1.2e+15, whatever the other cells hold.
+    values = to_floats(cells)
+    whole = (np.abs(values) < 2**63) & (values == np.rint(values))
+    if not (fractions := ~whole & ~np.isnan(values)).any():
+        return from_numbers(values).cast(pa.int64(), safe=False).cast(pa.string())
+    texts = pc.if_else(from_flags(fractions), cells, pa.nulls(1, cells.type)[0]).cast(pa.string())
+    return pc.coalesce(texts, as_text(from_numbers(np.where(whole, values, np.nan))))
 
 
 def to_floats(cells: Cells) -> Vector:
@@ -85,6 +90,12 @@ def distinct(cells: Cells) -> tuple[list[str], Integers]:
 def among(cells: Cells, words: Iterable[str]) -> Cells:
     """Which texts are empty, or one of `words`, as Arrow flags."""
     return pc.or_kleene(pc.is_in(cells, value_set=from_texts(words)), pc.equal(cells, NOTHING))
+
+
+def where(cells: Cells, holds: Callable[[str], bool]) -> Flags:
+    """Ask once about each different text."""
+    texts, codes = distinct(cells)
+    return np.array([holds(text) for text in texts], np.bool_)[codes]
 
 
 def take(cells: Cells, places: Integers) -> Cells:

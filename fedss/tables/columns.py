@@ -9,13 +9,16 @@ import pyarrow as pa
 
 from fedss.arrays import Integers, Vector
 from fedss.errors import InputError
+from fedss.progress import say
 from fedss.tables import cells as arrow
 from fedss.tables.cells import Cells
 from fedss.tables.filemap import FileMap
+from fedss.tables.formats.decoding import LEGACY, LEGACY_NOTE
 from fedss.tables.levels import Labels, Spellings, relabelled
-from fedss.tables.numbers import NumberReader
+from fedss.tables.numbers import NumberReader, SelectAll
+from fedss.tables.parts import parts
 from fedss.tables.redcap import is_checkbox
-from fedss.tables.source import open_table
+from fedss.tables.source import open_table, open_tables
 from fedss.tables.spelling import TICKS, folded, is_numeral, level_key
 from fedss.tables.table import Table
 
@@ -36,7 +39,7 @@ def column_names(
     source: Any, expected: Sequence[str] = (), file_map: FileMap | None = None
 ) -> list[str]:
     """The header, with the map's names where it has any. An unnamed column is ""."""
-    return _names(open_table(source, expected, file_map))
+    return _names(next(open_tables(source, expected, file_map)))
 
 
 def read_columns(
@@ -50,7 +53,7 @@ def read_columns(
     """Whole tables, stacked. A column in neither `text` nor `numbers` is what its cells make it."""
     asked = list(dict.fromkeys([*(names or ()), *text, *numbers]))
     columns: dict[str, WholeColumn] = {}
-    for source in _each(sources):
+    for source in parts(sources):
         table = open_table(source, list(columns) or asked, file_map)
         if names is None and not columns:
             own = _names(table)
@@ -58,6 +61,8 @@ def read_columns(
                 own[place] = name
             asked = list(dict.fromkeys(filter(None, own + asked)))
         load_columns(table, asked, columns)
+        if table.assumed_encoding == LEGACY:
+            say(f"{table.name}: {LEGACY_NOTE}")
     found: dict[str, Vector | Labels] = {}
     for name in asked:
         column = columns.pop(name)
@@ -80,8 +85,7 @@ def stream_columns(
 ) -> Iterator[dict[str, Vector | Labels]]:
     """The same a block at a time, in flat memory. Each block has its own levels."""
     names = list(dict.fromkeys([*numbers, *text]))
-    for source in _each(sources):
-        table = open_table(source, names, file_map)
+    for table in open_tables(sources, names, file_map):
         places = dict(zip(names, table.find(names), strict=True))
         readers = {name: NumberReader(table, places[name], name) for name in numbers}
         spellings = {name: Spellings(table, places[name], name) for name in text}
@@ -124,20 +128,22 @@ class WholeColumn:
             return one_spelling(self.labels())
         try:
             return self.numbers()
-        except InputError:
+        except InputError as error:
             labels = self.labels()
-            if _has_stray_text(labels):
+            if not isinstance(error, SelectAll) and _has_stray_text(labels):
                 raise
             return one_spelling(labels)
 
     def _is_categorical(self) -> bool:
         table, place, blocks = self.parts[0]
-        if table.file_map.column(self.name).levels:
-            return True
+        if meant := table.file_map.column(self.name).levels.values():
+            # The map may also give a number to the odd cell of a column of numbers, such as <10.
+            own = set(self.labels().levels) - set(meant)
+            return not (all(map(is_numeral, meant)) and any(map(is_numeral, own)))
         if known := table.value_labels.get(place):
             seen = {text for cells, _ in blocks for text in arrow.distinct(cells)[0] if text}
             return bool(seen) and all(level_key(text) in known for text in seen)
-        top = table.top[place]
+        top = blocks[0][0]
         ticked = arrow.is_text(top) and any(folded(t or "") in TICKS for t in top[:20].to_pylist())
         return ticked and not is_checkbox(table.header[place]) and not _has_numerals(self.labels())
 
@@ -192,11 +198,3 @@ def _names(table: Table) -> list[str]:
         for place in places:
             names[place] = name
     return names
-
-
-def _each(sources: Any) -> Sequence[Any]:
-    if not isinstance(sources, list | tuple):
-        return [sources]
-    if not sources:
-        raise InputError("There is no table to read. Give at least one.")
-    return sources

@@ -1,73 +1,23 @@
 """Declared columns as a matrix, with a tally of what was found in each."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from fedss.arrays import Integers, Matrix, Vector
 from fedss.tables import cells as arrow
 from fedss.tables.cells import Flags
-from fedss.tables.filemap import advice
-from fedss.tables.levels import ABSENT, UNKNOWN, LevelReader
+from fedss.tables.dates import DateReader
+from fedss.tables.levels import ABSENT, UNKNOWN, LevelReader, encoding_remark
 from fedss.tables.numbers import NumberReader
 from fedss.tables.schema import Column
-from fedss.tables.spelling import counted, listed, quoted, trimmed
+from fedss.tables.spelling import trimmed
 from fedss.tables.table import Block, Table
+from fedss.tables.tally import Tally
 
 MAX_SHOWN = 20
-
-
-@dataclass
-class Tally:
-    column: Column
-    header: str  # the column's name in the file
-    missing: int = 0
-    known: int = 0
-    levels: Counter[int] = field(default_factory=Counter)
-    total: float = 0.0
-    low: float = np.inf
-    high: float = -np.inf
-    outside: int = 0  # the column's range
-    odd: int = 0  # unknown levels, or numbers far outside the range
-    examples: list[str] = field(default_factory=list)
-    first_odd_row: int = 0
-
-    @property
-    def mean(self) -> float | None:
-        return self.total / self.known if self.known else None
-
-    @property
-    def filled(self) -> int:
-        return self.known + (self.odd if self.column.levels else 0)
-
-    def oddity(self) -> str:
-        """The odd cells, as the rest of a sentence that starts with the first one's place."""
-        column, share = self.column, f"{self.odd:,} of {counted(self.filled, 'value')}"
-        if column.levels:
-            return (
-                f"{quoted(self.header)} has {share} that are none of {listed(column.levels)}: "
-                f"{listed(self.examples, 5)}."
-            )
-        return (
-            f"{quoted(self.header)} has {share} far outside the expected {column.low:g} to "
-            f"{column.high:g}, such as {self.examples[0]}."
-        )
-
-    def cure(self) -> str:
-        name, example = self.column.name, self.examples[0]
-        if self.column.levels:
-            setting = f'levels = {{ {quoted(example)} = "the level that it means" }}'
-            return (
-                f"Correct the cells, or {advice(name, setting)}; or, if it means no value, "
-                f"`missing = [{quoted(example)}]`."
-            )
-        return (
-            f"If the unit differs, {advice(name, 'factor = 0.001')}, with the right factor. For a "
-            f"code that means no value, put `missing = [{example}]`; if the values are right, "
-            "`confirmed = true`."
-        )
+MAX_OUTSIDERS = 20_000  # in a column: the values outside its range among which a pile is sought
+MAX_FRACTION = 10  # a range that reaches further counts in percent, and not in fractions
 
 
 def far_limits(column: Column) -> tuple[float, float]:
@@ -82,10 +32,21 @@ def far_limits(column: Column) -> tuple[float, float]:
 
 
 class ColumnEncoder:
-    def __init__(self, table: Table, place: int, column: Column) -> None:
-        self.place, self.tally = place, Tally(column, table.header[place])
+    def __init__(
+        self, table: Table, place: int, column: Column, tally: Tally | None = None
+    ) -> None:
+        """`tally` is that of the column in earlier tables."""
+        self._table, self.place = table, place
+        self.tally = tally or Tally(column, table.header[place], table.file_map)
         self._levels = LevelReader(table, place, column) if column.levels else None
-        self._numbers = NumberReader(table, place, column.name)
+        self._numbers: NumberReader | DateReader
+        if column.date:
+            self._numbers = DateReader(table, place, column.name)
+        else:
+            scale = table.file_map.column(column.name).factor
+            fractions = not MAX_FRACTION < column.high / scale < np.inf
+            self._numbers = NumberReader(table, place, column.name, fractions)
+            self._numbers.labelled = self.tally.labelled
 
     def __call__(self, block: Block, keep: Flags | None = None) -> Vector:
         """The column's numbers. Those in the rows to `keep` are added to the tally."""
@@ -94,11 +55,14 @@ class ColumnEncoder:
             values = self._numbers(cells, block.rows)
             self._count_numbers(values[kept], block.rows[kept])
             return values
-        indices = self._levels(cells)
+        indices = self._levels(cells, block.rows)
         self._count_levels(indices[kept])
         if len(odd := np.flatnonzero(indices[kept] == UNKNOWN)):
             odd = np.arange(len(cells))[kept][odd]
             self._note(arrow.distinct(arrow.take(cells, odd))[0], block.rows[odd])
+            self.tally.encoding_remark = encoding_remark(self._table)
+            for level, (cell, row) in self._levels.lookalikes.items():
+                self.tally.lookalikes.setdefault(level, (cell, self._table.place(row)))
         return np.where(indices < 0, np.nan, indices)
 
     def _count_levels(self, indices: Integers) -> None:
@@ -119,25 +83,48 @@ class ColumnEncoder:
             tally.total += float(known.sum())
         tally.low, tally.high = min(tally.low, low), max(tally.high, high)
         if low < column.low or high > column.high:
-            tally.outside += int(np.count_nonzero((known < column.low) | (known > column.high)))
-            floor, ceiling = far_limits(column)
-            if len(odd := np.flatnonzero((values < floor) | (values > ceiling))):
-                self._note([f"{values[odd[0]]:.10g}"], rows[odd])
+            places = np.flatnonzero((values < column.low) | (values > column.high))
+            self._count_outsiders(values[places], rows[places])
+            tally.step = tally.step or _step(known[:1000], column)
+
+    def _count_outsiders(self, values: Vector, rows: Integers) -> None:
+        tally = self.tally
+        if (room := MAX_OUTSIDERS - tally.outside) > 0:
+            tally.outsiders.append((self._table.name, rows[:room].copy(), values[:room].copy()))
+        tally.outside += len(values)
+        floor, ceiling = far_limits(tally.column)
+        if len(odd := np.flatnonzero((values < floor) | (values > ceiling))):
+            self._note([tally.shown(values[odd[0]], 10)], rows[odd])
 
     def _note(self, examples: Sequence[str], rows: Integers) -> None:
         tally = self.tally
         tally.odd += len(rows)
         tally.first_odd_row = tally.first_odd_row or int(rows[0])
+        tally.first_odd_place = tally.first_odd_place or self._table.place(rows[0])
         shown = dict.fromkeys([*tally.examples, *map(trimmed, examples[:MAX_SHOWN])])
         tally.examples = list(shown)[:MAX_SHOWN]
 
 
-def encoders(table: Table, columns: Sequence[Column], places: Sequence[int]) -> list[ColumnEncoder]:
-    return [ColumnEncoder(table, *pair) for pair in zip(places, columns, strict=False)]
+def _step(values: Vector, column: Column) -> float:
+    inside = np.unique(values[(values >= column.low) & (values <= column.high)])
+    if len(inside) < 2:
+        return float((values == np.rint(values)).all())
+    return float(np.median(np.diff(inside)))
 
 
-def encode(each: Sequence[ColumnEncoder], block: Block, keep: Flags | None = None) -> Matrix:
+def encoders(
+    table: Table,
+    columns: Sequence[Column],
+    places: Sequence[int],
+    earlier: Sequence[ColumnEncoder] = (),
+) -> list[ColumnEncoder]:
+    """They go on with the tallies of the `earlier` table's encoders."""
+    tallies = [earlier[at].tally if earlier else None for at in range(len(columns))]
+    return [ColumnEncoder(table, *own) for own in zip(places, columns, tallies, strict=False)]
+
+
+def encode(each: Sequence[ColumnEncoder], block: Block) -> Matrix:
     values = np.empty((len(each), len(block.rows)))
     for index, encoder in enumerate(each):
-        values[index] = encoder(block, keep)
+        values[index] = encoder(block)
     return np.ascontiguousarray(values.T)

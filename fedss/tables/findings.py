@@ -6,12 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from fedss.errors import InputError
-from fedss.tables.encoding import Tally
-from fedss.tables.filemap import advice
+from fedss.tables.filemap import MapNeeded
 from fedss.tables.spelling import counted, listed, name_key, quoted
-from fedss.tables.table import Table
-
-MAX_ODD_SHARE = 0.05
+from fedss.tables.tally import MAX_ODD_SHARE, Tally
 
 
 @dataclass
@@ -44,26 +41,22 @@ class Findings:
         return "\n\n".join("\n".join(part) for part in parts if part)
 
 
-def review(table: Table, predictors: list[Tally], outcome: Tally | None) -> Findings:
+def review(name: str, predictors: list[Tally], outcome: Tally | None, notes: list[str]) -> Findings:
     """Raise what must stop the site, all at once, and note the rest."""
-    faults = [
-        f"{table.place(tally.first_odd_row)}: {tally.oddity()}\n{tally.cure()}"
-        for tally in filter(None, [outcome, *predictors])
-        if too_odd(tally) and not _confirmed(table, tally)
-    ]
+    faults = [fault for tally in filter(None, [outcome, *predictors]) if (fault := tally.fault())]
     if faults:
-        raise InputError("\n".join(faults[:10]))
+        raise MapNeeded("\n".join(faults[:10]))
     if outcome is None:
-        remarks = [note for tally in predictors for note in _remarks(table, tally, False)]
+        remarks = [note for tally in predictors for note in _remarks(name, tally, False)]
         rows = predictors[0].missing + predictors[0].filled
-        return Findings(rows, 0, predictors, None, [*table.notes, *remarks])
+        return Findings(rows, 0, predictors, None, [*notes, *remarks])
     if not outcome.known:
         raise InputError(
-            f"{table.name} has no usable row: the outcome {quoted(outcome.header)} has no value in "
+            f"{name} has no usable row: the outcome {quoted(outcome.header)} has no value in "
             "any. Export the rows with their outcomes."
         )
     left_out = outcome.missing + outcome.filled - outcome.known
-    notes = list(table.notes)
+    notes = list(notes)
     if left_out:
         notes.append(f"Left out {counted(left_out, 'row')} with no outcome.")
     if outcome.outside:
@@ -72,36 +65,25 @@ def review(table: Table, predictors: list[Tally], outcome: Tally | None) -> Find
             f"{outcome.column.low:g} to {outcome.column.high:g}."
         )
     for tally in [*predictors, outcome]:
-        notes += _remarks(table, tally, tally is outcome)
+        notes += _remarks(name, tally, tally is outcome)
     return Findings(outcome.known, left_out, predictors, outcome, notes)
 
 
-def too_odd(tally: Tally) -> bool:
-    """In a column that is mostly empty, it is the filled cells that count."""
-    share = tally.odd > MAX_ODD_SHARE * (tally.filled + tally.missing)
-    return share or (tally.odd >= 5 and 2 * tally.odd > tally.filled)
-
-
-def _confirmed(table: Table, tally: Tally) -> bool:
-    return not tally.column.levels and table.file_map.column(tally.column.name).confirmed
-
-
-def _remarks(table: Table, tally: Tally, is_outcome: bool) -> Iterator[str]:
+def _remarks(table: str, tally: Tally, is_outcome: bool) -> Iterator[str]:
     column, name = tally.column, quoted(tally.column.name)
     if name_key(tally.header) != name_key(column.name):
         yield f"Read {name} from the column {quoted(tally.header)}."
     if tally.odd:
         fate = " They count as missing." if column.levels else ""
-        yield f"From row {tally.first_odd_row}, {tally.oddity()}{fate}"
+        yield f"From {tally.first_odd_place.removeprefix(f'{table}, ')}, {tally.oddity()}{fate}"
     if not tally.filled:
         yield f"{name} is empty here."
-    elif absent := [level for i, level in enumerate(column.levels) if not tally.levels[i]]:
-        yield f"{name} is never {listed(absent)} here."
-    elif not column.levels and not is_outcome and (drift := _drift(tally)):
-        yield (
-            f"Check the unit of {name}: {drift}. If the unit differs, "
-            f"{advice(column.name, 'factor = ...')}."
-        )
+    elif tally.absent:
+        yield f"{name} is never {listed(tally.absent)} here."
+    elif column.date and tally.outside:
+        yield f"{name} has {counted(tally.outside, 'date')} outside {tally.expected_range()}."
+    elif not (column.levels or column.date or is_outcome) and (drift := _drift(tally)):
+        yield f"Check the unit of {name}: {drift}. {tally.unit_advice()}"
 
 
 def _drift(tally: Tally) -> str | None:
@@ -118,7 +100,13 @@ def _drift(tally: Tally) -> str | None:
 
 def _summary(tally: Tally) -> dict[str, Any]:
     if not tally.column.levels:
-        return {"missing": tally.missing, "mean": tally.mean, "outside": tally.outside}
+        found = {"missing": tally.missing, "mean": tally.mean, "outside": tally.outside}
+        dated = tally.column.date and tally.known
+        return (
+            found | {"first": tally.shown(tally.low), "last": tally.shown(tally.high)}
+            if dated
+            else found
+        )
     levels = {level: tally.levels[index] for index, level in enumerate(tally.column.levels)}
     return {"missing": tally.missing, "levels": levels, "unknown": tally.odd}
 
@@ -126,6 +114,8 @@ def _summary(tally: Tally) -> dict[str, Any]:
 def _as_read(tally: Tally) -> str:
     if not tally.filled:
         return "empty"
+    if tally.column.date:
+        return f"from {tally.shown(tally.low)} to {tally.shown(tally.high)}"
     if not tally.column.levels:
         return f"mean {tally.mean:.5g}, from {tally.low:g} to {tally.high:g}"
     counts = [f"{level} {tally.levels[i]:,}" for i, level in enumerate(tally.column.levels)]
@@ -136,6 +126,8 @@ def _expected(tally: Tally) -> str:
     column = tally.column
     if column.levels:
         return _some(list(column.levels))
+    if column.date:
+        return "dates" + f", from {tally.expected_range()}" * (column.high - column.low < math.inf)
     mean = "" if math.isnan(column.mean) else f"mean {column.mean:.5g}, "
     return f"{mean}from {column.low:g} to {column.high:g}"
 

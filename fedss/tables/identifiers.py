@@ -1,5 +1,6 @@
 """Columns of a public file that are no predictors, and should not be sent to every site."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from fedss.arrays import Vector
 from fedss.tables.levels import PAIRS, Labels
+from fedss.tables.schema import Column
 from fedss.tables.spelling import folded, level_key, name_key
 
 MAX_LEVELS = 100
@@ -27,6 +29,19 @@ _PERSONAL = re.compile(
 _DATES = {"date", "datetime", "timestamp"}
 _SPANS = {"age", "days", "weeks", "months", "years"}  # as in age_at_index_date
 _REMARKS = {"comment", "comments", "note", "notes", "remark", "remarks"}
+_WEIGHT = "weights?|wei?ght|wgt|wght|wt|gewicht|poids|peso"
+_DESIGN = (
+    "sampl(?:e|ing)|samp|survey|svy|design|post(?:strat[a-z]*)?|ps|raked|raking|calibrat[a-z]+|fnl"
+    "|probability|prob|expansion|population|pop|person|per|household|hh|replicate|rep|analysis|case"
+    "|frequency|freq|nonresponse|interview|exam|panel|ipw?|iptw|psp|an|llcp|asec|[dpw]"
+)
+_SURVEY_WEIGHT = re.compile(
+    rf"(?:final|base)?(?:{_DESIGN})+(?:{_WEIGHT})p?\d*|(?:{_WEIGHT})(?:{_DESIGN})+"
+    r"|finalw(?:gh?)?t|wt(?:mec|int|saf|ss|fa|fin)\w*|ipt?w|ponderation|hochrechnungsfaktor"
+    r"|expansionfactor|factor(?:de)?expansi[oó]n"
+)
+_ANY_WEIGHT = re.compile(rf"(?:final|base)?(?:{_WEIGHT})\d*|w")
+HEAVIEST = 700  # pounds. Of bodies, only a newborn's grams run higher, and they vary little.
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CONTENTS = {
     "e-mail addresses": re.compile(r"\S+@\S+\.\w+"),
@@ -52,6 +67,19 @@ def by_name(name: str) -> str | None:
     if key in _REMARKS:
         return "its name is that of free text"
     return "it is REDCap's own" if words[0] == "redcap" or key == "complete?" else None
+
+
+def is_survey_weight(column: Column) -> bool:
+    """By its name; or, where that may be a body's weight too, by its values or declared range."""
+    key = re.sub(r"[\W_]", "", folded(column.name))
+    if column.levels or column.date or column.low < 0:
+        return False
+    if _SURVEY_WEIGHT.fullmatch(key) or not _ANY_WEIGHT.fullmatch(key):
+        return bool(_SURVEY_WEIGHT.fullmatch(key))
+    if math.isnan(column.mean):
+        return column.high > 10 * HEAVIEST or (column.low < 0.3 and 1 < column.high <= 25)
+    normalised = abs(column.mean - 1) < 0.15 and column.low > 0
+    return normalised or (column.high > HEAVIEST and column.sd > 0.4 * column.mean)
 
 
 def is_yes_or_no(labels: Labels) -> bool:

@@ -10,13 +10,16 @@ from fedss.arrays import Integers
 from fedss.errors import InputError
 from fedss.tables import cells as arrow
 from fedss.tables.cells import Cells
-from fedss.tables.filemap import section
+from fedss.tables.filemap import MapNeeded, advice, section
+from fedss.tables.formats.decoding import LEGACY
+from fedss.tables.garbling import lost_its_accents, recodings
 from fedss.tables.redcap import ticks
 from fedss.tables.schema import Column
 from fedss.tables.spelling import MISSING, TICKS, folded, label, level_key, listed, quoted, trimmed
 from fedss.tables.table import Table
 
 ABSENT, UNKNOWN = -1, -2
+MAX_EXAMINED = 1000  # different unknown cells in a column; past them, only UTF-8 is tried
 PAIRS = [("0", "1"), ("false", "true"), ("unchecked", "checked"), ("no", "yes")]
 
 
@@ -36,9 +39,11 @@ class Spellings:
         self.renamed = {level_key(cell): level for cell, level in own.levels.items()}
         self.own_missing = set(map(level_key, own.missing))
         self.missing = MISSING | set(map(level_key, table.file_map.missing))
+        told = {*self.renamed, *self.own_missing, *self.missing, *TICKS}
+        table.declared.setdefault(place, set()).update(told)
 
-    def distinct(self, cells: Cells) -> tuple[list[str], Integers]:
-        return arrow.distinct(ticks(self._table, self._place, cells))
+    def distinct(self, cells: Cells, rows: Integers | None = None) -> tuple[list[str], Integers]:
+        return arrow.distinct(ticks(self._table, self._place, cells, rows))
 
     def readings(self, cell: str) -> list[str]:
         """What the cell may stand for, best first: its label, then itself. Nothing, if missing."""
@@ -67,11 +72,21 @@ def relabelled(codes: Integers, names: Sequence[str]) -> Labels:
     return Labels(np.array([*new, ABSENT], np.int64)[codes], tuple(places))
 
 
+def encoding_remark(table: Table) -> str:
+    assumed = table.assumed_encoding
+    return f" The file was assumed to be {assumed[0].upper()}{assumed[1:]}." if assumed else ""
+
+
 class LevelReader:
     """Gives each cell its level's index, or ABSENT, or UNKNOWN."""
 
     def __init__(self, table: Table, place: int, column: Column) -> None:
+        self._table, self._place, self._levels = table, place, column.levels
         self._spellings = Spellings(table, place, column.name)
+        self._examined: set[str] = set()
+        self.lookalikes: dict[
+            int, tuple[str, int]
+        ] = {}  # by level: a garbled spelling, and its row
         self._exact = {trimmed(level): index for index, level in enumerate(column.levels)}
         keys = list(map(level_key, column.levels))
         once = Counter(keys)
@@ -81,6 +96,7 @@ class LevelReader:
                 # 1 may be "no" as well as "yes", so digits stand only for ticks.
                 same = TICKS | ({} if "yes" in pair else {"0": 0, "1": 1})
                 self._loose |= {word: keys.index(pair[tick]) for word, tick in same.items()}
+        table.declared[place].update(keys)
         for level in self._spellings.renamed.values():
             if self._declared(level) is None:
                 raise InputError(
@@ -88,9 +104,37 @@ class LevelReader:
                     f'of the study. Write "your spelling" = one of {listed(column.levels)}.'
                 )
 
-    def __call__(self, cells: Cells) -> Integers:
-        texts, codes = self._spellings.distinct(cells)
-        return np.array([self._index(text) for text in texts], np.int64)[codes]
+    def __call__(self, cells: Cells, rows: Integers) -> Integers:
+        texts, codes = self._spellings.distinct(cells, rows)
+        indices = [self._index(text) for text in texts]
+        if UNKNOWN in indices:
+            firsts = rows[np.unique(codes, return_index=True)[1]]
+            for text, index, row in zip(texts, indices, firsts.tolist(), strict=True):
+                if index == UNKNOWN and text not in self._examined:
+                    self._examine(text, row)
+        return np.array(indices, np.int64)[codes]
+
+    def _examine(self, cell: str, row: int) -> None:
+        """One stray byte can change the encoding of a whole file, so a garbled level is a stop."""
+        table = self._table
+        read_as = table.file_map.encoding or table.assumed_encoding
+        if thorough := len(self._examined) < MAX_EXAMINED:
+            self._examined.add(cell)
+        for encoding, text in recodings(cell, read_as, thorough):
+            if self._index(text) == UNKNOWN:
+                continue
+            cure = "Retype the cells that are garbled, and save the file as CSV UTF-8."
+            if read_as and encoding != "utf-8":
+                cure = f"Save the file as CSV UTF-8, or {advice('encoding', encoding)}."
+            elif table.assumed_encoding == LEGACY:
+                cure = "Some other cell is not UTF-8. Retype it, or export the file again."
+            raise MapNeeded(
+                f"{table.place(row)}: {quoted(table.header[self._place])} is {quoted(cell)}, which "
+                f"is {quoted(text)} in the encoding {encoding}.{encoding_remark(table)}\n{cure}"
+            )
+        for index, level in enumerate(self._levels if thorough else ()):
+            if lost_its_accents(cell, level):
+                self.lookalikes.setdefault(index, (trimmed(cell), row))
 
     def _declared(self, text: str) -> int | None:
         key = level_key(text)

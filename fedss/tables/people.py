@@ -1,4 +1,4 @@
-"""Whose row each row is, in a study with a person column.
+"""Whose row each row is, where the study or the map names a person column.
 
 Taking one person as two would spend their privacy twice, and taking two as one would let each
 change the weight of the other's rows. So identifiers that may or may not be the same are refused.
@@ -8,9 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fedss.arrays import Integers
 from fedss.errors import InputError
 from fedss.tables import cells as arrow
 from fedss.tables.cells import Cells, Flags
+from fedss.tables.formats.decoding import LEGACY
+from fedss.tables.garbling import recodings
 from fedss.tables.spelling import MISSING, label, level_key, quoted
 from fedss.tables.table import Block, Table
 
@@ -18,28 +21,37 @@ _PLAIN = b"0123456789-_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 
 class People:
-    def __init__(self, table: Table, place: int) -> None:
-        self._table, self._place = table, place
-        self._name = quoted(table.header[place])
+    def __init__(self) -> None:
         self._seen: list[Cells] = []
+        self._letters: set[int] = set()
+        self._lengths: set[int] = set()
+        self._zeros = False  # whether any identifier starts with one
 
-    def __call__(self, block: Block, usable: Flags) -> Cells:
-        """The identifiers of the usable rows, without surrounding spaces or a final .0."""
-        people = arrow.as_text(block.columns[self._place])
+    def __call__(self, table: Table, block: Block, usable: Flags | None) -> tuple[Cells, Flags]:
+        """The identifiers, without surrounding spaces or a final .0, and which rows have one."""
+        assert table.person is not None
+        self._table, self._name = table, quoted(table.header[table.person])
+        people = arrow.as_text(block.columns[table.person])
         if not _is_plain(people):
             texts, codes = arrow.distinct(people)
+            self._refuse_garbled(texts, codes, block)
             people = arrow.take(arrow.from_texts(map(label, texts)), codes)
-        nobody = arrow.to_flags(arrow.among(pc.ascii_lower(people), MISSING), null=True)
-        if (nobody := nobody & usable).any():
+        nobody = is_nobody(people)
+        for row in block.rows[nobody if usable is None else nobody & usable][:1]:
             raise InputError(
-                f"{self._table.place(block.rows[nobody][0])}: {self._name} is empty, and the study "
-                "must know whose row this is to protect them. Fill it in, or delete the row."
+                f"{table.place(row)}: {self._name} is empty, and the study must know whose row "
+                "this is to protect them. Fill it in, or delete the row."
             )
-        self._seen.append(people if usable.all() else arrow.take(people, np.flatnonzero(usable)))
-        return self._seen[-1]
+        self._keep(arrow.take(people, np.flatnonzero(~nobody)) if nobody.any() else people)
+        return people, ~nobody
 
     def check(self) -> None:
-        """Once all rows are read."""
+        """Once all rows are read. Most identifiers are too regular to need comparing."""
+        letters = bytes(self._letters)
+        one_case = letters in (letters.lower(), letters.upper())
+        padded = not self._zeros or len(self._lengths) == 1
+        if one_case and padded and not letters.translate(None, _PLAIN):
+            return
         spellings = pc.unique(pa.chunked_array(self._seen, pa.string()))
         keys = _keys(spellings)
         if keys.equals(spellings) or len(pc.unique(keys)) == len(keys):
@@ -52,6 +64,27 @@ class People:
             "know who is who to protect them. If they are one person, spell them alike; if they "
             "are two, make them differ by more than case, spaces or zeros."
         )
+
+    def _keep(self, people: Cells) -> None:
+        self._seen.append(people)
+        content = np.frombuffer(arrow.joined(people), np.uint8)
+        self._letters.update(np.flatnonzero(np.bincount(content)).tolist())
+        self._lengths.update(np.flatnonzero(np.bincount(np.diff(arrow.offsets(people)))).tolist())
+        self._zeros |= any(arrow.to_flags(pc.starts_with(people, s)).any() for s in ("0", "-0"))
+
+    def _refuse_garbled(self, texts: list[str], codes: Integers, block: Block) -> None:
+        """One stray byte elsewhere must not split a person, whose cells differed by a space."""
+        for code, text in enumerate(texts if self._table.assumed_encoding == LEGACY else ()):
+            for _, meant in recodings(text, LEGACY, wide=False):
+                raise InputError(
+                    f"{self._table.place(block.rows[np.argmax(codes == code)])}: {self._name} is "
+                    f"{quoted(text)}, which is {quoted(meant)} in UTF-8. Some other cell is not "
+                    "UTF-8. Retype it, or export the file again."
+                )
+
+
+def is_nobody(people: Cells) -> Flags:
+    return arrow.to_flags(arrow.among(pc.ascii_lower(people), MISSING), null=True)
 
 
 def _is_plain(texts: Cells) -> bool:

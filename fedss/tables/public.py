@@ -1,7 +1,6 @@
 """What the coordinator's public rows, or a dictionary, declare about a study's columns."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,15 +12,18 @@ from fedss.errors import InputError
 from fedss.tables import identifiers
 from fedss.tables.columns import WholeColumn, load_columns
 from fedss.tables.dictionary import read_dictionary
-from fedss.tables.encoding import encode, encoders
+from fedss.tables.encoding import ColumnEncoder, encode, encoders
 from fedss.tables.filemap import FileMap
-from fedss.tables.findings import too_odd
 from fedss.tables.levels import Labels
+from fedss.tables.order import in_order
+from fedss.tables.parts import file_of
 from fedss.tables.schema import Column
-from fedss.tables.source import open_table
-from fedss.tables.spelling import folded, name_key, quoted
+from fedss.tables.source import open_tables
+from fedss.tables.spelling import counted, name_key, quoted
 
-__all__ = ["infer_columns", "read_dictionary", "read_public"]
+__all__ = ["infer_columns", "read_dictionary", "read_public", "require_scale", "screened"]
+
+MIN_PUBLIC_ROWS = 10  # the range of fewer leaves out a fifth of all people, or more
 
 
 def infer_columns(
@@ -35,7 +37,8 @@ def infer_columns(
     All that is kept goes to every site. So unless `names` chooses, whatever looks like an
     identifier or free text is left out. `exclude` need not be in the file.
     """
-    table = open_table(source, names or (), file_map)
+    tables = open_tables(source, names or (), file_map)
+    table = next(tables)
     barred = {place for places in table.matches(exclude) for place in places}
     keys = set(map(name_key, exclude))
     barred |= {place for place, name in enumerate(table.header) if name_key(name) in keys}
@@ -56,36 +59,42 @@ def infer_columns(
         _check_choice(chosen, table.find(chosen), barred)
     whole: dict[str, WholeColumn] = {}
     load_columns(table, chosen, whole)
-    columns = []
+    notes, columns = table.notes + notes, []
+    for other in tables:
+        load_columns(other, chosen, whole)
+        notes += [note for note in other.notes if note not in notes]
     for name, column in whole.items():
-        values = (_by_name(column) or screened(column)) if names is None else column.read()
+        values = screened(column) if names is None else column.read()
         if isinstance(values, str):
             notes.append(f"Left out {quoted(name)}: {values}.")
         else:
             columns.append(_declared(table.name, name, values))
+    notes += [note for note in table.notes if note not in notes]
     if not columns:
         raise InputError(
             " ".join([f"{table.name} has no column to predict from.", *notes[:10]])
             + " Name the predictors with --columns."
         )
-    return columns, table.notes + notes
+    return columns, notes
 
 
 def read_public(
     source: Any, columns: Sequence[Column], file_map: FileMap | None = None
 ) -> tuple[list[Column], Matrix]:
     """The declared columns' values, and the columns with their ranges, means and spreads."""
-    names = [column.name for column in columns]
-    table = open_table(source, names, file_map)
-    each = encoders(table, columns, table.find(names))
-    values = np.concatenate([encode(each, block) for block in table.blocks()])
+    names, blocks = [column.name for column in columns], []
+    each: list[ColumnEncoder] = []
+    for table in open_tables(source, names, file_map):
+        each = encoders(table, columns, table.find(names), each)
+        blocks += [encode(each, block) for block in table.blocks()]
+    values = np.concatenate(blocks)
     for tally in (encoder.tally for encoder in each):
-        if too_odd(tally):
-            raise InputError(
-                f"{table.place(tally.first_odd_row)}: {tally.oddity()}\n"
-                "Correct the cells, or what the study declares for this column."
-            )
-        if not tally.known:
+        if tally.too_odd:
+            cure = tally.cure() if tally.column.levels else "Correct the cells, or the range."
+            raise InputError(f"{tally.first_odd_place}: {tally.oddity()}\n{cure}")
+        if file_map and (fault := tally.fault()):  # a study's own copy has no map, and has passed
+            raise InputError(fault)
+        if not (tally.known or tally.column.declared):
             raise _empty(table.name, tally.header)
         if not tally.column.levels and max(-tally.low, tally.high) > 1e100:
             raise InputError(
@@ -93,6 +102,20 @@ def read_public(
                 "Empty those cells if they mean no value."
             )
     return [_described(column, values[:, i]) for i, column in enumerate(columns)], values
+
+
+def require_scale(source: Any, values: Matrix) -> None:
+    """Refuse public rows that are too few to say how far apart people usually are."""
+    name = str(source) if file_of(source) else "The public table"
+    different = len(np.unique(np.nan_to_num(values, nan=np.inf), axis=0))
+    if len(values) >= MIN_PUBLIC_ROWS and different > min(values.shape[1], 2):
+        return
+    what = f"only {counted(different, 'different row')}" if different < len(values) else None
+    raise InputError(
+        f"{name} has {what or counted(len(values), 'row')}, which cannot set the columns' scales. "
+        f"Give {MIN_PUBLIC_ROWS} or more that vary as the sites' rows do, and better some "
+        "hundreds; or declare the columns with --dictionary alone."
+    )
 
 
 def _check_choice(names: list[str], places: list[int], barred: set[int]) -> None:
@@ -108,13 +131,11 @@ def _check_choice(names: list[str], places: list[int], barred: set[int]) -> None
         seen.add(place)
 
 
-def _by_name(column: WholeColumn) -> str | None:
-    reason = identifiers.by_name(column.name)
-    return None if reason and identifiers.is_yes_or_no(column.labels()) else reason
-
-
 def screened(column: WholeColumn) -> Vector | Labels | str:
-    """The column's values, or the reason to leave it out."""
+    """The values of a column that nobody chose, or the reason to leave it out."""
+    reason = identifiers.by_name(column.name)
+    if reason and not identifiers.is_yes_or_no(column.labels()):
+        return reason
     try:
         values = column.read()
     except InputError:
@@ -123,6 +144,8 @@ def screened(column: WholeColumn) -> Vector | Labels | str:
         raise
     if isinstance(values, Labels):
         return identifiers.by_text(values) or values
+    if identifiers.is_survey_weight(_described(Column(column.name), values)):
+        return "it looks like a survey's weights, which are no predictor"
     return identifiers.by_numbers(values) or values
 
 
@@ -131,19 +154,15 @@ def _declared(place: str, name: str, values: Vector | Labels) -> Column:
         if np.isnan(values).all():
             raise _empty(place, name)
         return Column(name)
-    return Column(name, tuple(sorted(values.levels, key=_natural)))
-
-
-def _natural(level: str) -> tuple[list[str], str]:
-    """An order that owes nothing to that of the rows, with "stage 2" before "stage 10"."""
-    parts = re.split(r"(\d+)", folded(level))
-    return [part.zfill(20) if part.isdecimal() else part for part in parts], level
+    return Column(name, in_order(values.levels))
 
 
 def _described(column: Column, values: Vector) -> Column:
     known = values[~np.isnan(values)]
     if column.levels:
         column = replace(column, low=0.0, high=len(column.levels) - 1.0)
+    if column.date or not len(known):
+        return column
     return replace(
         column,
         low=column.low if math.isfinite(column.low) else float(known.min()),

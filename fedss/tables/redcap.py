@@ -4,58 +4,68 @@ import re
 
 import numpy as np
 
-from fedss.errors import InputError
-from fedss.tables.cells import Cells, as_text, distinct, from_numbers
-from fedss.tables.spelling import TICKS, folded, is_missing, is_numeral, label, name_key, quoted
-from fedss.tables.table import Block, Table
+from fedss.arrays import Integers
+from fedss.tables.cells import Cells, distinct, from_numbers, is_text, where
+from fedss.tables.filemap import MapNeeded, advice
+from fedss.tables.spelling import (
+    TICKS,
+    folded,
+    is_missing,
+    is_numeral,
+    level_key,
+    name_key,
+    quoted,
+)
+from fedss.tables.table import Table
+
+_TICKED = ("1", "yes", "true", "checked")
 
 
 def is_checkbox(name: str) -> bool:
     return re.search(r"\w___\w+$|\(choice=.*\)$", name) is not None
 
 
-def ticks(table: Table, place: int, cells: Cells) -> Cells:
-    """One kind of export writes a ticked box as its label, and an unticked one as nothing."""
+def ticks(table: Table, place: int, cells: Cells, rows: Integers | None = None) -> Cells:
+    """One kind of export writes a ticked box as its label, and an unticked one as nothing.
+
+    In any other an empty box is missing, so in a private table only the map may say which it is.
+    """
     if not is_checkbox(table.header[place]):
         return cells
-    if "boxes" not in table.habits:
-        boxes = (
-            top for name, top in zip(table.header, table.top, strict=True) if is_checkbox(name)
-        )
-        columns = [{folded(t) for t in distinct(top)[0] if not is_missing(t)} for top in boxes]
-        coded = any(len(seen) > 1 for seen in columns) or any(
-            text in TICKS or is_numeral(text) for seen in columns for text in seen
-        )
-        table.habits["boxes"] = set() if coded else set().union(*columns)
-    if not table.habits["boxes"]:
-        return cells
-    texts, codes = distinct(cells)
-    return from_numbers(np.array([float(bool(text.strip())) for text in texts])[codes])
+    if table.file_map.checkboxes or (not table.private and _has_labels_alone(table)):
+        ticked = where(cells, lambda text: _is_label(text) or folded(text) in _TICKED)
+        return from_numbers(ticked.astype(np.float64))
+    if rows is not None and is_text(cells):
+        told = table.declared.get(place, ())
+        labels = where(cells, lambda text: _is_label(text) and level_key(text) not in told)
+        for at in np.flatnonzero(labels)[:1]:
+            raise MapNeeded(
+                f"{table.place(rows[at])}: the checkbox {quoted(table.header[place])} holds "
+                f"{quoted(cells[at].as_py())}, and no code.\nMend the cell. Or, if this export "
+                "leaves unticked boxes empty and writes the labels of the others, "
+                f"{advice('checkboxes', 'labels')}."
+            )
+    return cells
 
 
-class Records:
-    """Stops at a record's second row, which would be counted as a second person."""
+def _is_label(text: str) -> bool:
+    return not (is_missing(text) or is_numeral(text) or folded(text) in (*TICKS, "yes", "no"))
 
-    def __init__(self, table: Table) -> None:
-        keys = list(map(name_key, table.header))
-        self._repeats = bool(
-            {"redcapeventname", "redcaprepeatinstance", "repeatinstance"} & set(keys)
-            or {"eventname", "complete?"} <= set(keys)
-        )
-        own = (i for i, key in enumerate(keys) if key and not key.startswith("redcap"))
-        self._table, self._place = table, next(own, 0)
-        self._seen: set[str] = set()
 
-    def check(self, block: Block) -> None:
-        if not self._repeats:
-            return
-        records = as_text(block.columns[self._place]).to_pylist()
-        for row, record in zip(block.rows, records, strict=True):
-            if (record := label(record or "")) in self._seen:
-                name = quoted(self._table.header[self._place])
-                raise InputError(
-                    f"{self._table.place(row)}: this REDCap export has several rows for {name} "
-                    f"{quoted(record)}, and the study takes each row as one person.\nExport one "
-                    "row for each record, or ask the coordinator for a study with --person."
-                )
-            self._seen.add(record)
+def _has_labels_alone(table: Table) -> bool:
+    if "boxes" not in table.habits and table.top:
+        pairs = zip(table.header, table.top.columns, strict=True)
+        boxes = (distinct(top)[0] for name, top in pairs if is_checkbox(name))
+        seen = [{folded(text) for text in texts if not is_missing(text)} for texts in boxes]
+        plain = all(len(texts) < 2 and all(map(_is_label, texts)) for texts in seen)
+        table.habits["boxes"] = plain and any(seen)
+    return bool(table.habits.get("boxes"))
+
+
+def record_column(table: Table) -> int | None:
+    """In an export that may have several rows for a record, the place of its identifier."""
+    keys = list(map(name_key, table.header))
+    repeats = {"redcapeventname", "redcaprepeatinstance", "repeatinstance"} & set(keys)
+    if not (repeats or {"eventname", "complete?"} <= set(keys)):
+        return None
+    return next((at for at, key in enumerate(keys) if key and not key.startswith("redcap")), None)

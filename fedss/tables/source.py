@@ -2,12 +2,17 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fedss.errors import InputError
-from fedss.tables.filemap import FileMap, MappedPath
+from fedss.tables.cells import from_texts, take
+from fedss.tables.filemap import FileMap
+from fedss.tables.parts import Part, parts
 from fedss.tables.table import Block, Table, check_width
 from fedss.threads import thread_count
 
@@ -23,16 +28,28 @@ _SIGNATURES = {
 }
 
 
+def open_tables(
+    sources: Any, expected: Sequence[str] = (), file_map: FileMap | None = None
+) -> Iterator[Table]:
+    """Each table of the sources in turn, by its own header and dialect."""
+    return (open_table(part, expected, file_map) for part in parts(sources))
+
+
 def open_table(source: Any, expected: Sequence[str] = (), file_map: FileMap | None = None) -> Table:
     """`expected` are names that should be in the header, and help to find it."""
-    file_map = source.file_map if isinstance(source, MappedPath) else file_map or FileMap()
-    if isinstance(source, str | os.PathLike):
+    file_map = file_map or FileMap()
+    part, *others = parts(source)
+    if others:
+        raise InputError(f"{source} holds {len(others) + 1:,} tables. Give one of them here.")
+    part = Part(Path(part)) if isinstance(part, str | os.PathLike) else part
+    if isinstance(part, Part):
         own = [file_map.column(name).name or name for name in expected]
-        table = _open_file(Path(source), own, file_map)
+        table = _open_file(part, own, file_map)
+        _add_partition(table, part)
     else:
         from fedss.tables.formats.frames import open_frame
 
-        table = open_frame(source)
+        table = open_frame(part)
     check_width(table.name, len(table.header))
     table.file_map = file_map
     if thread_count() > 1:
@@ -40,40 +57,52 @@ def open_table(source: Any, expected: Sequence[str] = (), file_map: FileMap | No
     return table
 
 
-def _open_file(path: Path, expected: Sequence[str], file_map: FileMap) -> Table:
-    kind = _format(path)
+def _open_file(part: Part, expected: Sequence[str], file_map: FileMap) -> Table:
+    kind = _format(part)
     if kind == "text":
         from fedss.tables.formats.delimited import open_delimited
 
-        return open_delimited(path, expected, file_map)
+        return open_delimited(part, expected, file_map)
     if kind == "workbook":
         from fedss.tables.formats.workbooks import open_workbook
 
-        return open_workbook(path, expected, file_map)
+        return open_workbook(part, expected, file_map)
     if kind == "parquet":
         from fedss.tables.formats.frames import open_parquet
 
-        return open_parquet(path)
+        return open_parquet(part)
     from fedss.tables.formats.statfiles import open_statistics
 
-    return open_statistics(path, kind)
+    return open_statistics(part, kind, file_map.encoding)
 
 
-def _format(path: Path) -> str:
+def _format(part: Part) -> str:
     """By content: many a ".xls" from a database is text."""
-    if path.exists() and not path.is_file():
-        what = "a folder" if path.is_dir() else "a pipe or a device"
-        raise InputError(f"{path} is {what}. Give the path of a saved table.")
+    if part.path.exists() and not part.path.is_file():
+        raise InputError(f"{part} is a pipe or a device. Give the path of a saved table.")
     try:
-        with path.open("rb") as file:
+        with part.open() as file:
             start = file.read(32)
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Give a table's path.") from None
+        raise InputError(f"Cannot read {part}: {error.strerror}. Give a table's path.") from None
     for signature, kind in _SIGNATURES.items():
         if start.startswith(signature):
             return kind
     # Before version 13, Stata wrote no signature.
-    return {".dta": "dta", ".parquet": "parquet"}.get(path.suffix.lower(), "text")
+    return {".dta": "dta", ".parquet": "parquet"}.get(Path(str(part)).suffix.lower(), "text")
+
+
+def _add_partition(table: Table, part: Part) -> None:
+    added = {name: from_texts([text]) for name, text in part.partition if name not in table.header}
+    own = table.read
+
+    def read() -> Iterator[Block]:
+        for block in own():
+            each = np.zeros(len(block.rows), np.int64)
+            yield replace(block, columns=block.columns + [take(c, each) for c in added.values()])
+
+    if added:
+        table.header, table.read = [*table.header, *added], read
 
 
 def _one_ahead(read: Callable[[], Iterator[Block]]) -> Iterator[Block]:

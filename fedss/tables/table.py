@@ -3,18 +3,20 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from fedss.arrays import Integers
 from fedss.errors import InputError
-from fedss.tables.cells import Cells, take
-from fedss.tables.filemap import FileMap, advice
-from fedss.tables.spelling import folded, listed, name_key, nearest, quoted
+from fedss.tables.cells import Cells, distinct, take
+from fedss.tables.filemap import FileMap, MapNeeded, advice
+from fedss.tables.spelling import folded, level_key, listed, name_key, nearest, quoted
 
 MAX_COLUMNS = 20_000
 BLOCK_CELLS = 2**19
+TOP_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,9 @@ class Block:
     def only(self, places: Integers) -> "Block":
         return Block([take(cells, places) for cells in self.columns], self.rows[places], self.blank)
 
+    def without(self, places: Integers) -> "Block":
+        return self.only(np.delete(np.arange(len(self.rows)), places)) if len(places) else self
+
 
 @dataclass
 class Table:
@@ -36,18 +41,37 @@ class Table:
     aliases: Mapping[int, Sequence[str]] = field(default_factory=dict)
     value_labels: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    semicolons: bool = False  # as saved where 1.234 is over a thousand
+    separator: str | None = None  # of a text file with several columns
+    spreadsheet: bool = False  # its numbers had no separators, even where they arrive as text
+    assumed_encoding: str | None = None  # once some text has been more than ASCII
+    unsaved: Mapping[int, Sequence[int]] = field(default_factory=dict)  # formulas with no result
+    used: set[int] = field(default_factory=set)  # the columns that have been asked for
     file_map: FileMap = field(default_factory=FileMap)
-    top: list[Cells] = field(default_factory=list)  # the first rows, once reading has begun
-    habits: dict[str, set[str]] = field(default_factory=dict)  # what readers learned from them
+    # What the caller knows, set before reading. In a private table no person's rows may change how
+    # another's are read, so a guess that rests on the rows gives way to a stop.
+    private: bool = False
+    person: int | None = None  # the place of the person column
+    declared: dict[int, set[str]] = field(default_factory=dict)  # by column: its levels' keys
+    # Once reading has begun: the first rows, what readers learned from them, and the latest rows.
+    top: Block | None = None
+    habits: dict[str, Any] = field(default_factory=dict)
+    latest: Block | None = None
 
-    def blocks(self) -> Iterator[Block]:
+    @property
+    def semicolons(self) -> bool:
+        """As saved where 1.234 is over a thousand."""
+        return self.separator == ";"
+
+    def blocks(self, empty_ok: bool = False) -> Iterator[Block]:
         for block in self.read():
             if len(block.rows):
-                self.top = self.top or [cells[:200] for cells in block.columns]
+                self._refuse_unsaved(block)
+                self.latest = block
+                self.top = self.top or block.only(np.arange(min(TOP_ROWS, len(block.rows))))
                 yield block
-        if not self.top:
-            raise InputError(f"{self.name} has column names but no rows. Export it again.")
+        self.latest = None
+        if not (self.top or empty_ok):
+            raise no_rows(self.name)
 
     def blocks_with_blank_rows(self) -> Iterator[Block]:
         """Between other rows, bare separators are how a row with every cell missing is saved."""
@@ -66,6 +90,24 @@ class Table:
     def place(self, row: int) -> str:
         return f"{self.name}, row {row}"
 
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def two_people(self, rows: Integers, block: Block | None = None) -> set[str]:
+        """Up to two of those who own these rows of a block, by default the latest."""
+        block = block or self.latest
+        if self.person is None or block is None:
+            return set(map(str, rows[:2]))
+        found: set[str] = set()
+        for text in distinct(take(block.columns[self.person], np.searchsorted(block.rows, rows)))[
+            0
+        ]:
+            found.add(level_key(text))
+            if len(found) == 2:
+                break
+        return found
+
     def find(self, names: Sequence[str]) -> list[int]:
         """The position of each named column. It must be there, and once."""
         own = [self.file_map.column(name).name or name for name in names]
@@ -80,6 +122,7 @@ class Table:
                     f"{' and '.join(str(place + 1) for place in places[:5])}. "
                     "Rename or delete all but one."
                 )
+            self.used.add(places[0])
         readers: dict[int, str] = {}
         for name, (place,) in zip(names, found, strict=True):
             if name_key(other := readers.setdefault(place, name)) != name_key(name):
@@ -99,6 +142,10 @@ class Table:
                 loose[name_key(name)].append(place)
             for alias in self.aliases.get(place, ()):
                 other[name_key(alias)].append(place)
+        # Kobo puts a question's groups before its name. `weight/height` beside `weight` is a ratio.
+        for place, (groups, _, last) in enumerate(name.rpartition("/") for name in self.header):
+            if groups and not close.get(folded(groups)) and place not in other[name_key(last)]:
+                other[name_key(last)].append(place)
         # `x` and `X` are two columns where both are asked for, and otherwise one, doubled.
         return [
             [
@@ -108,25 +155,41 @@ class Table:
             ]
             or loose[name_key(name)]
             or other[name_key(name)]
+            or loose[name_key(name.rpartition("/")[2])]
             for name in names
         ]
+
+    def _refuse_unsaved(self, block: Block) -> None:
+        for place in sorted(self.used.intersection(self.unsaved)):
+            for row in np.intersect1d(block.rows, self.unsaved[place])[:1]:
+                raise InputError(
+                    f"{self.place(row)}: {quoted(self.header[place])} is a formula with no saved "
+                    "result.\nOpen the workbook in a spreadsheet and save it, so that it has one."
+                )
 
     def _absent(self, names: list[str], unused: list[str]) -> InputError:
         own = [self.file_map.column(name).name or name for name in names]
         near = nearest(own[0], unused)
-        hint = f"The nearest to {quoted(own[0])} is {quoted(near)}" if near else None
         if len(unused) == len(self.header) and len(names) > 1 and not near:
-            return InputError(
+            return MapNeeded(
                 f"{self.name} has none of the columns {listed(own)}. Its first row is "
-                f"{listed(self.header)}.\nCheck that it is the right file. If it has other "
-                "names, or no header, give them in a map file (--map) as `name` or `header`."
+                f"{listed(self.header)}.\nCheck that it is the right file. If it has other names, "
+                "or no header, a map file (--map) can give each column's name, or the header."
             )
-        setting = f"name = {quoted(near or 'its name here')}"
-        return InputError(
-            f"{self.name} has no column {listed(own)}. "
-            f"{hint or 'Its columns are ' + listed(filter(None, self.header), 20)}.\n"
-            f"Add or rename the column, or {advice(names[0], setting)}."
+        absent = f"{self.name} has no column {listed(own)}."
+        if near:
+            return MapNeeded(
+                f"{absent} The nearest to {quoted(own[0])} is {quoted(near)}.\n"
+                f"Add or rename the column, or {advice('name', near, names[0])}."
+            )
+        return MapNeeded(
+            f"{absent} Its columns are {listed(filter(None, self.header), 20)}.\n"
+            "Add or rename the column, or give its name here in a map file (--map)."
         )
+
+
+def no_rows(name: str) -> InputError:
+    return InputError(f"{name} has column names but no rows. Export it again.")
 
 
 def block_rows(width: int) -> int:

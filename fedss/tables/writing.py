@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
@@ -17,13 +18,15 @@ from fedss.files import PathLike, replacing
 from fedss.progress import say
 from fedss.tables import cells as arrow
 from fedss.tables.cells import Cells
-from fedss.tables.encoding import Tally, encode, encoders
+from fedss.tables.encoding import ColumnEncoder, encode, encoders
 from fedss.tables.filemap import FileMap
 from fedss.tables.levels import Labels, Spellings
+from fedss.tables.parts import file_of, parts
 from fedss.tables.schema import Column
-from fedss.tables.source import open_table
-from fedss.tables.spelling import folded, level_key
-from fedss.tables.table import Table
+from fedss.tables.source import open_tables
+from fedss.tables.spelling import folded, level_key, name_key
+from fedss.tables.table import Block, Table
+from fedss.tables.tally import Tally
 
 Predict = Callable[[Matrix, dict[str, Labels]], Mapping[str, Any]]
 
@@ -46,33 +49,41 @@ def with_predictions(
 
     An unknown level is missing and is reported, unless `strict` or most of a column is unknown.
     """
-    names = [column.name for column in columns] + list(text)
-    table = open_table(source, names, file_map)
-    places = table.find(names)
-    each = encoders(table, columns, places)
-    spellings = {
-        name: (place, Spellings(table, place, name))
-        for name, place in zip(text, places[len(columns) :], strict=True)
-    }
-    origin = {b"source": os.fsencode(source)} if isinstance(source, str | os.PathLike) else None
-    for block in table.blocks_with_blank_rows():
-        values = encode(each, block)
-        for encoder in each:
-            _check_levels(table, encoder.tally, strict)
-        labels = {name: own.as_labels(block.columns[at]) for name, (at, own) in spellings.items()}
-        added = predict(values, labels)
-        own = [_labelled(cells, table.value_labels.get(i)) for i, cells in enumerate(block.columns)]
-        yield pa.RecordBatch.from_arrays(
-            own + [_as_cells(column) for column in added.values()],
-            names=_set_apart(table.header, list(added)) + list(added),
-            metadata=origin,
-        )
-    for note in table.notes:
-        if note.startswith("Skipped"):
-            say(f"{table.name}: {note}")
-    for tally in (encoder.tally for encoder in each if encoder.tally.odd):
-        fate = " They were taken as missing." if tally.column.levels else " Check the unit."
-        say(f"{table.place(tally.first_odd_row)}: {tally.oddity()}{fate}")
+    names, sources = [column.name for column in columns] + list(text), parts(source)
+    origin = {b"source": b"\0".join(map(os.fsencode, filter(None, map(file_of, sources))))}
+    header: dict[tuple[str, int], str] = {}
+    for table in open_tables(sources, names, file_map) if sources[1:] else ():
+        header |= {key: name for key, name in _keyed(table, names).items() if key not in header}
+    each: list[ColumnEncoder] = []
+    for table in open_tables(sources, names, file_map):
+        places, keyed = table.find(names), _keyed(table, names)
+        each, header = encoders(table, columns, places, each), header or keyed
+        spellings = {
+            name: (place, Spellings(table, place, name))
+            for name, place in zip(text, places[len(columns) :], strict=True)
+        }
+        for block in table.blocks_with_blank_rows():
+            values = encode(each, block)
+            for encoder in each:
+                _check_levels(encoder.tally, strict)
+            labels = {n: own.as_labels(block.columns[at]) for n, (at, own) in spellings.items()}
+            added = predict(values, labels)
+            own = dict(zip(keyed, _labelled(table, block), strict=True))
+            absent = pa.nulls(len(block.rows), pa.string())
+            yield pa.RecordBatch.from_arrays(
+                [own.get(key, absent) for key in header] + list(map(_as_cells, added.values())),
+                names=_set_apart(list(header.values()), list(added)) + list(added),
+                metadata=origin,
+            )
+        for note in table.notes:
+            if note.startswith(("Skipped", "Assumed")):
+                say(f"{table.name}: {note}")
+    for tally in (encoder.tally for encoder in each):
+        if tally.odd:
+            fate = " They were taken as missing." if tally.column.levels else " Check the unit."
+            say(f"{tally.first_odd_place}: {tally.oddity()}{fate}")
+        elif fault := tally.fault():
+            say(fault)
 
 
 def write_csv(batches: Iterable[Any], out: PathLike | None) -> None:
@@ -87,24 +98,35 @@ def write_csv(batches: Iterable[Any], out: PathLike | None) -> None:
         _write(sys.stdout.buffer, first, batches)
         sys.stdout.buffer.flush()
         return
-    source = (first.schema.metadata or {}).get(b"source")
-    if source and Path(out).exists() and Path(out).samefile(os.fsdecode(source)):
-        raise InputError(f"{out} is the input, and would be overwritten. Choose another name.")
+    for source in filter(None, (first.schema.metadata or {}).get(b"source", b"").split(b"\0")):
+        if Path(out).exists() and Path(out).samefile(os.fsdecode(source)):
+            raise InputError(f"{out} is the input, and would be overwritten. Choose another name.")
     with replacing(out, secret=True) as file:
         _write(file, first, batches)
 
 
-def _check_levels(table: Table, tally: Tally, strict: bool) -> None:
+def _keyed(table: Table, names: Sequence[str]) -> dict[tuple[str, int], str]:
+    """The header, under keys that agree between stacked tables and tell a doubled name apart."""
+    asked, counts = dict(zip(table.find(names), names, strict=True)), Counter[str]()
+    keyed = {}
+    for place, name in enumerate(table.header):
+        counts[key := name_key(asked.get(place, name))] += 1
+        keyed[key, counts[key]] = name
+    return keyed
+
+
+def _check_levels(tally: Tally, strict: bool) -> None:
     mostly = tally.odd >= 10 and tally.odd > 0.25 * tally.filled
     if tally.column.levels and tally.odd and (strict or mostly):
-        raise InputError(f"{table.place(tally.first_odd_row)}: {tally.oddity()}\n{tally.cure()}")
+        raise InputError(f"{tally.first_odd_place}: {tally.oddity()}\n{tally.cure()}")
 
 
-def _labelled(cells: Cells, labels: Mapping[str, str] | None) -> Cells:
-    if not labels:
-        return cells
-    texts, codes = arrow.distinct(cells)
-    return arrow.take(arrow.from_texts(labels.get(level_key(t), t) for t in texts), codes)
+def _labelled(table: Table, block: Block) -> Iterator[Cells]:
+    for place, cells in enumerate(block.columns):
+        if labels := table.value_labels.get(place):
+            texts, codes = arrow.distinct(cells)
+            cells = arrow.take(arrow.from_texts(labels.get(level_key(t), t) for t in texts), codes)
+        yield cells
 
 
 def _as_cells(column: Any) -> Cells:

@@ -5,7 +5,12 @@ from fedss.tables.filemap import load_map
 from fedss.tables.rows import RowReader
 from fedss.tables.schema import Column, Schema
 
-SCHEMA = Schema(
+
+def predicting(predictors, outcome, person=None):
+    return Schema((*predictors, outcome), person, outcome=outcome.name)
+
+
+SCHEMA = predicting(
     (
         Column("age", (), 20, 90, 55, 15),
         Column("body_weight", (), 45, 120, 75, 14),
@@ -31,7 +36,6 @@ def read(save):
     def run(source, schema=SCHEMA, map=None):
         source = save(source) if isinstance(source, str | bytes) else source
         reader = RowReader(source, schema, load_map(map and save(map, "map.toml")))
-        blocks = [np.column_stack([rows.values, rows.outcome]) for rows in reader]
-        return np.concatenate(blocks), reader.findings
+        return np.concatenate([rows.values for rows in reader]), reader.findings
 
     return run

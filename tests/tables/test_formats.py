@@ -168,8 +168,8 @@ def test_an_endless_line_is_refused(read, start):
         read(gzip.compress(start.encode()) + gzip.compress(b"7" * 2**20) * 1000)
 
 
-def test_a_folder_or_an_absent_file_is_refused(read, tmp_path):
-    with pytest.raises(InputError, match="is a folder"):
+def test_an_empty_folder_or_an_absent_file_is_refused(read, tmp_path):
+    with pytest.raises(InputError, match="holds no table"):
         read(tmp_path)
     with pytest.raises(InputError, match="No such file"):
         read(tmp_path / "absent.csv")
@@ -274,7 +274,7 @@ import sys
 from fedss.tables import columns, public, rows, schema, writing
 path = sys.argv[1]
 found, _ = public.read_public(path, public.infer_columns(path, exclude=["y", "who"])[0])
-list(rows.RowReader(path, schema.Schema(tuple(found), schema.Column("y", ("0", "1")), "who")))
+list(rows.RowReader(path, schema.Schema((*found, schema.Column("y", ("0", "1"))), "who")))
 columns.read_columns([path])
 batches = writing.with_predictions(path, found, lambda x, _: {"prediction": x[:, 0]})
 writing.write_csv(batches, path + ".out")

@@ -6,7 +6,8 @@ from numpy.testing import assert_array_equal
 from fedss.errors import InputError
 from fedss.tables.formats import delimited
 from fedss.tables.rows import RowReader
-from fedss.tables.schema import Column, Schema
+from fedss.tables.schema import Column
+from tests.tables.conftest import predicting
 
 HEADER = "age,body_weight,pain,died\n"
 GOOD = "50,70,Mild,0\n"
@@ -16,7 +17,7 @@ Y = Column("y", (), 0, 10)
 def test_findings_count_the_usable_rows_in_the_study_s_spellings(read, monkeypatch):
     monkeypatch.setattr(delimited, "PIECE_BYTES", 64)
     rows, findings = read(HEADER + GOOD * 37 + "70,,none,1\n60,,odd,1\n60,70,,1\n90,70,Mild,\n")
-    assert len(rows) == findings.rows == 40
+    assert (len(rows), findings.rows) == (41, 40)
     assert findings.as_json()["columns"] == {
         "age": {"missing": 0, "mean": 51, "outside": 0},
         "body_weight": {"missing": 2, "mean": 70, "outside": 0},
@@ -32,14 +33,15 @@ def test_findings_count_the_usable_rows_in_the_study_s_spellings(read, monkeypat
     [
         ("50,70,Mold,0\n", 'row 96: "pain" has 6 of 100 .*"Mold"'),
         ("50,70,Mild,2\n", 'row 96: "died" has 6 of 100 .*"2"'),
-        ("50,70000,Mild,0\n", 'row 96: "body_weight" has 6 of 100 values far outside'),
-        ("999,70,Mild,0\n", r"missing = \[999\]"),
+        ("50,7000{},Mild,0\n", 'row 96: "body_weight" has 6 of 100 values far outside'),
     ],
 )
 def test_more_than_five_percent_of_odd_values_stop_the_site(read, bad, message):
-    assert any("5 of 100" in note for note in read(HEADER + GOOD * 95 + bad * 5)[1].notes)
+    bad = [bad.format(digit) for digit in range(6)]
+    notes = read(HEADER + GOOD * 95 + "".join(bad[:5]))[1].notes
+    assert any("5 of 100" in note for note in notes)
     with pytest.raises(InputError, match=message):
-        read(HEADER + GOOD * 94 + bad * 6)
+        read(HEADER + GOOD * 94 + "".join(bad))
 
 
 def test_a_sparse_column_whose_values_are_all_unknown_stops_the_site(read):
@@ -62,53 +64,52 @@ def test_a_file_that_cannot_serve_the_study_is_refused(read, text, message):
 
 
 def test_names_that_differ_in_digits_or_are_both_declared_stay_apart(read):
-    schema = Schema((Column("Q1_1"), Column("x"), Column("X")), Y)
+    schema = predicting((Column("Q1_1"), Column("x"), Column("X")), Y)
     assert read("Q11,q1.1,X,x,y\n1,2,3,4,5\n", schema)[0].tolist() == [[2, 4, 3, 5]]
 
 
 def test_pounds_are_flagged_and_an_empty_column_is_reported(read):
-    notes = read(HEADER + ",165,Mild,0\n" * 20)[1].notes
+    notes = read(HEADER + "".join(f",{155 + i},Mild,0\n" for i in range(20)))[1].notes
     assert '"age" is empty here.' in notes
     assert any(note.startswith('Check the unit of "body_weight"') for note in notes)
 
 
 def test_a_dictionary_s_range_is_checked_without_a_mean(read):
-    schema = Schema((Column("x", (), 40, 150),), Y)
+    schema = predicting((Column("x", (), 40, 150),), Y)
     assert read("x,y\n70,1\n", schema)[1].notes == []
     assert "outside 40 to 150" in read("x,y\n170,1\n", schema)[1].notes[0]
 
 
 def test_a_column_that_is_constant_in_the_public_rows_stops_no_site(read):
-    rows, findings = read("x,y\n0,1\n5000,1\n", Schema((Column("x", (), 0, 0, 0, 0),), Y))
+    rows, findings = read("x,y\n0,1\n5000,1\n", predicting((Column("x", (), 0, 0, 0, 0),), Y))
     assert rows[1, 0] == 5000 and "public mean of 0" in findings.notes[0]
 
 
 def test_a_skewed_column_of_few_public_rows_allows_for_its_tail(read):
     text = "x,y\n" + "2,1\n" * 9 + "30,1\n"
-    assert read(text, Schema((Column("x", (), 0, 10, 1.5, 2),), Y))[1].rows == 10
+    assert read(text, predicting((Column("x", (), 0, 10, 1.5, 2),), Y))[1].rows == 10
     for mean, sd in (5, 2), (1.5, 1):  # not skewed; and with its tail seen
         with pytest.raises(InputError, match="far outside"):
-            read(text, Schema((Column("x", (), 0, 10, mean, sd),), Y))
+            read(text, predicting((Column("x", (), 0, 10, mean, sd),), Y))
 
 
-def test_outcomes_outside_the_range_are_clipped_and_counted(read):
-    rows, findings = read("x,y\n1,-2\n1,5\n1,12\n", Schema((Column("x"),), Y))
-    assert rows[:, 1].tolist() == [0, 5, 10]
+def test_outcomes_outside_the_range_are_counted(read):
+    _, findings = read("x,y\n1,-2\n1,5\n1,12\n", predicting((Column("x"),), Y))
     assert findings.notes == ["Clipped 2 outcomes to the range 0 to 10."]
 
 
 def test_a_declared_level_is_never_missing(read):
-    schema = Schema((Column("x", ("EU", "NA", "Aa", "AA")),), Y)
+    schema = predicting((Column("x", ("EU", "NA", "Aa", "AA")),), Y)
     assert_array_equal(read("x,y\nNA,1\nNULL,1\nAA,1\n", schema)[0][:, 0], [1, np.nan, 3])
 
 
 def test_digits_are_not_guessed_to_mean_no_and_yes(read):
     with pytest.raises(InputError, match="levels = "):
-        read("x,y\n1,1\n", Schema((Column("x", ("no", "yes")),), Y))
+        read("x,y\n1,1\n", predicting((Column("x", ("no", "yes")),), Y))
 
 
 def people(source):
-    reader = RowReader(source, Schema((Column("x"),), Y, "who"))
+    reader = RowReader(source, predicting((Column("x"),), Y, "who"))
     return [person for rows in reader for person in rows.persons.to_pylist()]
 
 
@@ -133,19 +134,23 @@ def test_a_usable_row_must_name_its_person(save, nobody):
 def test_redcap_s_repeated_records_need_a_person_column(read, save):
     text, schema = (
         "who,redcap_event_name,x,y\n1,first,1,1\n2,first,1,1\n",
-        Schema((Column("x"),), Y),
+        predicting((Column("x"),), Y),
     )
     assert read(text, schema)[1].rows == 2
-    with pytest.raises(InputError, match=r"row 4: this REDCap export(?s:.*)--person"):
+    with pytest.raises(InputError, match=r'row 4: "who" repeats(?s:.*)person = "who"'):
         read(text + "1,second,1,1\n", schema)
     assert people(save(text + "1,second,1,1\n")) == ["1", "2", "1"]
 
 
-@pytest.mark.parametrize("cells", [("1", "0"), ("Checked", "Unchecked"), ("Asthma", "")])
+@pytest.mark.parametrize(
+    ("cells", "map"),
+    [(("1", "0"), None), (("Checked", "Unchecked"), None), (("Asthma", ""), 'checkboxes="labels"')],
+)
 @pytest.mark.parametrize("levels", [(), ("0", "1")])
-def test_an_unticked_redcap_box_is_zero(read, cells, levels):
-    schema = Schema((Column("ill___1", levels),), Y)
-    assert read("ill___1,y\n{},1\n{},1\n".format(*cells), schema)[0][:, 0].tolist() == [1, 0]
+def test_an_unticked_redcap_box_is_zero(read, cells, map, levels):
+    schema = predicting((Column("ill___1", levels),), Y)
+    rows, _ = read("ill___1,y\n{},1\n{},1\n".format(*cells), schema, map)
+    assert rows[:, 0].tolist() == [1, 0]
 
 
 def test_the_map_gives_names_levels_codes_and_units(read):

@@ -5,20 +5,24 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 from fedss.errors import InputError
+from fedss.tables.cells import Cells, joined, to_floats
 from fedss.tables.filemap import FileMap
 from fedss.tables.formats.body import MAX_FOOTER_ROWS, Ragged, data_rows
-from fedss.tables.formats.decoding import utf8_pieces
+from fedss.tables.formats.decoding import LEGACY, LEGACY_NOTE, utf8_pieces
 from fedss.tables.formats.header import HEAD_ROWS, Grid, Header, find_header, require_names
 from fedss.tables.formats.lines import MAX_ROW_BYTES, Lines, too_long, whole_rows
+from fedss.tables.parts import Part
+from fedss.tables.spelling import counted
 from fedss.tables.table import MAX_COLUMNS, Block, Table, check_width
 
 PIECE_BYTES = 2**22
@@ -26,62 +30,75 @@ HEAD_BYTES = 2**16
 SEPARATORS = "\t;,|"
 _NONE = pa.nulls(0, pa.string())
 _NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
+_DOCUMENTS = {
+    kind: re.compile(rb"\s*(?:%b)" % start, re.IGNORECASE)
+    for kind, start in {
+        "a web page (HTML)": rb"(<\?xml[^>]*>\s*|<!--[^>]*>\s*)*"
+        rb"<(!doctype html|html|head|body|meta|style|table|div)\b|mime-version:",
+        "XML": rb"<\?xml|<[a-z][\w:.-]*( [^<>]*)?>\s*<[a-z]",
+        "JSON": rb'\{\s*"[^"]*"\s*:|\[\s*(\{\s*"|\[)',
+    }.items()
+}
 
 
-def open_delimited(path: Path, expected: Sequence[str], file_map: FileMap) -> Table:
-    name = str(path)
-    head = _head(path)
-    separator, grid, header = _layout(head, name, expected, file_map)
-    require_names(header, name)
-    # An unquoted separator in a cell also makes a row too long, but a tab is never one, and a
-    # program that quotes its names quotes such cells.
-    _fit_width(header, grid, separator == "\t" or (separator != "," and head.startswith('"')))
-    notes = [f"Cells are separated by {_NAMES[separator]}."] if separator in _NAMES else []
-    notes += header.notes()
-    padded = len(grid[header.row]) > 1 and all(cell[:1] == " " for cell in grid[header.row][1:])
+def open_delimited(part: Part, expected: Sequence[str], file_map: FileMap) -> Table:
+    def assume(encoding: str) -> None:
+        table.assumed_encoding = encoding
+        if encoding == LEGACY:
+            table.note(LEGACY_NOTE)
+
+    def pieces(size: int) -> Iterator[bytes]:
+        try:
+            with part.open() as file:
+                file = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+                yield from utf8_pieces(file, table.name, size, file_map.encoding, assume)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise InputError(f"{part} is a damaged or cut-off gzip file. Copy it again.") from None
 
     def read() -> Iterator[Block]:
         # Each column of a block has a fixed cost, so wide tables come in larger pieces.
-        pieces = _pieces(path, PIECE_BYTES * min(1 + len(header.names) // 1000, 8))
+        text = pieces(PIECE_BYTES * min(1 + len(header.names) // 1000, 8))
         if padded:  # the parser sees a quote only at the very start of a cell
-            pieces = (
-                p.replace(f'{separator} "'.encode(), f'{separator}"'.encode()) for p in pieces
-            )
-        rows = whole_rows(pieces, separator, header.data_row, name)
-        return data_rows(
-            (_parse(lines, separator, len(header.names)) for lines in rows),
-            name,
-            notes,
-            file_map.totals,
-        )
+            text = (p.replace(f'{separator} "'.encode(), f'{separator}"'.encode()) for p in text)
+        rows = whole_rows(text, separator, header.data_row, table.name)
+        blocks = (_parse(lines, separator, len(header.names), table.name) for lines in rows)
+        return data_rows(table, header, blocks)
 
-    semicolons = separator == ";" and len(header.names) > 1
-    return Table(name, header.names, read, header.aliases, notes=notes, semicolons=semicolons)
-
-
-def _pieces(path: Path, size: int) -> Iterator[bytes]:
-    try:
-        with path.open("rb") as file:
-            packed = file.peek(2).startswith(b"\x1f\x8b")
-            yield from utf8_pieces(gzip.GzipFile(fileobj=file) if packed else file, str(path), size)
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise InputError(f"{path} is a damaged or cut-off gzip file. Copy it again.") from None
+    table = Table(str(part), [], read)
+    head = _head(pieces(HEAD_BYTES), table.name)
+    separator, grid, header = _layout(head, table.name, expected, file_map)
+    require_names(header, table.name, expected)
+    # An unquoted separator in a cell also makes a row too long, but a tab is never one, and a
+    # program that quotes its names quotes such cells.
+    _fit_width(header, grid, separator == "\t" or (separator != "," and head.startswith('"')))
+    padded = len(grid[header.row]) > 1 and all(cell[:1] == " " for cell in grid[header.row][1:])
+    table.header, table.aliases = header.names, header.aliases
+    table.separator = separator if len(header.names) > 1 else None
+    table.notes += [f"Cells are separated by {_NAMES[separator]}."] if separator in _NAMES else []
+    table.notes += header.notes()
+    return table
 
 
-def _head(path: Path) -> str:
+def _head(pieces: Iterator[bytes], name: str) -> str:
     """The file's first whole lines."""
     head, lines = bytearray(), 0
-    for piece in _pieces(path, HEAD_BYTES):
+    for piece in pieces:
         head += piece
         lines += max(piece.count(b"\n"), piece.count(b"\r"))
+        for kind, start in _DOCUMENTS.items():
+            if start.match(head):
+                raise InputError(
+                    f"{name} is {kind}, whatever its name says, and fedss reads no such file. "
+                    "Open it in a spreadsheet and save it as .xlsx, or export the table as CSV."
+                )
         if len(head) > MAX_ROW_BYTES and not lines:
-            raise too_long(str(path), 1)
+            raise too_long(name, 1)
         if len(head) > HEAD_BYTES and (lines > 20 or len(head) > MAX_ROW_BYTES):
             del head[max(head.rfind(b"\n"), head.rfind(b"\r")) + 1 :]
             break
     if b"\0" in head[:4] or re.search(rb"[\x01-\x08]", head[:1000]):
         raise InputError(
-            f"{path} is not a table in a format that fedss reads. Save it as CSV UTF-8."
+            f"{name} is not a table in a format that fedss reads. Save it as CSV UTF-8."
         )
     return head.decode()
 
@@ -110,6 +127,8 @@ def _layout(
         header = find_header(grid, expected, file_map.header)
         width = len(header.names)
         even = sum(len(cells) == width for cells in grid[header.data_row :])
+        # With no header to go by, a count would let one row decide how all others are split.
+        even = min(even, 1) if file_map.header else even
         found.append(
             ((header.score, even * (width > 1), separator != " ", width), separator, grid, header)
         )
@@ -149,15 +168,20 @@ def _fit_width(header: Header, grid: Grid, any_row_names: bool) -> None:
         del names[width:]
     elif width > len(names) and not any("".join(cells[len(names) :]).strip() for cells in data):
         names += [""] * (width - len(names))
-    elif width == len(names) + 1 and (
-        (any_row_names and len({cells[0] for cells in data}) == len(data) > 1)
-        or all(cells[0] == str(row) for row, cells in enumerate(data, 1))
+    elif (
+        width == len(names) + 1
+        # A row that fits both readings would be shifted or not by what the others hold.
+        and all(cells[-1].strip() for cells in data)
+        and (
+            (any_row_names and len({cells[0] for cells in data}) == len(data) > 1)
+            or all(cells[0] == str(row) for row, cells in enumerate(data, 1))
+        )
     ):
         names.insert(0, "")
         header.aliases = {place + 1: others for place, others in header.aliases.items()}
 
 
-def _parse(lines: Lines, separator: str, width: int) -> tuple[Block, Ragged]:
+def _parse(lines: Lines, separator: str, width: int, name: str) -> tuple[Block, Ragged]:
     skipped: list[int] = []
     ragged: Ragged = []
 
@@ -185,4 +209,34 @@ def _parse(lines: Lines, separator: str, width: int) -> tuple[Block, Ragged]:
         column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays([_NONE, *column.chunks])
         for column in table.columns
     ]
-    return Block(columns, np.delete(lines.rows, skipped) if skipped else lines.rows), ragged
+    block = Block(columns, np.delete(lines.rows, skipped) if skipped else lines.rows)
+    if lines.quoted_breaks:
+        _refuse_swallowed_rows(block, separator, name)
+    return (
+        replace(block, columns=list(map(_unwrapped, columns))) if lines.formulas else block
+    ), ragged
+
+
+def _refuse_swallowed_rows(block: Block, separator: str, name: str) -> None:
+    """Two stray quotes make one cell of the rest of a row, whole rows, and the start of another."""
+    last = len(block.columns) - 1
+    for place, cells in enumerate(block.columns):
+        if not any(end in joined(cells) for end in b"\r\n"):
+            continue
+        counts = to_floats(pc.count_substring(cells, separator))
+        for at in np.flatnonzero(counts >= last):
+            found = [part.count(separator) for part in re.split("[\r\n]+", cells[at].as_py())]
+            ends = len(found) > 1 and found[0] + found[-1] == last and found[-1] >= place
+            if ends and 2 * found[1:-1].count(last) >= len(found) - 2:
+                raise InputError(
+                    f"{name}, row {block.rows[at]}: a double quote in column {place + 1} takes the "
+                    f"next {counted(len(found) - 1, 'row')} into its cell. Remove it and the one "
+                    "that ends the cell; or, if it is one cell, remove its line breaks."
+                )
+
+
+def _unwrapped(cells: Cells) -> Cells:
+    """Exports write ="007" to keep a spreadsheet from changing the value."""
+    if b'="' not in joined(cells):
+        return cells
+    return pc.replace_substring_regex(cells, r'^="([^"]*)"$', r"\1")

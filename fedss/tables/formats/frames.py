@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from fedss.errors import InputError
 from fedss.tables.cells import Cells, distinct, from_objects, from_texts, spelled
+from fedss.tables.parts import Part
 from fedss.tables.spelling import level_key, trimmed
 from fedss.tables.table import Block, Table, block_rows
 
@@ -31,28 +32,34 @@ def open_frame(frame: Any) -> Table:
     )
 
 
-def open_parquet(path: Path) -> Table:
+def open_parquet(part: Part) -> Table:
     from pyarrow.parquet import ParquetFile
 
-    def damaged(error: Exception) -> InputError:
-        return InputError(f"{path} cannot be read as Parquet ({error}). Export it again.")
+    @contextmanager
+    def opened() -> Iterator[Any]:
+        try:
+            with part.seekable() as file:
+                yield ParquetFile(
+                    file if part.member else part.path,
+                    buffer_size=2**16,
+                    pre_buffer=False,
+                    page_checksum_verification=True,
+                )
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            raise InputError(
+                f"{part} cannot be read as Parquet ({error}). Export it again."
+            ) from None
 
     def read() -> Iterator[Block]:
-        try:
-            with ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
-                for block in _blocks(file.iter_batches(block_rows(len(names)), use_threads=False)):
-                    for cells in block.columns:
-                        cells.validate(full=True)  # the text may not be UTF-8
-                    yield block
-        except (pa.ArrowException, OSError) as error:
-            raise damaged(error) from None
+        with opened() as file:
+            for block in _blocks(file.iter_batches(block_rows(len(names)), use_threads=False)):
+                for cells in block.columns:
+                    cells.validate(full=True)  # the text may not be UTF-8
+                yield block
 
-    try:
-        with ParquetFile(path) as file:
-            names = [trimmed(name) for name in file.schema_arrow.names]
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise damaged(error) from None
-    return Table(str(path), ["" if n.startswith("__index_level_") else n for n in names], read)
+    with opened() as file:
+        names = [trimmed(name) for name in file.schema_arrow.names]
+    return Table(str(part), ["" if n.startswith("__index_level_") else n for n in names], read)
 
 
 def _as_arrow(frame: Any) -> Any:
@@ -74,11 +81,12 @@ def _as_arrow(frame: Any) -> Any:
 
 
 def _from_series(series: Any) -> Any:
-    try:
-        return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):  # numbers and text in one column
-        pairs = zip(series, series.isna(), strict=True)
-        return from_texts(None if absent else spelled(value) for value, absent in pairs)
+    # Intervals, as pandas.cut gives them, are text; so are numbers and text in one column.
+    if getattr(series.dtype, "categories", series).dtype.name.partition("[")[0] != "interval":
+        with suppress(pa.ArrowException, OverflowError, TypeError):
+            return pa.array(series, from_pandas=True)
+    pairs = zip(series, series.isna(), strict=True)
+    return from_texts(None if absent else spelled(value) for value, absent in pairs)
 
 
 def _blocks(batches: Iterable[Any]) -> Iterator[Block]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
 from statistics import median_high
 
-from fedss.errors import InputError
+from fedss.tables.filemap import NoHeader, advice
 from fedss.tables.spelling import counted, folded, is_missing, is_numeral, name_key, trimmed
 
 HEAD_ROWS = 100
@@ -19,6 +19,8 @@ class Header:
     names: list[str]
     row: int  # counted from 0
     data_row: int
+    rows: Grid  # its cells as the file has them, with those of further header rows
+    guessed: bool = False  # nothing but its looks says that the second row is no data
     aliases: dict[int, list[str]] = field(default_factory=dict)
     score: int = 0  # how many of the expected names it holds
     recurs: bool = False  # one of its names comes again and again below, as a level does
@@ -38,7 +40,7 @@ def find_header(grid: Grid, expected: Sequence[str], given: Sequence[str]) -> He
     if given:
         start = next(row for row, cells in enumerate(grid) if _filled(cells))
         repeated = list(map(name_key, grid[start])) == list(map(name_key, given))
-        return Header(list(given), 0, start + repeated, score=len(expected))
+        return Header(list(given), 0, start + repeated, [list(given)], score=len(expected))
     keys = set(map(name_key, expected))
     best = _header_at(grid, _likeliest(grid), keys)
     for row, cells in enumerate(grid):
@@ -50,7 +52,7 @@ def find_header(grid: Grid, expected: Sequence[str], given: Sequence[str]) -> He
     return best
 
 
-def require_names(header: Header, place: str) -> None:
+def require_names(header: Header, place: str, expected: Sequence[str]) -> None:
     """Refuse a first row that is data, since taking it for names would lose it."""
     names = [name for name in header.names if name]
     numerals = [name for name in names if is_numeral(name)]
@@ -59,10 +61,11 @@ def require_names(header: Header, place: str) -> None:
     if 2 * (len(numerals) + sum(map(is_missing, names))) >= len(names) or (
         numerals and header.recurs
     ):
-        raise InputError(
+        example = [*expected, *(f"column{n + 1}" for n in range(len(expected), len(header.names)))]
+        raise NoHeader(
             f"{place} has no header: row {header.row + 1} holds values, not column names.\n"
-            f"Add a row of names, or list all {len(header.names)} in order in a map file (--map), "
-            'as `header = ["age", "sex", ...]`.'
+            f"Add a row of names. Or, with all {len(header.names)} in the file's own order, "
+            f"{advice('header', example[: min(len(header.names), 50)])}."
         )
 
 
@@ -83,7 +86,8 @@ def _filled(cells: Sequence[str]) -> int:
 
 
 def _keys(cells: Sequence[str]) -> set[str]:
-    return {name_key(cell) for cell in cells if cell}
+    """With the names that follow Kobo's groups."""
+    return {name_key(name) for cell in cells if cell for name in {cell, cell.rpartition("/")[2]}}
 
 
 def _likeliest(grid: Grid) -> int:
@@ -121,18 +125,21 @@ def _recurs(grid: Grid, row: int) -> bool:
 
 
 def _header_at(grid: Grid, row: int, keys: set[str]) -> Header:
-    header = Header([trimmed(cell) for cell in grid[row]], row, row + 1)
+    header = Header([trimmed(cell) for cell in grid[row]], row, row + 1, [])
     second, third = ([trimmed(cell) for cell in cells] for cells in [*grid, [], []][row + 1 :][:2])
     if _is_surveymonkey(grid, row):
+        header.guessed = name_key(header.names[0]) != "respondentid"
         _join_choices(header, second)
     elif _is_import_ids(second) or _is_rule(second):
         header.data_row += 1
     elif _is_import_ids(third) or _is_questions(header.names, second):
         header.data_row += 1 + _is_import_ids(third)
+        header.guessed = not _is_import_ids(third) and second[:1] != ["ResponseID"]
         for place, (name, question) in enumerate(zip(header.names, second, strict=False)):
             if place < 10 and name == f"V{place + 1}" and folded(second[0]) == "responseid":
                 header.names[place], question = question, name
             header.aliases[place] = [question]
+    header.rows = grid[row : header.data_row]
     others = [alias for aliases in header.aliases.values() for alias in aliases]
     header.score = len(keys & _keys(header.names + others))
     return header

@@ -16,6 +16,8 @@ _LF, _CR, _QUOTE = b'\n\r"'
 class Lines:
     content: memoryview
     rows: Integers  # the numbers of the rows that are not empty, counted from 1
+    quoted_breaks: bool  # whether a cell may hold a line break
+    formulas: bool  # whether a cell may be written as ="..."
 
 
 def whole_rows(pieces: Iterable[bytes], separator: str, skip: int, name: str) -> Iterator[Lines]:
@@ -23,10 +25,14 @@ def whole_rows(pieces: Iterable[bytes], separator: str, skip: int, name: str) ->
     rest, done = b"", 0
     for piece in _terminated(pieces):
         content = rest + piece
-        breaks, runaway = _row_breaks(content, ord(separator))
+        codes = np.frombuffer(content, np.uint8)
+        ends = codes == _LF
+        every = np.flatnonzero(ends | (codes == _CR) if b"\r" in content else ends)
+        quotes = b'"' in content
+        breaks, runaway = _row_breaks(codes, every, ord(separator)) if quotes else (every, None)
+        quoted_breaks = len(breaks) < len(every)
         if content.endswith(b"\r"):  # its \n may be in the next piece
             breaks = breaks[breaks < len(content) - 1]
-        codes = np.frombuffer(content, np.uint8)
         second_half = (codes[breaks] == _LF) & (codes[breaks - 1] == _CR) & (breaks > 0)
         rows = done + np.cumsum(~second_half)
         if runaway is not None:
@@ -34,7 +40,8 @@ def whole_rows(pieces: Iterable[bytes], separator: str, skip: int, name: str) ->
         starts = np.append(0, breaks + 1)
         kept = np.flatnonzero((breaks > starts[:-1]) & (rows > skip))
         if len(kept):
-            yield Lines(memoryview(content)[starts[kept[0]] : starts[-1]], rows[kept])
+            whole = memoryview(content)[starts[kept[0]] : starts[-1]]
+            yield Lines(whole, rows[kept], quoted_breaks, quotes and b"=" in content)
         rest, done = content[starts[-1] :], int(rows[-1]) if len(rows) else done
         if len(rest) > MAX_ROW_BYTES:
             raise too_long(name, done + 1)
@@ -58,13 +65,8 @@ def _terminated(pieces: Iterable[bytes]) -> Iterator[bytes]:
     yield held + b"\n"
 
 
-def _row_breaks(content: bytes, separator: int) -> tuple[Integers, int | None]:
-    """Where the line breaks outside quotes are, and the first quote that swallows rows."""
-    codes = np.frombuffer(content, np.uint8)
-    ends = codes == _LF
-    breaks = np.flatnonzero(ends | (codes == _CR) if b"\r" in content else ends)
-    if b'"' not in content:
-        return breaks, None
+def _row_breaks(codes: np.ndarray, breaks: Integers, separator: int) -> tuple[Integers, int | None]:
+    """Which of the line breaks are outside quotes, and the first quote that is never closed."""
     first, last = _odd_quote_runs(codes)
     if not len(first):
         return breaks, None

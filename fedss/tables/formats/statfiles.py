@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +9,7 @@ import pyreadstat
 
 from fedss.errors import InputError
 from fedss.tables.cells import from_objects, spelled
+from fedss.tables.parts import Part
 from fedss.tables.spelling import level_key, trimmed
 from fedss.tables.table import Block, Table, block_rows
 
@@ -20,12 +19,14 @@ _READERS = {
     "sas7bdat": pyreadstat.read_sas7bdat,
     "xpt": pyreadstat.read_xport,
 }
+_RECORD_BYTES = 80
+_MEMBER = b"HEADER RECORD*******MEMB"
 
 
-def open_statistics(path: Path, kind: str) -> Table:
-    if kind == "xpt" and path.stat().st_size % 80:  # it holds no count of its rows
-        raise InputError(f"{path} is cut short. Copy or export it again.")
-    _, about = _read(path, kind, metadataonly=True)
+def open_statistics(part: Part, kind: str, encoding: str | None) -> Table:
+    if kind == "xpt":
+        _check_transport(part)
+    _, about = _read(part, kind, encoding=encoding, metadataonly=True)
     names = list(about.column_names)
     # Most of these formats are read from the top for each part, so parts are large.
     size = 4 * block_rows(len(names))
@@ -33,8 +34,8 @@ def open_statistics(path: Path, kind: str) -> Table:
     def read() -> Iterator[Block]:
         done = 0
         while about.number_rows is None or about.number_rows < 0 or done < about.number_rows:
-            part, _ = _read(path, kind, row_offset=done, row_limit=size)
-            columns = [from_objects(part.pop(name)) for name in names]
+            found, _ = _read(part, kind, encoding=encoding, row_offset=done, row_limit=size)
+            columns = [from_objects(found.pop(name)) for name in names]
             count = len(columns[0]) if columns else 0
             yield Block(columns, done + 1 + np.arange(count))
             done += count
@@ -47,15 +48,33 @@ def open_statistics(path: Path, kind: str) -> Table:
         if (codes := about.variable_value_labels.get(name))
     }
     aliases = {place: [text] for place, text in enumerate(about.column_labels) if text}
-    return Table(str(path), names, read, aliases, labels)
+    return Table(str(part), names, read, aliases, labels)
 
 
-def _read(path: Path, kind: str, **options: Any) -> Any:
-    read = partial(_READERS[kind], str(path), output_format="dict", **options)
+def _check_transport(part: Part) -> None:
+    """Such a file holds no count of its rows, so all that follows them would pass for more."""
+    size = members = 0
+    with part.open() as file:
+        while records := file.read(_RECORD_BYTES * 2**14):
+            size, members = size + len(records), members + records.count(_MEMBER)
+    if size % _RECORD_BYTES:
+        raise InputError(f"{part} is cut short. Copy or export it again.")
+    if members > 1:
+        raise InputError(f"{part} holds {members} data sets. Export each as a file of its own.")
+
+
+def _read(part: Part, kind: str, **options: Any) -> Any:
+    def read(**more: Any) -> Any:
+        with part.seekable() as file:
+            source = file if part.member else str(part.path)
+            return _READERS[kind](source, output_format="dict", **options, **more)
+
     try:
         with suppress(OverflowError):
             return read()
         return read(disable_datetime_conversion=True)  # a code such as 9999999 among dates
+    except InputError:
+        raise
     except (
         pyreadstat.ReadstatError,
         pyreadstat.PyreadstatError,
@@ -63,5 +82,5 @@ def _read(path: Path, kind: str, **options: Any) -> Any:
         OverflowError,
     ) as error:
         raise InputError(
-            f"{path} cannot be read as a .{kind} file ({error}). Export it again, or as CSV."
+            f"{part} cannot be read as a .{kind} file ({error}). Export it again, or as CSV."
         ) from None

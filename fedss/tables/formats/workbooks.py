@@ -5,8 +5,8 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 from python_calamine import (
@@ -19,53 +19,78 @@ from python_calamine import (
 
 from fedss.errors import InputError
 from fedss.tables.cells import from_objects, spelled
-from fedss.tables.filemap import FileMap
+from fedss.tables.filemap import FileMap, MapNeeded, advice, line
 from fedss.tables.formats.body import Ragged, data_rows
+from fedss.tables.formats.formatting import Formatting, column_number, read_formatting
 from fedss.tables.formats.header import HEAD_ROWS, Header, find_header, require_names
+from fedss.tables.formats.margins import sparse_rows
+from fedss.tables.parts import MAX_UNPACKED_BYTES, Part
 from fedss.tables.spelling import folded, listed, quoted
 from fedss.tables.table import Block, Table, block_rows
 
-MAX_UNPACKED_BYTES = 2**30
 MAX_SHEET_CELLS = 50_000_000
+_DAMAGE = (
+    *(CalamineError, zipfile.BadZipFile, zlib.error, ParseError),
+    *(EOFError, RuntimeError, KeyError, ValueError),
+)
 _ROW = re.compile(rb' r="[A-Z]*(\d{1,10})"')
 
 
-def open_workbook(path: Path, expected: Sequence[str], file_map: FileMap) -> Table:
+def open_workbook(part: Part, expected: Sequence[str], file_map: FileMap) -> Table:
     try:
-        if zipfile.is_zipfile(path):
-            _check_size(path)
-        with path.open("rb") as file:  # by content, since the extension may be wrong
+        with part.seekable() as file:  # by content, since the extension may be wrong
+            if file.read(2) == b"PK":
+                _check_size(file, part)
+            file.seek(0)
             book = CalamineWorkbook.from_filelike(file)
-        sheet, header = _choose_sheet(book, path, expected, file_map)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            sheet, header = _choose_sheet(book, part, expected, file_map)
+            formatting = read_formatting(file, sheet.name, str(part))
+    except InputError:
+        raise
+    except _DAMAGE as error:
         raise InputError(
-            f"{path} cannot be read as a workbook ({error}). "
+            f"{part} cannot be read as a workbook ({error}). "
             "Save it again with no password, as .xlsx or CSV."
         ) from None
     several = len(book.sheet_names) > 1
-    name = f"{path}, sheet {quoted(sheet.name)}" if several else str(path)
-    require_names(header, name)
+    name = f"{part}, sheet {quoted(sheet.name)}" if several else str(part)
+    require_names(header, name, expected)
     if len(header.names) != sheet.width:
         raise InputError(
             f"{name} has {sheet.width} columns, and the map's header names {len(header.names)}. "
             "List every column, in order."
         )
     notes = [f"Read the sheet {quoted(sheet.name)}."] * several + header.notes()
-    return Table(
-        name,
-        header.names,
+
+    def read() -> Iterator[Block]:
+        blocks = _blocks(sheet, header.data_row, formatting)
+        shown = ((_shown_rows(table, block, formatting.hidden), Ragged()) for block in blocks)
         # In a sheet, an empty row is only spacing.
-        lambda: (
-            Block(block.columns, block.rows)
-            for block in data_rows(_blocks(sheet, header.data_row), name, notes, file_map.totals)
-        ),
-        header.aliases,
-        notes=notes,
-    )
+        return (Block(block.columns, block.rows) for block in data_rows(table, header, shown))
+
+    table = Table(name, header.names, read, header.aliases, notes=notes, spreadsheet=True)
+    table.unsaved = {at - sheet.start[1]: rows for at, rows in formatting.unsaved.items()}
+    return table
+
+
+def _shown_rows(table: Table, block: Block, hidden: list[int]) -> Block:
+    """A filter may hide those who gave no consent, or may only have been left on."""
+    places = np.flatnonzero(np.isin(block.rows, hidden))
+    places = np.delete(places, sparse_rows(block.only(places), 0)[0]) if len(places) else places
+    if not len(places):
+        return block
+    if not (choice := table.file_map.hidden_rows):
+        raise MapNeeded(
+            f"{table.place(block.rows[places[0]])} is hidden, by a filter or by hand, and fedss "
+            "cannot tell whether hidden rows are meant.\nTo leave them out, "
+            f"{advice('hidden_rows', 'skip')}; to take them, {line('hidden_rows', 'read')}."
+        )
+    table.note(f"{'Skipped' if choice == 'skip' else 'Read'} the hidden rows, as the map says.")
+    return block.without(places) if choice == "skip" else block
 
 
 def _choose_sheet(
-    book: Any, path: Path, expected: Sequence[str], file_map: FileMap
+    book: Any, path: Part, expected: Sequence[str], file_map: FileMap
 ) -> tuple[Any, Header]:
     """The map's sheet, or the one that holds the expected names, or the largest."""
     found: list[tuple[Any, Header]] = []
@@ -82,14 +107,14 @@ def _choose_sheet(
     largest = max(found, key=lambda entry: entry[0].height * entry[0].width)
     rivals = [sheet.name for sheet, header in found if best or header.names == largest[1].names]
     if len(rivals) > 1:
-        raise InputError(
+        raise MapNeeded(
             f"{path} has these columns on several sheets: {listed(rivals)}.\nSave one as a file "
-            f"of its own, or put `sheet = {quoted(rivals[0])}` in a map file (--map)."
+            f"of its own, or {advice('sheet', rivals[0])}."
         )
     return largest
 
 
-def _candidates(book: Any, path: Path, asked: str | int | None) -> list[str]:
+def _candidates(book: Any, path: Part, asked: str | int | None) -> list[str]:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if asked is None:
         return [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
@@ -111,16 +136,20 @@ def _shown(cells: Sequence[Any]) -> Sequence[Any]:
     return [cell.value if isinstance(cell, CellError) else cell for cell in cells]
 
 
-def _blocks(sheet: Any, done: int) -> Iterator[tuple[Block, Ragged]]:
+def _blocks(sheet: Any, done: int, formatting: Formatting) -> Iterator[Block]:
     rows = islice(_rows(sheet), done, None)
-    while part := list(islice(rows, block_rows(sheet.width))):
-        columns = [from_objects(_shown(column)) for column in zip(*part, strict=True)]
-        yield Block(columns, done + 1 + np.arange(len(part))), []
-        done += len(part)
+    while batch := list(islice(rows, block_rows(sheet.width))):
+        for row, cells in enumerate(batch if formatting.percent else (), done + 1):
+            for place in (column - sheet.start[1] for column in formatting.percent.get(row, ())):
+                if 0 <= place < len(cells) and type(cells[place]) in (int, float):
+                    cells[place] = f"{100 * cells[place]:.15g}%"
+        columns = [from_objects(_shown(column)) for column in zip(*batch, strict=True)]
+        yield Block(columns, done + 1 + np.arange(len(batch)))
+        done += len(batch)
 
 
-def _check_size(path: Path) -> None:
-    with zipfile.ZipFile(path) as archive:
+def _check_size(file: Any, path: Part) -> None:
+    with zipfile.ZipFile(file) as archive:
         parts = archive.infolist()
         if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
             raise InputError(
@@ -145,5 +174,5 @@ def _extent(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> int:
             if row := _ROW.match(piece, max(piece.rfind(b' r="', 0, last_value), 0)):
                 height = max(height, int(row[1]))
             for letters in set(re.findall(rb'c r="([A-Z]{2,3})\d+"[^>/]*>', piece)):
-                width = max(width, sum((c - 64) * 26**i for i, c in enumerate(letters[::-1])))
+                width = max(width, column_number(letters.decode()))
     return height * width
