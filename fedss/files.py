@@ -57,7 +57,8 @@ def check_output(out: PathLike | None, *inputs: object) -> None:
         raise InputError(f"Cannot write {out}: it is a folder. Give a file's name.")
     if not target.absolute().parent.is_dir():
         raise InputError(f"Cannot write {out}: its folder does not exist. Create it first.")
-    paths = [Path(given) for given in inputs if isinstance(given, str | os.PathLike)]
+    each = (one for own in inputs for one in (own if isinstance(own, list | tuple) else [own]))
+    paths = [Path(given) for given in each if isinstance(given, str | os.PathLike)]
     if target.exists() and any(path.exists() and path.samefile(target) for path in paths):
         raise InputError(f"{out} is also an input, and would be lost. Give --out another name.")
 

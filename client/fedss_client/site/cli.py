@@ -7,7 +7,13 @@ import click
 
 from fedss.progress import printable, say
 
-_data = click.option("--data", required=True, metavar="FILE", help="This site's private rows.")
+_data = click.option(
+    "--data",
+    required=True,
+    multiple=True,
+    metavar="FILE",
+    help="This site's private rows. Repeat to stack.",
+)
 _invite = click.option(
     "--invite", metavar="FILE", help="[default: FEDSS_INVITE, or the one *.invite in this folder]"
 )
@@ -52,7 +58,7 @@ def contribute(**options: Any) -> None:
 @_invite
 @_map
 @_json
-def check(data: str, invite: str | None, map: str | None, as_json: bool) -> None:
+def check(data: tuple[str, ...], invite: str | None, map: str | None, as_json: bool) -> None:
     """Read a file as `contribute` would, and show each column beside what the study expects.
 
     It shows the study's terms, the derived columns, and how many rows each criterion removes.
