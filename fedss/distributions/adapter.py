@@ -6,7 +6,7 @@ from typing import Any
 from fedss.distributions import stored
 from fedss.distributions.columns import point_columns
 from fedss.distributions.settings import DistributionSettings
-from fedss.distributions.tables import TableShard, path_of, read_operator, skipped_note, width
+from fedss.distributions.tables import TableShard, read_operator, skipped_note, width
 from fedss.distributions.training import Trained, train
 from fedss.distributions.workers import connected
 from fedss.errors import InputError
@@ -17,6 +17,7 @@ from fedss.tables import cells
 from fedss.tables.filemap import FileMap
 from fedss.tables.schema import Column
 from fedss.tables.spelling import counted, folded
+from fedss.tables.writing import origin_of
 from fedss.v1.distributions_pb2 import DistributionsFit, DistributionsModel, DistributionsOptions
 from fedss.v1.model_pb2 import Model
 
@@ -86,12 +87,10 @@ def predict(model: Model, source: Any, file_map: Any) -> Iterator[Any]:
         predictor = stored.from_message(message, width(columns))
     names, values = predictor.predict(TableShard(source, message.bag, columns, None, file_map, say))
     bag = message.bag + "_1" * (folded(message.bag) == "prediction")
-    path = path_of(source)
     yield pa.RecordBatch.from_arrays(
         [cells.from_texts(names), cells.from_numbers(values)],
         names=[bag, "prediction"],
-        # By this the writer knows not to overwrite the input.
-        metadata={b"source": path.encode(errors="surrogateescape")} if path else None,
+        metadata=origin_of(source),
     )
 
 

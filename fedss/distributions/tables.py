@@ -16,6 +16,7 @@ from fedss.tables.columns import Labels, read_columns
 from fedss.tables.encoding import encode, encoders
 from fedss.tables.filemap import FileMap
 from fedss.tables.levels import Spellings
+from fedss.tables.parts import file_of, parts
 from fedss.tables.schema import Column
 from fedss.tables.source import open_table
 from fedss.tables.spelling import counted, quoted
@@ -35,9 +36,13 @@ class TableShard:
         return path_of(self.source)
 
     def blocks(self) -> Iterator[PointBlock]:
+        for source in parts(self.source):
+            yield from self._blocks(source)
+
+    def _blocks(self, source: Any) -> Iterator[PointBlock]:
         columns = [*self.columns, *([Column(self.outcome)] if self.outcome else [])]
         names = [column.name for column in columns] + [self.bag]
-        table = open_table(self.source, names, self.file_map)
+        table = open_table(source, names, self.file_map)
         places = table.find(names)
         each, bags = encoders(table, columns, places), Spellings(table, places[-1], self.bag)
         skipped = 0
@@ -75,7 +80,7 @@ class TableShard:
 
 
 def path_of(source: Any) -> str | None:
-    return os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
+    return os.fsdecode(path) if (path := file_of(source)) else None
 
 
 def width(columns: Sequence[Column]) -> int:

@@ -50,7 +50,7 @@ def with_predictions(
     An unknown level is missing and is reported, unless `strict` or most of a column is unknown.
     """
     names, sources = [column.name for column in columns] + list(text), parts(source)
-    origin = {b"source": b"\0".join(map(os.fsencode, filter(None, map(file_of, sources))))}
+    origin = origin_of(sources)
     header: dict[tuple[str, int], str] = {}
     for table in open_tables(sources, names, file_map) if sources[1:] else ():
         header |= {key: name for key, name in _keyed(table, names).items() if key not in header}
@@ -84,6 +84,11 @@ def with_predictions(
             say(f"{tally.first_odd_place}: {tally.oddity()}{fate}")
         elif fault := tally.fault():
             say(fault)
+
+
+def origin_of(sources: Any) -> dict[bytes, bytes]:
+    """A batch's metadata, by which `write_csv` knows not to overwrite the input."""
+    return {b"source": b"\0".join(map(os.fsencode, filter(None, map(file_of, parts(sources)))))}
 
 
 def write_csv(batches: Iterable[Any], out: PathLike | None) -> None:

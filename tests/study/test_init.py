@@ -136,8 +136,8 @@ def test_arbitrary_bytes_are_neither_terms_nor_an_invite(tmp_path_factory, conte
     ],
 )
 def test_the_copy_of_the_public_rows_reads_back_exactly(tmp_path, cells, right):
-    config = fedss.init(tmp_path, public=pd.DataFrame(cells), **BASICS)
-    np.testing.assert_array_equal(load_study(config).public[:, :-1], right)
+    config = fedss.init(tmp_path, public=pd.concat([pd.DataFrame(cells)] * 5), **BASICS)
+    np.testing.assert_array_equal(load_study(config).public[:, :-1], right * 5)
 
 
 def test_only_the_rows_of_a_dictionary_that_are_used_need_a_range(tmp_path):
