@@ -3,7 +3,7 @@
 import math
 import secrets
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from fedss.errors import Cancelled, InputError, Refusal
@@ -11,7 +11,8 @@ from fedss.privacy.accounting import epsilon_of, rounded_up
 from fedss.privacy.masks import new_private_key
 from fedss.study.terms import Terms
 from fedss_client.site import messages
-from fedss_client.site.ledger import Entry, Ledger
+from fedss_client.site.ledger import Ledger
+from fedss_client.site.ledger_format import Answer, Entry
 
 _OWN = "study = ? AND site = ?"
 
@@ -29,17 +30,6 @@ class Request:
     dropped: frozenset[str]
     verified: bool  # the first cohort has the fingerprint that the operator gave
     rows_digest: bytes
-
-
-@dataclass(frozen=True)
-class Answer:
-    round: int
-    query_hash: bytes
-    asked: str
-    cost: float
-    words: bytes = field(repr=False)
-    sent_at: float
-    honest: int | None  # a ledger of version 1 did not record it
 
 
 class Account:

@@ -1,9 +1,8 @@
 """What a site agrees to unasked, and what its operator must allow first."""
 
-import re
 from dataclasses import dataclass
 
-from fedss.errors import InputError, Refusal
+from fedss.errors import Refusal
 from fedss.privacy.accounting import epsilons, is_usual, rounded_up
 from fedss_client.site import messages
 from fedss_client.site.account import Account
@@ -15,12 +14,6 @@ class Consent:
     allow_epsilon: float | None
     join_only: bool
     roster: str | None
-
-    def __post_init__(self) -> None:
-        if self.allow_epsilon is not None and not self.allow_epsilon > 0:
-            raise InputError(f"--allow-epsilon is {self.allow_epsilon}. Give a positive number.")
-        if self.roster is not None and self.join_only:
-            raise InputError("Give --join-only first, and --roster in a second run.")
 
     def check(self, account: Account) -> None:
         """Refuse before the file is read. A site that has joined has agreed to the ε."""
@@ -40,13 +33,3 @@ class Consent:
                 figures = together, worst, limit, rounded_up(worst)
                 raise Refusal(messages.LARGE_EPSILON.format(*figures))
         account.price_of_joining(self.join_only)
-
-
-def spelt_roster(typed: str) -> str:
-    """A fingerprint as fedss spells it."""
-    letters = re.sub(r"[\s-]", "", typed).upper()
-    if not re.fullmatch("[A-Z2-7]{32}", letters):
-        raise InputError(
-            "--roster is not a fingerprint. Give the eight groups of four that --join-only printed."
-        )
-    return "-".join(re.findall("....", letters))

@@ -1,5 +1,6 @@
-"""`contribute`: show the terms, agree to them, read the file, and take part."""
+"""`contribute`: check the options, show the terms, take part, and tidy up."""
 
+import re
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,11 @@ from fedss.progress import say
 from fedss_client.home import find_invite, home_folder, invite_path
 from fedss_client.site import messages, waiting, wording
 from fedss_client.site.account import Account
-from fedss_client.site.consent import Consent, spelt_roster
+from fedss_client.site.consent import Consent
 from fedss_client.site.ledger import Ledger
+from fedss_client.site.model_file import model_path
 from fedss_client.site.session import Session
-from fedss_client.site.site_files import SiteFiles, delete_unused_snapshots
+from fedss_client.site.site_rows import SiteRows, delete_unused_snapshots
 
 
 def contribute(
@@ -42,7 +44,11 @@ def contribute(
     out: copy the model here.
     home: in place of FEDSS_HOME.
     """
-    patience, roster = waiting.patience_of(wait), None if roster is None else spelt_roster(roster)
+    if allow_epsilon is not None and not allow_epsilon > 0:
+        raise InputError(f"--allow-epsilon is {allow_epsilon}. Give a positive number.")
+    if roster is not None and join_only:
+        raise InputError("Give --join-only first, and --roster in a second run.")
+    patience, roster = waiting.patience_of(wait), None if roster is None else _spelt_roster(roster)
     consent = Consent(allow_no_noise, allow_epsilon, join_only, roster)
     found = find_invite(invite)
     say(wording.terms_text(found.study, found.name))
@@ -52,25 +58,33 @@ def contribute(
         stack.callback(delete_unused_snapshots, ledger)
         check_output(out, data, invite_path(invite), map, ledger.path)
         account = Account(ledger, found.study, found.name)
-        files = stack.enter_context(closing(SiteFiles(account)))
-        session = stack.enter_context(closing(Session(found, account, files, consent)))
+        rows = stack.enter_context(closing(SiteRows(account)))
+        session = stack.enter_context(closing(Session(found, account, rows, consent)))
         over = account.entry.ended
         try:
             if not over:
-                consent.check(account)
-                files.take_up(data, map)
-                waiting.take_turns(session.turn, session.is_over, patience)
+                session.take_part(data, map, patience)
         finally:
             if (ended := account.entry.ended) and account.entry.joined_at:
                 waiting.farewell(session.leave, insist=not over)
         if session.fingerprint:
             return session.fingerprint
-        charge = wording.charge_text(account)
+        model, charge = model_path(account), wording.charge_text(account)
     if ended != "done":
         raise Cancelled(messages.OVER.format(ended))
-    if not files.model.exists():
-        raise InputError(f"The study is done, but {files.model} is gone. Ask for a copy of it.")
+    if not model.exists():
+        raise InputError(f"The study is done, but {model} is gone. Ask for a copy of it.")
     if out:
-        write_file(out, files.model.read_bytes(), secret=found.study.budget is None)
+        write_file(out, model.read_bytes(), secret=found.study.budget is None)
     say(f"The study is done, and this site has the model. {charge}".strip())
-    return Path(out or files.model)
+    return Path(out or model)
+
+
+def _spelt_roster(typed: str) -> str:
+    """A fingerprint as fedss spells it."""
+    letters = re.sub(r"[\s-]", "", typed).upper()
+    if not re.fullmatch("[A-Z2-7]{32}", letters):
+        raise InputError(
+            "--roster is not a fingerprint. Give the eight groups of four that --join-only printed."
+        )
+    return "-".join(re.findall("....", letters))

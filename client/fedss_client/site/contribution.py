@@ -10,8 +10,9 @@ from fedss.queries.features import Features
 from fedss.queries.query import Query
 from fedss.queries.reading import parse_query
 from fedss.v1 import aggregator_pb2 as wire
-from fedss_client.site.account import Account, Answer, Request
-from fedss_client.site.site_files import SiteFiles
+from fedss_client.site.account import Account, Request
+from fedss_client.site.ledger_format import Answer
+from fedss_client.site.site_rows import SiteRows
 
 
 def checked_cohort(account: Account, task: wire.Task) -> Cohort:
@@ -31,12 +32,12 @@ def checked_cohort(account: Account, task: wire.Task) -> Cohort:
 class Contributor:
     """Answers the queries of one first cohort, from one snapshot."""
 
-    def __init__(self, account: Account, files: SiteFiles, cohort: Cohort, roster: str | None):
+    def __init__(self, account: Account, rows: SiteRows, cohort: Cohort, roster: str | None):
         terms, key = account.terms, account.entry.private_key
         if roster and roster != fingerprint(terms.hash, cohort):
             raise Refusal("its cohort does not have the fingerprint given with --roster")
         self._account, self._terms, self._cohort, self._roster = account, terms, cohort, roster
-        self._snapshot, self._rows_digest = files.snapshot(), files.digest
+        self._snapshot, self._rows_digest = rows.snapshot(), rows.digest
         self._masks = lru_cache(1)(partial(Masks, terms.hash, cohort, account.site, key))
         self.features: Features | None = None
 

@@ -31,6 +31,11 @@ OTHER_ROWS = (
     "the same table, in the same order and with the same map. Otherwise withdraw with `fedss "
     "ledger --withdraw`, and tell the coordinator."
 )
+LOST_LEDGER = (
+    "It held the privacy that this site has spent, so fedss does not start again from nothing. "
+    "Put back a copy made after the site's last answer. Without one, tell your privacy officer, "
+    "and use a new FEDSS_HOME with a ceiling that allows for what was spent."
+)
 ROWS_REPLACED = "Another run has replaced this site's snapshot. Run the same command again."
 OVER = "This site's part in the study is over ({}), with no model."
 REFUSED = (
@@ -38,4 +43,5 @@ REFUSED = (
     "of your own, tell the coordinator and your privacy officer; `fedss ledger --withdraw` leaves "
     "the study."
 )
+GIVE_UP = "To give up this study, run `fedss ledger --withdraw {}`."
 ENDED = {"cancelled": "The study is cancelled.", "dropped": "This site is dropped from the study."}

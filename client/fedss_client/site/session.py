@@ -1,6 +1,7 @@
 """Every call that a site makes: join, answer each round, keep the model, and leave."""
 
 from fedss.errors import Cancelled, ConnectionFailed, InputError, Refusal
+from fedss.files import PathLike
 from fedss.privacy.masks import fingerprint, public_key_of
 from fedss.progress import say
 from fedss.study.invites import PROTOCOL_VERSION, Invite
@@ -8,18 +9,21 @@ from fedss.v1 import aggregator_pb2 as wire
 from fedss.v1.aggregator_pb2_grpc import AggregatorStub
 from fedss_client.connection import Connection, Unreachable
 from fedss_client.site import messages, wording
-from fedss_client.site.account import Account, Answer
+from fedss_client.site.account import Account
 from fedss_client.site.consent import Consent
 from fedss_client.site.contribution import Contributor, checked_cohort
-from fedss_client.site.site_files import SiteFiles
+from fedss_client.site.ledger_format import Answer
+from fedss_client.site.model_file import keep_model
+from fedss_client.site.site_rows import SiteRows
+from fedss_client.site.waiting import take_turns
 
 TRANSFER = 900.0  # seconds on top of a poll, for a slow line; a dead one is noticed much sooner
 SHORT_CALL = 5.0
 
 
 class Session:
-    def __init__(self, invite: Invite, account: Account, files: SiteFiles, consent: Consent):
-        self._invite, self._account, self._files, self._consent = invite, account, files, consent
+    def __init__(self, invite: Invite, account: Account, rows: SiteRows, consent: Consent):
+        self._invite, self._account, self._rows, self._consent = invite, account, rows, consent
         self._connection = Connection(invite, account.entry.credential)
         self._contributor: Contributor | None = None
         self._unsent: Answer | None = None
@@ -29,11 +33,19 @@ class Session:
     def close(self) -> None:
         self._connection.close()
 
-    def is_over(self) -> bool:
+    def take_part(self, data: object, file_map: PathLike | None, patience: float) -> None:
+        self._consent.check(self._account)
+        self._rows.take_up(data, file_map)
+        take_turns(self._turn, self._is_over, patience)
+
+    def leave(self) -> None:
+        self._connection.call(self._stub.Leave, wire.LeaveRequest(), SHORT_CALL)
+
+    def _is_over(self) -> bool:
         """The site's part has ended; or, with --join-only, the cohort is known."""
         return bool(self._account.entry.ended or self.fingerprint)
 
-    def turn(self, seconds: float) -> bool:
+    def _turn(self, seconds: float) -> bool:
         """Send the last answer, and take what comes next. Say whether that is a new round."""
         if not self._joined:
             self._join(seconds + SHORT_CALL)
@@ -44,7 +56,7 @@ class Session:
             raise Cancelled(f"{messages.ENDED[kind]} {reason}")
         try:
             if kind == "model":
-                self._files.keep_model(reply.model)
+                keep_model(self._account, reply.model)
                 self._account.end("done")
             elif kind == "task":
                 self._answer(reply.task)
@@ -55,9 +67,6 @@ class Session:
                 raise
             raise Refusal(messages.REFUSED.format(str(error).rstrip("."))) from None
         return self._latest > before
-
-    def leave(self) -> None:
-        self._connection.call(self._stub.Leave, wire.LeaveRequest(), SHORT_CALL)
 
     @property
     def _stub(self) -> AggregatorStub:
@@ -70,7 +79,7 @@ class Session:
             self._connection.reach(seconds)  # a site that cannot get through keeps neither
         with account.ledger.transaction():
             account.ask_to_join(self._consent.join_only)
-            self._files.store()
+            self._rows.store()
         request = wire.JoinRequest(
             protocol_version=PROTOCOL_VERSION,
             token=self._invite.token,
@@ -83,7 +92,7 @@ class Session:
             self._connection.call(self._stub.Join, request, seconds)
         except ConnectionFailed as error:
             if not isinstance(error, Unreachable) and not account.turned_away():
-                say(f"To give up this study, run `fedss ledger --withdraw {account.terms.id}`.")
+                say(messages.GIVE_UP.format(account.terms.id))
             raise
         self._joined = True
         say(f"Joined at {self._connection.address}. {wording.charge_text(account)}".strip())
@@ -113,8 +122,7 @@ class Session:
                 say(f"The cohort is {', '.join(cohort)}. Compare with every one of them.")
                 self.fingerprint = fingerprint(self._account.terms.hash, cohort)
                 return
-            roster = self._consent.roster
-            self._contributor = Contributor(self._account, self._files, cohort, roster)
+            self._contributor = Contributor(self._account, self._rows, cohort, self._consent.roster)
         self._unsent = answer = self._contributor.answer(task)
         if answer.round > self._latest:
             self._latest = answer.round

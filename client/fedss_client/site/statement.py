@@ -13,8 +13,9 @@ from fedss.privacy.masks import public_key_of
 from fedss.study.terms import Terms
 from fedss_client.home import home_folder
 from fedss_client.site.account import Account
-from fedss_client.site.ledger import Entry, Ledger
-from fedss_client.site.site_files import delete_unused_snapshots
+from fedss_client.site.ledger import Ledger
+from fedss_client.site.ledger_format import Entry
+from fedss_client.site.site_rows import delete_unused_snapshots
 from fedss_client.site.wording import terms_text
 
 

@@ -7,7 +7,8 @@ from fedss.privacy.accounting import epsilon_of, epsilons
 from fedss.privacy.budget import Budget
 from fedss.study.terms import Terms
 from fedss.tables.schema import Column
-from fedss_client.site.account import Account, Answer
+from fedss_client.site.account import Account
+from fedss_client.site.ledger_format import Answer
 
 LABEL, WIDTH = 12, 84  # of the two columns
 _NOT_HIDDEN = "Not hidden: whether this site joins, and how long it takes to answer."

@@ -1,4 +1,4 @@
-"""The private files of one site in one study: the snapshot of its rows, and the model."""
+"""The rows that a site answers one study from: a private snapshot, and its digest."""
 
 import shutil
 from contextlib import ExitStack, closing, suppress
@@ -6,26 +6,23 @@ from hashlib import file_digest, sha256
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from fedss.analyses.stored import results_of
-from fedss.errors import InputError, Refusal
-from fedss.files import PathLike, replacing, write_file
-from fedss.models import parse_model
+from fedss.files import PathLike, replacing
 from fedss.progress import say
 from fedss.queries import format1
 from fedss.queries.records import write_snapshot
 from fedss.queries.snapshot import Snapshot
 from fedss_client.site.account import Account
-from fedss_client.site.ledger import Ledger, snapshot_path
+from fedss_client.site.ledger import Ledger
+from fedss_client.site.ledger_format import snapshot_path
 
 
-class SiteFiles:
+class SiteRows:
     _file: IO[bytes]  # the rows in use
     digest: bytes
 
     def __init__(self, account: Account) -> None:
         self._account, self._home = account, account.ledger.path.parent
         self._path = snapshot_path(account.ledger, account.terms.hash, account.site)
-        self.model = self._home / f"{account.terms.id}.fedss"
         self._opened, self._stored = ExitStack(), False
 
     def close(self) -> None:
@@ -59,15 +56,6 @@ class SiteFiles:
         noisy = terms.budget is not None
         snapshot = Snapshot(file, len(terms.columns), noisy=noisy, scratch=str(self._home))
         return self._opened.enter_context(closing(snapshot))
-
-    def keep_model(self, content: bytes) -> None:
-        try:
-            results = results_of(parse_model(content, "its model"), "its model")
-        except InputError as error:
-            raise Refusal(str(error)) from None
-        if results.terms.hash != self._account.terms.hash:
-            raise Refusal("its model belongs to another study")
-        write_file(self.model, content, secret=True)
 
     def _read(self, data: Any, file_map: PathLike | None) -> None:
         from fedss.tables.filemap import load_map
