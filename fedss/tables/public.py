@@ -107,10 +107,13 @@ def read_public(
 def require_scale(source: Any, values: Matrix) -> None:
     """Refuse public rows that are too few to say how far apart people usually are."""
     name = str(source) if file_of(source) else "The public table"
-    different = len(np.unique(np.nan_to_num(values, nan=np.inf), axis=0))
-    if len(values) >= MIN_PUBLIC_ROWS and different > min(values.shape[1], 2):
+    rest, different = np.nan_to_num(values[:, ~np.isnan(values).all(axis=0)], nan=np.inf), 0
+    enough = min(rest.shape[1] + 1, 3)  # one column of yes and no has only two different rows
+    while len(rest) and different < enough:
+        rest, different = rest[(rest != rest[0]).any(axis=1)], different + 1
+    if len(values) >= MIN_PUBLIC_ROWS and different == enough:
         return
-    what = f"only {counted(different, 'different row')}" if different < len(values) else None
+    what = f"only {counted(different, 'different row')}" if len(values) >= MIN_PUBLIC_ROWS else None
     raise InputError(
         f"{name} has {what or counted(len(values), 'row')}, which cannot set the columns' scales. "
         f"Give {MIN_PUBLIC_ROWS} or more that vary as the sites' rows do, and better some "
