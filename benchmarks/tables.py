@@ -22,7 +22,7 @@ columns = tuple(
 """
 CHECK = f"""{SCHEMA}
 from fedss.tables.rows import RowReader
-for _ in RowReader(path, Schema(columns, Column("y", (), -5, 5))): pass
+for _ in RowReader(path, Schema((*columns, Column("y", (), -5, 5)), outcome="y")): pass
 """
 COPY = f"""{SCHEMA}
 from fedss.tables.writing import with_predictions, write_csv

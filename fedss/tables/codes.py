@@ -8,8 +8,8 @@ import numpy as np
 from fedss.arrays import Vector
 
 MIN_PILE = 5
-PILE_SHARE = 0.01  # below this, a long tail has heaps of its own at round numbers
-_CODE = re.compile(r"-[1-9]\d*|9[5-9]|9{2,}\d|(7{2,}|8{2,}|6{3,})|9{2,}\.9+")
+PILE_SHARE = 0.03  # a rarer value is often missed by a few hundred public rows, and is real
+_CODE = re.compile(r"-[1-9]\d*|9[5-9]|9{2,}\d|7{2,}|8{2,}|6{3,}|9{2,}\.9+")
 
 
 def is_code(text: str) -> bool:
@@ -52,9 +52,9 @@ def pile(
         if count < MIN_PILE:
             break
         distance, width = max(low - value, value - high), high - low
-        coded = (
-            is_code(f"{value:.10g}") and (value > 0 or low >= 0 or is_code(f"{-value:.10g}"))
-        ) or (value == 0 and distance > width / 4)
+        # Where values can be negative, -9 is one of them, and -99 is still a code.
+        coded = is_code(f"{value if low >= 0 else abs(value):.10g}") and not 95 <= value < 98
+        coded |= value == 0 and distance > 0.75 * width
         apart = distance > 2 * step or (coded and value < 0 <= low)
         near = counts[np.abs(values - value) <= max(distance / 4, 2 * step)].sum() - count
         weighty = count >= PILE_SHARE * known and distance > width / 10

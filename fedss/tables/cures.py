@@ -52,7 +52,7 @@ def for_text_among_numbers(file_map: FileMap, name: str, cells: Sequence[str]) -
     first = folded(cells[0])
     if _DATE.match(first) and _MONTH.search(first):
         return "A spreadsheet may have turned the value into a date. Put the number back."
-    if unit := _UNIT.fullmatch(trimmed(cells[0])):
+    if (unit := _UNIT.fullmatch(trimmed(cells[0]))) and not file_map.column(name).unit:
         return f"If the column is in this unit, {advice('unit', unit[1] or unit[2], name)}."
     if _stand_in(first) is not None:
         numbers = {trimmed(c): n for c in cells[:20] if (n := _stand_in(folded(c))) is not None}

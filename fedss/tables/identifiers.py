@@ -33,15 +33,15 @@ _WEIGHT = "weights?|wei?ght|wgt|wght|wt|gewicht|poids|peso"
 _DESIGN = (
     "sampl(?:e|ing)|samp|survey|svy|design|post(?:strat[a-z]*)?|ps|raked|raking|calibrat[a-z]+|fnl"
     "|probability|prob|expansion|population|pop|person|per|household|hh|replicate|rep|analysis|case"
-    "|frequency|freq|nonresponse|interview|exam|panel|ipw?|iptw|psp|an|llcp|asec|[dpw]"
+    "|frequency|freq|nonresponse|interview|exam|panel|ipw?|iptw|psp|an|llcp|asec"
 )
 _SURVEY_WEIGHT = re.compile(
     rf"(?:final|base)?(?:{_DESIGN})+(?:{_WEIGHT})p?\d*|(?:{_WEIGHT})(?:{_DESIGN})+"
-    r"|finalw(?:gh?)?t|wt(?:mec|int|saf|ss|fa|fin)\w*|ipt?w|ponderation|hochrechnungsfaktor"
+    r"|[dp]w(?:eight|ght|gtp?)|finalw(?:gh?)?t|wt(?:mec|int|saf|ss|fa|fin)\w*|ipt?w|ponderation|hochrechnungsfaktor"
     r"|expansionfactor|factor(?:de)?expansi[oó]n"
 )
 _ANY_WEIGHT = re.compile(rf"(?:final|base)?(?:{_WEIGHT})\d*|w")
-HEAVIEST = 700  # pounds. Of bodies, only a newborn's grams run higher, and they vary little.
+HEAVIEST = 7000  # a newborn's grams, the largest number that a person's weight can be
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CONTENTS = {
     "e-mail addresses": re.compile(r"\S+@\S+\.\w+"),
@@ -77,9 +77,9 @@ def is_survey_weight(column: Column) -> bool:
     if _SURVEY_WEIGHT.fullmatch(key) or not _ANY_WEIGHT.fullmatch(key):
         return bool(_SURVEY_WEIGHT.fullmatch(key))
     if math.isnan(column.mean):
-        return column.high > 10 * HEAVIEST or (column.low < 0.3 and 1 < column.high <= 25)
+        return column.high > HEAVIEST or (column.low < 0.3 and 1 < column.high <= 25)
     normalised = abs(column.mean - 1) < 0.15 and column.low > 0
-    return normalised or (column.high > HEAVIEST and column.sd > 0.4 * column.mean)
+    return normalised or column.sd > (0.4 if column.high > HEAVIEST else 0.9) * column.mean
 
 
 def is_yes_or_no(labels: Labels) -> bool:

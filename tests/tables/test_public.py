@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fedss.errors import InputError
-from fedss.tables.public import infer_columns, read_dictionary, read_public
+from fedss.tables.public import infer_columns, read_dictionary, read_public, require_scale
 from fedss.tables.schema import Column
 
 N = 60
@@ -134,3 +134,13 @@ def test_a_dictionary_gives_ranges_and_levels(save):
 def test_a_mistake_in_a_dictionary_is_named(save, row, message):
     with pytest.raises(InputError, match=message):
         read_dictionary(save(f"name,min,max,levels\nage,0,99,\n{row}\n"))
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [([[1, 2], [3, 4]], "has 2 rows"), ([[1, np.nan]] * 300, "1 different row")],
+)
+def test_public_rows_that_set_no_scale_are_refused(rows, message):
+    require_scale("open.csv", np.array([[0.0], [1.0]] * 5))
+    with pytest.raises(InputError, match=message):
+        require_scale("open.csv", np.array(rows, float))

@@ -56,7 +56,7 @@ def kinds(table: Table, block: Block) -> Integers:
                 places = places[~arrow.where(arrow.take(cells, places), is_words)]
         mark(places, Kind.STATISTIC, rf"(?:{_STATISTIC}):?")
         mark(places, Kind.TOTAL, rf"{_TOTAL}:?")
-    mark(sparse[filled == 1], Kind.REMARK, _REMARK)
+    mark(sparse[(filled == 1) & (found[sparse] != Kind.TOTAL)], Kind.REMARK, _REMARK)
     return found
 
 
