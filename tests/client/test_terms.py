@@ -4,12 +4,14 @@ import re
 
 import pytest
 
+import fedss
 from fedss.errors import InputError, Refusal, StillWaiting
 from fedss.privacy.accounting import rho_for
 from fedss.study.terms import Terms
 from fedss.tables.schema import Column
 from fedss_client.site.wording import terms_text
 from tests.client.hostile import SITES, UNKNOWN_FIELD, terms_of
+from tests.federation import write_table
 
 TWENTY = (*SITES, *(f"s{number}" for number in range(16)))
 
@@ -134,3 +136,31 @@ def test_no_name_can_pose_as_a_term():
     name = "x\n  Privacy     ε = 0.01"
     text = terms_text(Terms.parse(terms_of(columns=[Column(name, (name, "b"))])), "north")
     assert sum(line.startswith("  Privacy") for line in text.splitlines()) == 1
+
+
+def test_check_shows_the_derived_columns_and_what_each_criterion_removes(hostile, command):
+    dates = [Column(name, date=True) for name in ("admitted", "left")]
+    hostile.offer(
+        columns=[Column("age", (), 0, 110, declared=True), *dates],
+        derived=[
+            derived("stay", "days(admitted, left)", high=30),
+            derived("old", "age >= 75", ("no", "yes")),
+        ],
+        where="age >= 18 and stay > 1",
+    )
+    rows = {
+        "age": [17, "", 40, 80, 90, 30],
+        "admitted": ["2020-01-10"] * 6,
+        "left": [*("2020-01-" + day for day in ("12", "14", "05", "11", "20")), "2020-06-01"],
+    }
+    write_table(hostile.data, rows)
+    found = fedss.check(hostile.data, hostile.invite)
+    assert found["derived"] == {
+        "stay": {"missing": 1, "mean": (2 + 4 + 1 + 10 + 30) / 5, "negative": 1, "outside": 1},
+        "old": {"missing": 1, "levels": {"no": 3, "yes": 2}},
+    }
+    assert [list(one.values())[1:] for one in found["criteria"]] == [[2, 1, 4], [2, 1, 2]]
+    text = command("check", "--data", hostile.data, "--invite", hostile.invite).stdout
+    assert '"stay" is negative in 1 row' in text
+    assert re.search(r"age >= 18 +2 +1 +4", text)
+    assert hostile.calls == []
