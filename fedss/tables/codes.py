@@ -54,8 +54,8 @@ def pile(
         distance, width = max(low - value, value - high), high - low
         # Where values can be negative, -9 is one of them, and -99 is still a code.
         coded = is_code(f"{value if low >= 0 else abs(value):.10g}") and not 95 <= value < 98
-        coded |= value == 0 and distance > 0.75 * width
-        apart = distance > 2 * step or (coded and value < 0 <= low)
+        coded |= (value == 0 and distance > 0.75 * width) or (value == 9 and high <= 7)
+        apart = distance > (1 if coded else 2) * step or (coded and value < 0 <= low)
         near = counts[np.abs(values - value) <= max(distance / 4, 2 * step)].sum() - count
         weighty = count >= PILE_SHARE * known and distance > width / 10
         if apart and count > near and (coded or weighty):

@@ -17,6 +17,7 @@ from fedss.tables.spelling import NUMBER, folded, is_numeral
 from fedss.tables.table import Block, Table
 
 Witnesses = dict[str, set[str]]  # by mark: up to two people whose cells can have no other
+_MOST_CHOICES = 30
 _CHOICES = re.compile(r"[1-9]\d?(?:,[1-9]\d?)+")
 
 
@@ -88,7 +89,7 @@ def are_choices(table: Table, texts: list[str]) -> bool:
     later = {str(code) for codes in lists for code in codes[1:]}
     if max(map(len, lists), default=0) > 2 or (len(later) > 1 and later <= set(texts)):
         return True
-    rising = all(codes == sorted(codes) for codes in lists)
+    rising = all(codes == sorted(codes) and codes[-1] <= _MOST_CHOICES for codes in lists)
     return bool(lists) and rising and table.separator == "," and not _shows_decimal_commas(table)
 
 
