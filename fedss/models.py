@@ -38,6 +38,9 @@ class Fitted(Tabular):
         return list(self.summary.get("notes", ()))
 
 
+AnyModel = PathLike | Model | Fitted
+
+
 class Adapter(Protocol):
     """What `fedss.KIND.adapter` offers for each module."""
 
@@ -71,6 +74,11 @@ def new_model(**kind: Any) -> Model:
 
 def save_model(model: Model, path: PathLike) -> None:
     write_file(path, model.SerializeToString(), secret=True)  # it may hold rows
+
+
+def model_of(model: AnyModel) -> Model:
+    model = model.model if isinstance(model, Fitted) else model
+    return model if isinstance(model, Model) else load_model(model)
 
 
 def load_model(path: PathLike) -> Model:

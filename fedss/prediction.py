@@ -8,11 +8,8 @@ import numpy as np
 
 from fedss.errors import InputError
 from fedss.files import PathLike, check_output
-from fedss.models import Fitted, adapter, is_study, load_model
+from fedss.models import AnyModel, adapter, is_study, model_of
 from fedss.results import data_frame
-from fedss.v1.model_pb2 import Model
-
-AnyModel = PathLike | Model | Fitted
 
 
 def predict(
@@ -37,7 +34,7 @@ def predict(
     from fedss.tables.writing import write_csv
 
     check_output(out, model, map)
-    message = _opened(model)
+    message = model_of(model)
     by_bag = message.WhichOneof("kind") == "distributions"  # its rows are not the input's
     found: dict[str, list[Any]] = defaultdict(list)
 
@@ -68,7 +65,7 @@ def predicted_rows(
     """The rows of `fedss predict`, as Arrow batches."""
     from fedss.tables.filemap import load_map
 
-    if is_study(message := _opened(model)):
+    if is_study(message := model_of(model)):
         from fedss.analyses.stored import predicted_by_answer
 
         return predicted_by_answer(message, question, data, load_map(map))
@@ -83,14 +80,9 @@ def show(model: AnyModel, *, json: bool = False) -> Any:
     model: a model's file, a model, or the result of a module's `fit`.
     json: return a study's answers as the dict that `fedss show --json` prints.
     """
-    if not (is_study(message := _opened(model)) or json):
+    if not (is_study(message := model_of(model)) or json):
         return adapter(str(message.WhichOneof("kind"))).describe(message)
     from fedss.analyses.stored import results_of
     from fedss.reports.terminal import study_text
 
     return results_of(message).as_json() if json else study_text(results_of(message))
-
-
-def _opened(model: AnyModel) -> Model:
-    model = model.model if isinstance(model, Fitted) else model
-    return model if isinstance(model, Model) else load_model(model)

@@ -29,10 +29,11 @@ def pairwise() -> None:
 @click.option("--left", metavar="COLUMN", help="The left ids. [default: by name, or first]")
 @click.option("--right", metavar="COLUMN", help="The right ids. [default: by name, or second]")
 @click.option("--outcome", metavar="COLUMN", help="The labels. [default: the other column]")
-@click.option("--left-features", metavar="FILE", help="An id, then numbers, for each object.")
+@click.option("--wins", is_flag=True, help="No labels: in each row, left beat right.")
+@click.option("--left-features", metavar="FILE", help="An id, then numbers or levels.")
 @click.option("--left-similarity", metavar="FILE", help="Or a matrix, with ids down and across.")
 @click.option("--right-features", metavar="FILE", help="The same for the right side.")
-@click.option("--right-similarity", metavar="FILE", help="With neither, both use the left table.")
+@click.option("--right-similarity", metavar="FILE", help="A side with no table is its ids.")
 @click.option(
     "--case",
     type=click.Choice(["pair", "left", "right", "both"]),
@@ -55,16 +56,22 @@ def pairwise() -> None:
 @click.option("--gamma", type=float, help="The kernel's γ. [default: 1 / the features' spread]")
 @click.option("--left-gamma", type=float, help="For the left side alone.")
 @click.option("--right-gamma", type=float, help="For the right side alone.")
+@click.option(
+    "--effects/--no-effects",
+    default=None,
+    help="Row and column effects. [default: on, but for two tables with --penalty or --no-center]",
+)
 @click.option("--no-center", is_flag=True, help="Do not take the labels' mean off first.")
 @click.option("--tolerance", type=float, help="A pair list's relative residual. [default: 1e-10]")
 def fit(**given: Any) -> None:
-    """Fit Kronecker kernel ridge regression, and report its held-out accuracy.
+    """Fit row and column effects and Kronecker kernel ridge regression, with held-out accuracy.
 
-    --data holds a row for each pair (left id, right id, label), or a --matrix. Each side's
-    table is joined to it by id, and should also list the objects that you will predict for.
+    --data holds a row for each pair (left id, right id, label), or a --matrix. A side's table,
+    if any, is joined to it by id, and should also list the objects that you will predict for.
 
     \b
     Examples:
+      fedss pairwise fit --data ratings.csv --out ratings.fedss
       fedss pairwise fit --data pairs.csv --left-features drugs.csv \\
           --right-similarity targets.csv --out affinity.fedss
       fedss pairwise fit --data affinities.csv --matrix --case left \\
@@ -89,6 +96,7 @@ def fit(**given: Any) -> None:
 @click.option("--right", metavar="ID", help="Rank the left objects as partners of this one.")
 @click.option("--top", type=click.IntRange(1), default=10, metavar="N", help="[default: 10]")
 @click.option("--lowest", is_flag=True, help="Put the lowest predictions first.")
+@click.option("--exclude-known", is_flag=True, help="Leave out the pairs that had labels.")
 @click.option("--out", metavar="FILE", help="Write the CSV here, not to standard output.")
 def rank(model: str, out: str | None, **asked: Any) -> None:
     """Write a CSV of an object's top partners, highest prediction first.
@@ -99,9 +107,12 @@ def rank(model: str, out: str | None, **asked: Any) -> None:
     Example:
       fedss pairwise rank affinity.fedss --left imatinib --top 5
     """
+    import pyarrow as pa
+
     from fedss.files import check_output
     from fedss.pairwise.partners import rank
     from fedss.tables.writing import write_csv
 
     check_output(out, model)
-    write_csv(rank(model, **asked).to_batches(), out)
+    ranked = rank(model, **asked)
+    write_csv(ranked.to_batches() or [pa.RecordBatch.from_pylist([], ranked.schema)], out)

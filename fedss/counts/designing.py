@@ -13,8 +13,7 @@ from fedss.counts.groups import check_groups, labels
 from fedss.counts.model import Result, from_message
 from fedss.counts.priors import Prior, point_prior, uniform_prior
 from fedss.errors import InputError
-from fedss.files import PathLike
-from fedss.models import Fitted, load_model
+from fedss.models import AnyModel, model_of
 from fedss.options import one_of
 from fedss.results import Row, Tabular
 from fedss.text import aligned
@@ -54,7 +53,7 @@ def design(
     mu: Span | None = None,
     p_zero: Span | None = None,
     prior: Any = None,
-    pilot: PathLike | Model | Fitted | None = None,
+    pilot: AnyModel | None = None,
     criterion: str = "D",
     zero_alone: bool = False,
     compare: Sequence[int] | None = None,
@@ -87,7 +86,7 @@ def design(
     elif pilot is None:
         belief = _read_prior(prior)
     else:
-        belief, result = _read_pilot(pilot.model if isinstance(pilot, Fitted) else pilot)
+        belief, result = _read_pilot(model_of(pilot))
         given = given or (None if result.finer_answers else tuple(sorted({0, *result.groups})))
         if result.groups[0]:
             notes.append("The pilot was truncated, so the share of lower counts is extrapolated.")
@@ -123,8 +122,7 @@ def _read_prior(source: Any) -> Prior:
     return point_prior(table["mu"], weights, table.get("p_zero"))
 
 
-def _read_pilot(pilot: PathLike | Model) -> tuple[Prior, Result]:
-    model = pilot if isinstance(pilot, Model) else load_model(pilot)
+def _read_pilot(model: Model) -> tuple[Prior, Result]:
     if model.WhichOneof("kind") != "counts":
         raise InputError("The pilot is another kind of model. Give one from `fedss counts fit`.")
     result = from_message(model.counts)

@@ -9,6 +9,7 @@ from fedss.errors import InputError
 from fedss.options import number
 
 CASES = ("pair", "left", "right", "both")
+METHODS = ("kronecker", "scores", "bilinear")
 SIGNS = {None: 0, "symmetric": 1, "skew": -1}  # F(u, x) = sign · F(x, u)
 MAX_OBJECTS = 20_000  # a side's Gram matrix is then 3.2 GB
 MAX_MAGNITUDE = 1e30  # products of a few such numbers cannot overflow

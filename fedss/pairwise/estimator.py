@@ -1,48 +1,46 @@
-"""Kronecker kernel ridge regression (Wang 2021, chapter 2)."""
+"""The kernel methods as scikit-learn estimators, on arrays. Objects here have no ids."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, fields
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fedss.arrays import Matrix, Vector
+from fedss.arrays import Matrix, Vector, dense
 from fedss.errors import InputError
-from fedss.options import one_of
+from fedss.options import whole_number
 from fedss.pairwise import checks, measures
-from fedss.pairwise.checks import ConvergenceError
-from fedss.pairwise.complete import Complete
 from fedss.pairwise.iterative import Listed
-from fedss.pairwise.labels import PairList, as_list, read_labels
-from fedss.pairwise.sides import SimilaritySide, fit_side, new_objects
-from fedss.pairwise.systems import PairFunction, System
-from fedss.pairwise.validation import RIDGES, CrossValidation, Shortcuts, Validation
-
-TOLERANCE = 1e-10
-FOLD_TOLERANCE = 1e-4  # enough to compare penalties
+from fedss.pairwise.kronecker import KroneckerFit
+from fedss.pairwise.problem import TOLERANCE, KernelFit, prepare
+from fedss.pairwise.ranking import ScoreFit
+from fedss.pairwise.sides import new_objects
+from fedss.pairwise.validation import Validation
 
 
-@dataclass(eq=False)
-class Estimator:
-    """scikit-learn's conventions, without the second that importing it takes."""
+class _PairEstimator(BaseEstimator):  # type: ignore[misc]
+    penalty: float | None
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "penalty_")
 
-    def set_params(self, **params: Any) -> Self:
-        for name, value in params.items():
-            one_of(name, "parameter", self.get_params())
-            setattr(self, name, value)
-        return self
+    def validate(self, case: str | None = None) -> Validation:
+        """Held-out predictions with `.c_index` and `.mse`, by default for the case of `fit`."""
+        check_is_fitted(self)
+        return self._fit.validate(case or self._case)
 
-    def _require_fit(self) -> None:
-        if not hasattr(self, "penalty_"):
-            raise InputError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+    @property
+    def effective_dimension_(self) -> float:
+        return self._fit.effective_dimension
+
+    def _solve(self, fit: KernelFit, case: str, tolerance: float = TOLERANCE) -> None:
+        self.__dict__.pop("penalty_", None)  # a fit that fails leaves no model
+        fit.fit(self.penalty, case, tolerance)
+        self._fit, self._case, self.labelled_ = fit, case, fit.problem.labelled
+        self.penalty_, self.search_ = fit.penalty, fit.search
 
 
-@dataclass(eq=False)
-class KroneckerRidge(Estimator):
+class KroneckerRidge(RegressorMixin, _PairEstimator):  # type: ignore[misc]
     """Minimises mean((F(x, u) − y)²) + penalty · ‖F‖² under the kernel K(x, x′) G(u, u′).
 
     penalty: λ. None chooses it by held-out error.
@@ -50,6 +48,9 @@ class KroneckerRidge(Estimator):
     gamma: the kernel's γ, or a (left, right) pair. None takes it from the features' spread.
     symmetry: None, "symmetric" or "skew". Both sides must then be the same objects.
     center: fit y less its mean, and add that back. A skew function has no mean to add.
+    n_left: in an X with a row for each pair, how many columns are the left object's features. The
+        others are the right object's. By default, half.
+    objects: (left, right), as `fit` takes them. X then holds each pair's two row numbers instead.
 
     Fitted: `penalty_`, `dual_coef_`, `intercept_`, `n_iter_`, `effective_dimension_`, and
     `search_`, the held-out mean squared error of each penalty that was tried.
@@ -58,130 +59,157 @@ class KroneckerRidge(Estimator):
     >>> model = KroneckerRidge(penalty=1e-6).fit(left, right, [[1, 2], [3, 4], [5, 6]])
     >>> model.predict(left, right, pairs=[[2, 0]]).round(2)
     array([5.])
+    >>> model.predict([[2.0, 0.0]]).round(2)
+    array([5.])
     """
 
-    penalty: float | None = None
-    kernel: str | tuple[str, str] = "rbf"
-    gamma: float | tuple[float | None, float | None] | None = None
-    symmetry: str | None = None
-    center: bool = True
+    def __init__(
+        self,
+        penalty: float | None = None,
+        kernel: str | tuple[str, str] = "rbf",
+        gamma: float | tuple[float | None, float | None] | None = None,
+        symmetry: str | None = None,
+        center: bool = True,
+        n_left: int | None = None,
+        objects: tuple[Any, Any] | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.kernel = kernel
+        self.gamma = gamma
+        self.symmetry = symmetry
+        self.center = center
+        self.n_left = n_left
+        self.objects = objects
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def fit(
         self,
         left: Any,
-        right: Any,
-        y: Any,
+        right: Any = None,
+        y: Any = None,
         pairs: Any = None,
         *,
         case: str = "pair",
         tolerance: float = TOLERANCE,
     ) -> Self:
-        """`left` and `right` hold one object a row, or are Gram matrices.
+        """Either fit(X, y), with a row for each pair, or fit(left, right, y, pairs).
 
+        `left` and `right` hold one object a row, or are Gram matrices.
         `y` is the left × right matrix, or a vector beside `pairs`, an n × 2 array of row numbers.
         `case` is what will be new in the pairs to predict: "pair", "left", "right" or "both".
         `tolerance` is the relative residual to which a pair list is solved.
         """
-        vars(self).pop("penalty_", None)  # a fit that fails leaves no model
-        one_of(case, "case", checks.CASES)
-        tolerance = checks.tolerance(tolerance)
-        given = None if self.penalty is None else checks.positive(self.penalty, "penalty")
-        self._case = case
-        self._prepare(left, right, y, pairs)
-        self.search_ = self._search() if given is None else {}
-        self._solve(given or min(self.search_, key=self.search_.__getitem__), tolerance)
+        for name in ("penalty_", "n_features_in_", "feature_names_in_"):
+            self.__dict__.pop(name, None)
+        if right is None or y is None:
+            least = {"ensure_min_samples": 2, "ensure_min_features": 2}
+            X, y = validate_data(
+                self, dense(left), right if y is None else y, y_numeric=True, **least
+            )
+            self._split = self.n_left or X.shape[1] // 2
+            left, right, pairs = self._sides(X)
+        else:
+            self._split = checks.object_rows(left, "left").shape[1]
+        left, right = checks.object_rows(left, "left"), checks.object_rows(right, "right")
+        problem = prepare(left, right, y, pairs, self.kernel, self.gamma, self.symmetry)
+        self._solve(fit := KroneckerFit(problem, bool(self.center)), case, tolerance)
+        self.function_, solver = fit.function, fit.system.solver
+        self.dual_coef_, self.intercept_ = fit.function.coefficients, fit.function.mean
+        self.n_iter_ = solver.iterations if isinstance(solver, Listed) else 0
         return self
 
-    def predict(self, left: Any, right: Any, pairs: Any = None) -> Matrix:
-        """The left × right matrix, or a vector for `pairs`.
+    def predict(self, left: Any, right: Any = None, pairs: Any = None) -> Matrix:
+        """A vector for predict(X) or for `pairs`; otherwise the left × right matrix.
 
         A precomputed side holds each new object's similarities to the objects given to `fit`.
         """
-        self._require_fit()
+        check_is_fitted(self)
+        if right is None:
+            left, right, pairs = self._sides(validate_data(self, dense(left), reset=False))
         left = new_objects(self.function_.left, left, "left")
         right = new_objects(self.function_.right, right, "right")
         if pairs is None:
             return self.function_.matrix(left, right)
         return self.function_.at(left, right, *checks.pair_indices(pairs, (len(left), len(right))))
 
-    def score(self, left: Any, right: Any, y: Any, pairs: Any = None) -> float:
-        """The concordance index of the predictions."""
+    def score(self, left: Any, right: Any = None, y: Any = None, pairs: Any = None) -> float:
+        """The concordance index of the predictions. The arguments are as for `fit`."""
+        if y is None:
+            right, y = None, right
         return measures.concordance_index(y, self.predict(left, right, pairs))
 
-    def validate(self, case: str | None = None) -> Validation:
-        """Held-out predictions with `.c_index` and `.mse`, by default for the case of `fit`."""
-        self._require_fit()
-        return self._validator(case or self._case).at(self.penalty_ * self._count)
-
-    @property
-    def effective_dimension_(self) -> float:
-        left, right = (gram.eigenvalues / len(gram) for gram in self._grams)
-        return measures.effective_dimension(left, right, self.penalty_, self._sign)
-
-    def _prepare(self, left: Any, right: Any, y: Any, pairs: Any) -> None:
-        one_of(self.symmetry, "symmetry", checks.SIGNS)
-        self._sign = sign = checks.SIGNS[self.symmetry]
-        self._center = bool(self.center) and sign >= 0
-        kernels = checks.each_side(self.kernel, "kernel")
-        gammas = checks.each_side(self.gamma, "gamma")
-        left, right = checks.object_rows(left, "left"), checks.object_rows(right, "right")
-        same = kernels[0] == kernels[1] and gammas[0] == gammas[1] and np.array_equal(left, right)
-        if sign and not same:
-            raise InputError(
-                f'The symmetry "{self.symmetry}" swaps the two objects of a pair. Give the same '
-                "objects, in the same order and with the same kernel, as left and as right."
-            )
-        self._labels, rows, columns = read_labels(y, pairs, (len(left), len(right)), bool(sign))
-        self._count = int(np.size(y))
-        first = second = fit_side(left, rows, kernels[0], gammas[0], "left")
-        if not (same and np.array_equal(rows, columns)):
-            second = fit_side(right, columns, kernels[1], gammas[1], "right")
-        self.labelled_ = rows, columns
-        self._sides, self._grams = (first[0], second[0]), (first[1], second[1])
-        self._system = System(first[1], second[1], self._labels, sign, self._center)
-        self._validators: dict[str, Shortcuts | CrossValidation] = {}
-
-    def _search(self) -> dict[float, float]:
-        penalties = RIDGES * self._grams[0].scale * self._grams[1].scale / self._count
-        errors = self._validator(self._case).errors(penalties * self._count)
-        return dict(zip(penalties.tolist(), errors.tolist(), strict=False))
-
-    def _solve(self, penalty: float, tolerance: float) -> None:
-        try:
-            coefficients = self._system.solve(penalty * self._count, tolerance)
-        except ConvergenceError:
-            # The folds were solved loosely, so they may favour more than rounding allows.
-            larger = [tried for tried in self.search_ if tried > penalty]
-            if not larger:
-                raise
-            return self._solve(min(larger), tolerance)
-        solver = self._system.solver
-        self.function_ = PairFunction(self._sides[0], self._sides[1], coefficients, solver.mean)
-        self.penalty_, self.dual_coef_, self.intercept_ = penalty, coefficients, solver.mean
-        self.n_iter_ = solver.iterations if isinstance(solver, Listed) else 0
-        return None
-
-    def _validator(self, case: str) -> Shortcuts | CrossValidation:
-        one_of(case, "case", checks.CASES)
-        if case not in self._validators:
-            solver, labels = self._system.solver, self._labels
-            whole = not isinstance(labels, PairList) and (case == "pair" or not self._sign)
-            if whole and isinstance(solver, Complete):
-                self._validators[case] = Shortcuts(solver, np.asarray(labels), case, self._sign)
-            else:
-                pairs = as_list(labels)
-                self._validators[case] = CrossValidation(self._fold, pairs, case, self._sign)
-        return self._validators[case]
-
-    def _fold(self, train: PairList, test: PairList) -> Callable[[float], Vector]:
-        left, right = self._grams
-        system = System(left, right, train, self._sign, self._center)
-        return partial(_predict_fold, system, left.matrix, right.matrix, test)
+    def _sides(self, X: Matrix) -> tuple[Any, Any, Any]:
+        """Rows of pairs, as the two sides' distinct objects and each pair's two row numbers."""
+        if self.objects is not None:
+            return *checks.each_side(self.objects, "objects"), X
+        if "precomputed" in checks.each_side(self.kernel, "kernel"):
+            raise InputError("Give Gram matrices as `objects`, and row numbers in them as X.")
+        split = whole_number(self._split, "n_left", 1, X.shape[1] - 1)
+        halves = X[:, :split], X[:, split:]
+        if self.symmetry and 2 * split == X.shape[1]:
+            objects, places = np.unique(np.vstack(halves), axis=0, return_inverse=True)
+            return objects, objects, places.reshape(2, -1).T
+        (left, rows), (right, columns) = (np.unique(h, axis=0, return_inverse=True) for h in halves)
+        return left, right, np.column_stack([rows, columns])
 
 
-def _predict_fold(
-    system: System, left: Matrix, right: Matrix, test: PairList, ridge: float
-) -> Vector:
-    side, other = (SimilaritySide(len(gram), np.arange(len(gram))) for gram in (left, right))
-    function = PairFunction(side, other, system.solve(ridge, FOLD_TOLERANCE), system.mean)
-    return function.at(left, right, test.rows, test.columns)
+class ScoreRanker(_PairEstimator):
+    """Learns a score f from labels y ≈ f(x) − f(u). The parameters are KroneckerRidge's.
+
+    >>> items = [[0.0], [1.0], [2.0]]
+    >>> ranker = ScoreRanker(penalty=1e-6).fit(items, [1, 1], pairs=[[1, 0], [2, 1]])
+    >>> ranker.predict(items).round(2) + 0
+    array([-1.,  0.,  1.])
+    """
+
+    def __init__(
+        self, penalty: float | None = None, kernel: str = "rbf", gamma: float | None = None
+    ) -> None:
+        self.penalty = penalty
+        self.kernel = kernel
+        self.gamma = gamma
+
+    def fit(self, objects: Any, y: Any, pairs: Any = None, *, case: str = "pair") -> Self:
+        """`y` and `pairs` are as for KroneckerRidge, with `objects` on both sides."""
+        objects = checks.object_rows(objects, "objects")
+        fit = ScoreFit(prepare(objects, objects, y, pairs, self.kernel, self.gamma, "skew"))
+        self._solve(fit, case)
+        self.function_ = fit.function
+        return self
+
+    def predict(self, objects: Any) -> Vector:
+        """One score for each object. Those of the labelled objects average zero."""
+        check_is_fitted(self)
+        return self.function_(new_objects(self.function_.side, objects, "objects"))
+
+
+class BilinearSimilarity(_PairEstimator):
+    """Learns F(x, u) = xᵀMu (2.20): the symmetric Kronecker fit with a linear kernel.
+
+    `matrix_` is M. It is symmetric, and positive semi-definite as far as the labels make it so.
+
+    >>> BilinearSimilarity(1e-9).fit([[1, 0], [0, 2]], [[3, 2], [2, 4]]).matrix_.round(2)
+    array([[3., 1.],
+           [1., 1.]])
+    """
+
+    def __init__(self, penalty: float | None = None) -> None:
+        self.penalty = penalty
+
+    def fit(self, objects: Any, y: Any, pairs: Any = None, **settings: Any) -> Self:
+        """As KroneckerRidge.fit, with `objects` on both sides. `model_` is that fit."""
+        objects = checks.object_rows(objects, "objects")
+        model = KroneckerRidge(self.penalty, "linear", symmetry="symmetric", center=False)
+        self.model_ = model.fit(objects, objects, y, pairs, **settings)
+        assert isinstance(model._fit, KroneckerFit)
+        self._fit, self._case, self.penalty_ = model._fit, model._case, model.penalty_
+        self.matrix_ = model._fit.bilinear_matrix(objects)
+        return self
+
+    def predict(self, left: Any, right: Any, pairs: Any = None) -> Matrix:
+        check_is_fitted(self)
+        return self.model_.predict(left, right, pairs)

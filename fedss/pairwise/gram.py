@@ -68,6 +68,28 @@ class Gram:
         return np.asarray(factor @ np.linalg.eigh(factor.T @ factor)[1][:, ::-1])
 
 
+class Identity(Gram):
+    """That of objects with nothing but ids. The matrix is made only if it is needed."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+
+    def __len__(self) -> int:
+        return self._size
+
+    @cached_property
+    def matrix(self) -> Matrix:  # type: ignore[override]
+        return np.eye(self._size)
+
+    @cached_property
+    def spectrum(self) -> tuple[Vector, Matrix]:
+        return self.eigenvalues, self.matrix
+
+    @cached_property
+    def eigenvalues(self) -> Vector:
+        return np.ones(self._size)
+
+
 def checked_similarities(
     matrix: Matrix, name: str, ids: Sequence[str] | None = None
 ) -> tuple[Matrix, Matrix | None]:

@@ -20,19 +20,25 @@ class Ids:
     def __len__(self) -> int:
         return len(self.names)
 
-    def places(self, wanted: Sequence[str], where: str, cure: str, home: str = "") -> Integers:
+    def find(self, wanted: Sequence[str]) -> Integers:
+        """Each id's place, or -1."""
         found = [
             self._exact[name] if name in self._exact else self._loose.get(_loosely(name), -1)
             for name in wanted
         ]
-        unknown = [name for name, place in zip(wanted, found, strict=True) if place < 0]
-        if unknown:
-            others = f", nor are {len(unknown) - 1:,} more" if len(unknown) > 1 else ""
-            close = nearest(unknown[0], self.names[:20_000])
-            guess = f" The nearest is {quoted(close)}." if close else ""
-            cause = f"the id {quoted(unknown[0])} is not in {home or self.home}{others}"
-            raise InputError(f"{where}: {cause}.{guess} {cure}")
         return np.array(found, np.int64)
+
+    def places(self, wanted: Sequence[str], where: str, cure: str, home: str = "") -> Integers:
+        found = self.find(wanted)
+        if unknown := [wanted[at] for at in np.flatnonzero(found < 0).tolist()]:
+            raise InputError(f"{where}: {self.absence(unknown, home)} {cure}")
+        return found
+
+    def absence(self, unknown: Sequence[str], home: str = "") -> str:
+        others = f", nor are {len(unknown) - 1:,} more" if len(unknown) > 1 else ""
+        close = nearest(unknown[0], self.names[:20_000])
+        guess = f" The nearest is {quoted(close)}." if close else ""
+        return f"the id {quoted(unknown[0])} is not in {home or self.home}{others}.{guess}"
 
     @cached_property
     def _loose(self) -> dict[str, int]:

@@ -13,6 +13,7 @@ from fedss.pairwise.objects import (
     NO_ID_CURE,
     IdMatrix,
     Objects,
+    objects_by_id,
     read_id_matrix,
     read_objects,
     table_name,
@@ -39,28 +40,62 @@ class Inputs:
 def read_inputs(
     options: PairwiseOptions,
     tables: Tables,
-    skew: bool,
+    one_set: bool,
     progress: Progress,
     file_map: FileMap | None,
 ) -> Inputs:
     if options.left and name_key(options.left) == name_key(options.right):
         raise InputError(f'--left and --right are both "{options.left}". Name two columns.')
     if options.matrix:
-        inputs = _from_matrix(options, tables, progress, file_map)
+        inputs = _from_matrix(options, tables, one_set, progress, file_map)
     else:
-        inputs = _from_list(options, tables, skew, progress, file_map)
+        inputs = _from_list(options, tables, one_set, progress, file_map)
     if not len(inputs.y):
         raise InputError(f"{table_name(tables['data'], 'data')} has no labels. Give some.")
     return inputs
 
 
+def lists_wins(options: PairwiseOptions, tables: Tables, file_map: FileMap | None) -> bool:
+    """Whether the table is two columns of ids, with nothing else that could be a label."""
+    skew = options.symmetry == "skew" or (not options.symmetry and options.method in ("", "scores"))
+    if (
+        not skew
+        or options.matrix
+        or options.outcome
+        or _has_right(tables)
+        or not tables.get("data")
+    ):
+        return False
+    expected = [column for column in (options.left, options.right) if column]
+    return sum(map(bool, column_names(tables["data"][0], expected, file_map))) == 2
+
+
 def _sides(
-    tables: Tables, columns: Sequence[str], named: Sequence[Sequence[str]], progress: Progress
+    tables: Tables,
+    columns: Sequence[str],
+    named: Sequence[Sequence[str]],
+    one_set: bool,
+    progress: Progress,
 ) -> tuple[Objects, Objects]:
     some = [*named[0][:20], *named[1][:20]]  # of both sides, in case the tables are swapped
     left = read_objects(tables, "left", columns[0], some, progress)
-    assert left is not None  # the options' check has seen to it
-    return left, read_objects(tables, "right", columns[1], some, progress) or left
+    if one_set:
+        left = left or objects_by_id(columns[0], [*named[0], *named[1]])
+        return left, left
+    right = read_objects(tables, "right", columns[1], some, progress)
+    if (
+        left
+        and right
+        and left.ids.names == right.ids.names
+        and np.array_equal(left.values, right.values)
+    ):
+        return left, left
+    if left and not right and set(named[1]) <= set(left.ids.names):
+        progress(
+            f"The right side has no table, so it is its ids. If they are the objects of "
+            f"{left.ids.home}, give that table for the right side too, or give --symmetry."
+        )
+    return left or objects_by_id(columns[0], named[0]), right or objects_by_id(columns[1], named[1])
 
 
 def _matrices(options: PairwiseOptions, tables: Tables, file_map: FileMap | None) -> list[IdMatrix]:
@@ -72,7 +107,9 @@ def _matrices(options: PairwiseOptions, tables: Tables, file_map: FileMap | None
         ]
     except InputError as error:
         # A header of numeric ids is known by what a side table calls its objects.
-        role = next(role for role in ("right_features", *LEFT_ROLES) if tables.get(role))
+        role = next((role for role in ("right_features", *LEFT_ROLES) if tables.get(role)), "")
+        if not role:
+            raise
         try:
             column = options.left if role in LEFT_ROLES else options.right
             side = read_id_matrix(tables[role], role, column)
@@ -87,12 +124,17 @@ def _matrices(options: PairwiseOptions, tables: Tables, file_map: FileMap | None
 
 
 def _from_matrix(
-    options: PairwiseOptions, tables: Tables, progress: Progress, file_map: FileMap | None
+    options: PairwiseOptions,
+    tables: Tables,
+    one_set: bool,
+    progress: Progress,
+    file_map: FileMap | None,
 ) -> Inputs:
     matrices = _matrices(options, tables, file_map)
     first, pairs, labels = matrices[0], [], []
     id_columns = options.left or first.id_column, options.right
-    left, right = _sides(tables, id_columns, (first.row_ids, first.headings), progress)
+    named = [i for m in matrices for i in m.row_ids], [i for m in matrices for i in m.headings]
+    left, right = _sides(tables, id_columns, named, one_set, progress)
     corner = name_key(first.id_column)
     if corner and corner == name_key(right.column) != name_key(left.column):
         raise InputError(
@@ -117,12 +159,12 @@ def _from_matrix(
 def _from_list(
     options: PairwiseOptions,
     tables: Tables,
-    skew: bool,
+    one_set: bool,
     progress: Progress,
     file_map: FileMap | None,
 ) -> Inputs:
     name = table_name(tables["data"], "data")
-    *names, outcome = _list_columns(options, tables, name, skew, file_map)
+    *names, outcome = _list_columns(options, tables, name, file_map)
     numbers = [outcome] if outcome else []
     read: Any = read_columns(
         tables["data"], [*names, *numbers], text=names, numbers=numbers, file_map=file_map
@@ -131,7 +173,9 @@ def _from_list(
     labelled = ~np.isnan(y)
     if not labelled.all():
         progress(f'{name}: {(~labelled).sum():,} rows have no "{outcome}", and are left out.')
-    left, right = _sides(tables, names, [read[column].levels for column in names], progress)
+    left, right = _sides(
+        tables, names, [read[column].levels for column in names], one_set, progress
+    )
     places = []
     for column, own, other in zip(names, (left, right), (right, left), strict=True):
         codes, levels = read[column].codes, read[column].levels
@@ -147,7 +191,7 @@ def _from_list(
 
 
 def _list_columns(
-    options: PairwiseOptions, tables: Tables, name: str, skew: bool, file_map: FileMap | None
+    options: PairwiseOptions, tables: Tables, name: str, file_map: FileMap | None
 ) -> list[str]:
     """The left ids, the right ids and the outcome, which is "" for a table of wins."""
     given = [options.left, options.right, options.outcome]
@@ -156,21 +200,22 @@ def _list_columns(
         raise InputError(f'--outcome "{options.outcome}" is a column of ids. Name the labels.')
     header = column_names(tables["data"][0], [column for column in given if column], file_map)
     # Names go before positions: numeric ids in swapped columns might otherwise join in silence.
+    swappable = options.wins or options.symmetry or options.method in ("scores", "bilinear")
     own = [_id_column(tables, side, header) for side in ("left", "right")]
-    for place, column in enumerate(own if own[0] != own[1] and _has_right(tables) else ()):
+    for place, column in enumerate(own if own[0] != own[1] and not swappable else ()):
         if column and not given[place] and name_key(column) not in taken:
             given[place] = column
             taken.append(name_key(column))
     free = [column for column in header if column and name_key(column) not in taken]
-    wanted = given.count("")
-    if skew and not options.outcome and len(free) == wanted - 1:
-        free.append("")
-    if len(free) < wanted or (len(free) > wanted and not options.outcome):
+    wanted = given.count("") - options.wins
+    if len(free) < wanted or (len(free) > wanted > 0 and not options.outcome):
         listed = ", ".join(header[:8]) + (", ..." if len(header) > 8 else "")
         raise InputError(
             f"{name} has the columns {listed}. Say which hold the ids and the labels with "
-            "--left, --right and --outcome, or add --matrix if the table is a matrix."
+            "--left, --right and --outcome, or add --matrix if the table is a matrix. "
+            "If it has no labels, add --wins."
         )
+    free = [*free[:wanted], ""]
     return [column or free.pop(0) for column in given]
 
 

@@ -23,13 +23,15 @@ class PairList:
     def where(self, kept: NDArray[np.bool_]) -> "PairList":
         return PairList(self.rows[kept], self.columns[kept], self.values[kept])
 
+    def less(self, values: Vector) -> "PairList":
+        return PairList(self.rows, self.columns, self.values - values)
+
+    def joined(self, other: "PairList") -> "PairList":
+        return PairList(*map(np.append, vars(self).values(), vars(other).values()))
+
     def mirrored(self, sign: int) -> "PairList":
         """Kernels (2.11) and (2.12) give the plain kernel's fit to each pair in both orders."""
-        return PairList(
-            np.concatenate([self.rows, self.columns]),
-            np.concatenate([self.columns, self.rows]),
-            np.concatenate([self.values, sign * self.values]),
-        )
+        return self.joined(PairList(self.columns, self.rows, sign * self.values))
 
     def merged(self) -> tuple["PairList", Vector]:
         """Each distinct pair with its mean label, in row order, and how often it came."""

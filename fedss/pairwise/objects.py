@@ -4,30 +4,32 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from os import PathLike
 from typing import Any
 
 import numpy as np
 
-from fedss.arrays import Matrix
+from fedss.arrays import Matrix, Vector
 from fedss.errors import InputError
+from fedss.limits import MAX_LEVELS
 from fedss.pairwise import checks
 from fedss.pairwise.gram import checked_similarities
 from fedss.pairwise.ids import Ids
+from fedss.pairwise.sides import id_values
 from fedss.progress import Progress
-from fedss.tables.columns import column_names, read_columns
-from fedss.tables.filemap import FileMap
-from fedss.tables.spelling import name_key
+from fedss.queries.encoding import expand
+from fedss.tables.columns import Labels, column_names, read_columns
+from fedss.tables.filemap import FileMap, NoHeader, NotANumber
+from fedss.tables.parts import file_of
+from fedss.tables.schema import Column
+from fedss.tables.spelling import name_key, quoted
 
+MOST_DISTINCT = 0.9  # levels for each object: past this, a column of text is taken for names
 NO_ID_CURE = 'Give it one, but not "NA" or another word for a missing value.'
 HEADER_CURE = "Add a row of names above the ids and the numbers."
 NUMERIC_IDS_CURE = (
     "If those are the right ids, put a name in the top left cell, and give it with --left NAME."
 )
-NUMBERS_CURE = (
-    "Beside its ids, this table holds only numbers. Correct the cell, remove the column, or turn "
-    "its categories into columns of 0 and 1."
-)
+NUMBERS_CURE = "Correct the cell, or remove the column."
 
 
 @dataclass(frozen=True)
@@ -39,17 +41,18 @@ class Objects:
 
 @dataclass(frozen=True)
 class IdMatrix:
-    """A table with a column of ids, and numbers in all others."""
+    """A table with a column of ids, and numbers in all others. A feature's level is a column."""
 
     name: str
     id_column: str
     row_ids: list[str]
     headings: list[str]
     values: Matrix
+    notes: list[str]
 
 
 def table_name(sources: Sequence[Any], role: str) -> str:
-    paths = [str(source) for source in sources if isinstance(source, str | PathLike)]
+    paths = [str(source) for source in sources if file_of(source)]
     return ", ".join(paths) or f'the table "{role}"'
 
 
@@ -66,7 +69,7 @@ def read_id_matrix(
     """
     expected = [heading for heading in (id_column, *across) if heading]
     name = table_name(sources, role)
-    with _cured("has no header", NUMERIC_IDS_CURE if role == "data" else HEADER_CURE):
+    with _cured(NoHeader, NUMERIC_IDS_CURE if role == "data" else HEADER_CURE):
         header = column_names(sources[0], expected, file_map)
     named = [
         heading for heading in header if id_column and name_key(heading) == name_key(id_column)
@@ -75,29 +78,59 @@ def read_id_matrix(
     headings = [heading for heading in header if heading and heading != key]
     if not headings:
         raise InputError(f"{name} has ids alone. Give columns of numbers beside them.")
-    with _cured("not a number", "" if role == "data" else NUMBERS_CURE):
+    numbers = () if role.endswith("features") else headings
+    with _cured(NotANumber, "" if role == "data" else NUMBERS_CURE):
         columns: Any = read_columns(
-            sources, [key, *headings], text=[key], numbers=headings, file_map=file_map
+            sources, [key, *headings], text=[key], numbers=numbers, file_map=file_map
         )
     codes, levels = columns[key].codes, columns[key].levels
     if not len(codes):
         raise InputError(f"{name} has no rows. Give a row for each object.")
     if codes.min() < 0:
         raise InputError(f"{name}: data row {codes.argmin() + 1} has no id. {NO_ID_CURE}")
-    values = np.array([columns[heading] for heading in headings]).T
-    return IdMatrix(name, key, [levels[code] for code in codes], headings, values)
+    headings, values, notes = _as_numbers({heading: columns[heading] for heading in headings})
+    if not headings:
+        raise InputError(
+            f"{name} has no feature to use. {' '.join(notes[:5])} Leave the table out."
+        )
+    return IdMatrix(name, key, [levels[code] for code in codes], headings, values, notes)
+
+
+def _as_numbers(columns: dict[str, Vector | Labels]) -> tuple[list[str], Matrix, list[str]]:
+    """A 0/1 column for each level of text. Also each column's heading, and what was left out."""
+    kept, values, notes = [], [], []
+    for name, cells in columns.items():
+        if not isinstance(cells, Labels):
+            kept.append(Column(name))
+            values.append(cells)
+        elif _tells_nothing(cells):
+            notes.append(f"Left out {quoted(name)}: it has too many different values.")
+        else:
+            kept.append(Column(name, cells.levels))
+            values.append(np.where(cells.codes < 0, np.nan, cells.codes))
+    headings = [column.name for column in kept for _ in column.levels or [""]]
+    return headings, expand(kept, np.array(values).T), notes
+
+
+def _tells_nothing(cells: Labels) -> bool:
+    """As a column of names does, which is the ids over again."""
+    return len(cells.levels) > MAX_LEVELS or len(cells.levels) > MOST_DISTINCT * len(cells.codes)
 
 
 @contextmanager
-def _cured(fault: str, cure: str) -> Iterator[None]:
+def _cured(fault: type[NoHeader | NotANumber], cure: str) -> Iterator[None]:
     """The reader advises a map for these faults, and a map cannot mend them here."""
     try:
         yield
-    except InputError as error:
-        cause = str(error).partition("\n")[0]
-        if cure and fault in cause:
-            raise InputError(f"{cause}\n{cure}") from None
+    except fault as error:
+        if cure:
+            raise InputError(f"{error.cause}\n{cure}") from None
         raise
+
+
+def objects_by_id(column: str, named: Sequence[str]) -> Objects:
+    ids = Ids(list(dict.fromkeys(named)), "the labels")
+    return Objects(column, ids, id_values(len(ids)))
 
 
 def read_objects(
@@ -113,6 +146,8 @@ def read_objects(
     if not tables.get(role):
         return None
     table = read_id_matrix(tables[role], role, id_column, named if role == similarity else ())
+    for note in table.notes:
+        progress(f"{table.name}: {note}")
     repeated, count = Counter(table.row_ids).most_common(1)[0]
     if count > 1:
         raise InputError(f'{table.name}: the id "{repeated}" has {count} rows. Keep one.')
@@ -122,7 +157,7 @@ def read_objects(
         fault = "missing" if np.isnan(table.values[row, column]) else "too large"
         raise InputError(
             f'{table.name}: "{table.headings[column]}" is {fault} for "{table.row_ids[row]}". '
-            "Give a number in every cell, or remove that row or column."
+            "Give a value in every cell, or remove that row or column."
         )
     ids = Ids(table.row_ids, table.name)
     values = table.values if role == features else _similarities(table, ids, progress)

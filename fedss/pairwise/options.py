@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from fedss.errors import InputError
 from fedss.options import one_of
 from fedss.pairwise import checks
-from fedss.pairwise.estimator import TOLERANCE
-from fedss.pairwise.sides import KERNELS
-from fedss.pairwise.stored import METHODS
+from fedss.pairwise.checks import METHODS
+from fedss.pairwise.problem import TOLERANCE
+from fedss.pairwise.sides import BY_ID, KERNELS
 from fedss.v1.pairwise_pb2 import PairwiseKernel, PairwiseOptions
 
 ROLES = ("data", "left_features", "left_similarity", "right_features", "right_similarity")
@@ -23,32 +23,33 @@ class PairwiseSettings:
     penalty: float | None
     tolerance: float
     center: bool
+    effects: bool
     kernels: tuple[str, str]
     gammas: tuple[float | None, float | None]
 
 
 def read_settings(options: PairwiseOptions, roles: Set[str]) -> PairwiseSettings:
     _check_roles(roles)
-    method, case = options.method or "kronecker", options.case or "pair"
+    default = "scores" if options.wins and not options.symmetry else "kronecker"
+    method, case = options.method or default, options.case or "pair"
     one_of(method, "method", METHODS)
     one_of(case, "case", checks.CASES)
     symmetry = options.symmetry or OWN_SYMMETRY.get(method)
     one_of(symmetry, "symmetry", checks.SIGNS)
     if symmetry != OWN_SYMMETRY.get(method, symmetry):
         raise InputError(f"--method {method} is {OWN_SYMMETRY[method]}. Leave out --symmetry.")
-    two_tables = bool(roles & {"right_features", "right_similarity"})
-    if symmetry and two_tables:
+    if options.wins and (symmetry != "skew" or options.outcome or options.matrix):
+        raise InputError("--wins takes a list with no --outcome, for scores or --symmetry skew.")
+    if symmetry and roles & {"right_features", "right_similarity"}:
         raise InputError(
             f"A {symmetry} fit has the same objects on both sides. Give their table once, as "
             "--left-features or --left-similarity."
         )
-    left = _kernel(options, options.left_kernel, "left_features" in roles, "left")
-    right = left
-    if two_tables or _is_set(options.right_kernel):
-        features = ("right_features" if two_tables else "left_features") in roles
-        right = _kernel(options, options.right_kernel, features, "right")
-    if _is_set(options.kernel) and left[0] == right[0] == "precomputed":
-        raise InputError("Similarities are a kernel already. Leave out --kernel and --gamma.")
+    left = right = _kernel(options, options.left_kernel, roles, "left")
+    if not symmetry or _is_set(options.right_kernel):
+        right = _kernel(options, options.right_kernel, roles, "left" if symmetry else "right")
+    if _is_set(options.kernel) and not roles & {"left_features", "right_features"}:
+        raise InputError("Only features take a kernel. Leave out --kernel and --gamma.")
     if symmetry and left != right:
         raise InputError(f"A {symmetry} fit has one kernel. Give it with --kernel and --gamma.")
     if method == "bilinear" and left != ("linear", None):
@@ -60,7 +61,22 @@ def read_settings(options: PairwiseOptions, roles: Set[str]) -> PairwiseSettings
     tolerance = checks.tolerance(options.tolerance) if options.HasField("tolerance") else TOLERANCE
     center = not options.no_center and method == "kronecker"
     kernels, gammas = (left[0], right[0]), (left[1], right[1])
-    return PairwiseSettings(method, symmetry, case, penalty, tolerance, center, kernels, gammas)
+    effects = _with_effects(options, kernels.count(BY_ID))
+    return PairwiseSettings(
+        method, symmetry, case, penalty, tolerance, center, effects, kernels, gammas
+    )
+
+
+def _with_effects(options: PairwiseOptions, sides_by_id: int) -> bool:
+    if not options.HasField("effects"):
+        # These ask for one equation, which is then solved as it stands.
+        exact = options.HasField("penalty") or options.no_center or options.method == "bilinear"
+        return bool(sides_by_id) or not exact
+    if options.effects and options.method == "bilinear":
+        raise InputError("--method bilinear has no effects. Leave out --effects.")
+    if not options.effects and sides_by_id == 2:
+        raise InputError("From ids alone only effects can be learnt. Leave out --no-effects.")
+    return options.effects
 
 
 def _check_roles(roles: Set[str]) -> None:
@@ -68,24 +84,20 @@ def _check_roles(roles: Set[str]) -> None:
         one_of(role, "table's role", ROLES)
     if "data" not in roles:
         raise InputError("There are no labels. Give them with --data.")
-    if not roles & {"left_features", "left_similarity"}:
-        raise InputError(
-            "Nothing describes the left objects. Give --left-features or --left-similarity."
-        )
     for side in ("left", "right"):
         if {f"{side}_features", f"{side}_similarity"} <= roles:
             raise InputError(f"Give --{side}-features or --{side}-similarity, not both.")
 
 
 def _kernel(
-    options: PairwiseOptions, own: PairwiseKernel, features: bool, side: str
+    options: PairwiseOptions, own: PairwiseKernel, roles: Set[str], side: str
 ) -> tuple[str, float | None]:
-    if not features:
+    if f"{side}_features" not in roles:
         if _is_set(own):
             raise InputError(
-                f"Similarities are a kernel already. Leave out --{side}-kernel and --{side}-gamma."
+                f"Only features take a kernel. Leave out --{side}-kernel and --{side}-gamma."
             )
-        return "precomputed", None
+        return "precomputed" if f"{side}_similarity" in roles else BY_ID, None
     name = own.name or options.kernel.name or ("linear" if options.method == "bilinear" else "rbf")
     one_of(name, "kernel", [kernel for kernel in KERNELS if kernel != "precomputed"])
     given = [kernel.gamma for kernel in (own, options.kernel) if kernel.HasField("gamma")]

@@ -3,18 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
 
 import numpy as np
 
 from fedss.arrays import Matrix, Vector
-from fedss.options import one_of
-from fedss.pairwise import checks
-from fedss.pairwise.estimator import Estimator
-from fedss.pairwise.labels import PairList, as_list, read_labels
+from fedss.pairwise.labels import PairList, as_list
+from fedss.pairwise.problem import KernelFit, Problem
 from fedss.pairwise.products import blocks
-from fedss.pairwise.sides import Side, fit_side, new_objects
-from fedss.pairwise.validation import RIDGES, CrossValidation, Validation
+from fedss.pairwise.sides import Side
 
 
 @dataclass(frozen=True)
@@ -31,67 +27,36 @@ class ScoreFunction:
         return np.concatenate(found) + self.offset
 
 
-@dataclass(eq=False)
-class ScoreRanker(Estimator):
+class ScoreFit(KernelFit):
     """Learns a score f from labels y ≈ f(x) − f(u).
 
     This is the skew Kronecker fit under the centred kernel plus a constant, kept to functions of
-    the form (2.19). Their squared norm is 2‖f‖², and `penalty` multiplies that.
-
-    >>> items = [[0.0], [1.0], [2.0]]
-    >>> ranker = ScoreRanker(penalty=1e-6).fit(items, [1, 1], pairs=[[1, 0], [2, 1]])
-    >>> ranker.predict(items).round(2) + 0
-    array([-1.,  0.,  1.])
+    the form (2.19). Their squared norm is 2‖f‖², and the penalty multiplies that.
     """
 
-    penalty: float | None = None
-    kernel: str = "rbf"
-    gamma: float | None = None
+    function: ScoreFunction
 
-    def fit(self, objects: Any, y: Any, pairs: Any = None, *, case: str = "pair") -> Self:
-        """`y` and `pairs` are as for KroneckerRidge, with `objects` on both sides."""
-        vars(self).pop("penalty_", None)
-        one_of(case, "case", checks.CASES)
-        given = None if self.penalty is None else checks.positive(self.penalty, "penalty")
-        objects = checks.object_rows(objects, "objects")
-        labels, kept, _ = read_labels(y, pairs, (len(objects), len(objects)), one_set=True)
-        side, gram = fit_side(objects, kept, self.kernel, self.gamma, "objects")
-        values, vectors = gram.spectrum
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem, problem.grams[0].scale)
+        values, vectors = problem.grams[0].spectrum
         real = values > 1e-14 * values.max()
-        self._features = vectors[:, real] * np.sqrt(values[real])
-        self._pairs, self._case, self.labelled_ = as_list(labels), case, (kept, kept)
-        self._validators: dict[str, CrossValidation] = {}
-        count = len(self._pairs)
-        self.search_: dict[float, float] = {}
-        if given is None:
-            penalties = RIDGES * gram.scale / count
-            errors = self._validator(case).errors(penalties * count)
-            self.search_ = dict(zip(penalties.tolist(), errors.tolist(), strict=False))
-        penalty = given or min(self.search_, key=self.search_.__getitem__)
-        fit = _Differences(self._features, self._pairs)
-        weights = self._features @ (fit.solve(penalty * count) / values[real])
-        self.function_ = ScoreFunction(side, weights, -float((gram.matrix @ weights).mean()))
-        self.effective_dimension_, self.penalty_ = fit.dimension(penalty * count), penalty
-        return self
+        self._values, self._features = values[real], vectors[:, real] * np.sqrt(values[real])
+        self._whole = _Differences(self._features, as_list(problem.labels))
 
-    def predict(self, objects: Any) -> Vector:
-        """One score for each object. Those of the labelled objects average zero."""
-        self._require_fit()
-        return self.function_(new_objects(self.function_.side, objects, "objects"))
+    @property
+    def effective_dimension(self) -> float:
+        return self._whole.dimension(self.ridge)
 
-    def validate(self, case: str | None = None) -> Validation:
-        """Cross-validated predictions of the differences, with `.c_index` and `.mse`."""
-        self._require_fit()
-        return self._validator(case or self._case).at(self.penalty_ * len(self._pairs))
+    def fitted(self, pairs: PairList) -> Vector:
+        return self._whole.predict(pairs, self.ridge)
 
-    def _validator(self, case: str) -> CrossValidation:
-        one_of(case, "case", checks.CASES)
-        if case not in self._validators:
-            self._validators[case] = CrossValidation(self._fold, self._pairs, case, sign=-1)
-        return self._validators[case]
-
-    def _fold(self, train: PairList, test: PairList) -> Callable[[float], Vector]:
+    def fold(self, train: PairList, test: PairList) -> Callable[[float], Vector]:
         return partial(_Differences(self._features, train).predict, test)
+
+    def _solve(self, tolerance: float) -> None:
+        weights = self._features @ (self._whole.solve(self.ridge) / self._values)
+        offset = -float((self.problem.grams[0].matrix @ weights).mean())
+        self.function = ScoreFunction(self.problem.sides[0], weights, offset)
 
 
 class _Differences:

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from fedss.arrays import Integers, Matrix
+from fedss.arrays import Integers, Matrix, Vector
 from fedss.errors import InputError
 from fedss.kernels import Kernel, kernel_matrix
 from fedss.options import one_of
 from fedss.pairwise import checks
-from fedss.pairwise.gram import Gram, checked_similarities
+from fedss.pairwise.gram import Gram, Identity, checked_similarities
 
 KERNELS = ("rbf", "linear", "laplacian", "polynomial", "precomputed")
+BY_ID = "ids"  # the kernel of a side that has no table
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,30 @@ class SimilaritySide:
         return objects - objects @ self.negative @ self.negative.T
 
 
-Side = FeatureSide | SimilaritySide
+@dataclass(frozen=True)
+class IdSide:
+    """An object is a number in a column of its own, and is like no other."""
+
+    labelled: Vector
+    width = 1
+
+    def compare(self, objects: Matrix) -> Matrix:
+        return np.equal(objects, self.labelled).astype(float)
+
+
+Side = FeatureSide | SimilaritySide | IdSide
+
+
+def id_values(count: int) -> Matrix:
+    return np.arange(count, dtype=float)[:, None]
 
 
 def fit_side(
     objects: Matrix, labelled: Integers, kernel: str, gamma: Any, name: str
 ) -> tuple[Side, Gram]:
     """Objects without a label have no coefficient, so only the `labelled` ones are kept."""
+    if kernel == BY_ID:
+        return IdSide(objects[labelled, 0]), Identity(len(labelled))
     one_of(kernel, "kernel", KERNELS)
     if len(labelled) > checks.MAX_OBJECTS:
         raise InputError(

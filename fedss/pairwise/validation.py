@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedss.arrays import Integers, Matrix, Vector
+from fedss.comparison import clearly_smaller
 from fedss.errors import InputError
 from fedss.pairwise.checks import ConvergenceError
 from fedss.pairwise.complete import Complete
@@ -25,6 +26,7 @@ ENOUGH_PAIRS = 40_000  # no further fold is fitted once this many are held out
 SEARCH_PAIRS = 1900  # held-out labels that are enough to tell neighbouring ridges apart
 SEARCH_DOUBLES = 2**19  # a side's sample of objects, times all of its objects
 MIN_SAMPLE = 256
+RISE = 0.002  # the error is smooth in the ridge, so a rise this large means that it has turned
 
 
 class TooFewLabels(InputError):
@@ -48,6 +50,14 @@ class Validation:
     @cached_property
     def mse(self) -> float:
         return float(np.square(self.y - self.predicted).mean())
+
+    def beats(self, other: "Validation") -> bool:
+        """On the same labels."""
+        return clearly_smaller(self.y - self.predicted, other.y - other.predicted)
+
+    @property
+    def variance(self) -> float:
+        return float(np.square(self.y).mean() if self.both_orders else self.y.var())
 
     @cached_property
     def c_index(self) -> float:
@@ -105,7 +115,7 @@ class CrossValidation:
                 errors.append(self._on(ridge, self._searched).mse)
             except ConvergenceError:
                 break
-            risen = errors[-1] > 1.02 * min(errors)
+            risen = errors[-1] > (1 + RISE) * min(errors)
             level = len(errors) > len(ridges) // 2 and min(errors[-2:]) > 0.999 * min(errors[:-2])
             if level or (risen and len(errors) > len(ridges) // 3):
                 break

@@ -25,10 +25,11 @@ class PairwiseOptions(_message.Message):
 
     The tables come by role:
       "data"              the labels: a row for each pair, or a matrix
-      "left_features"     an id column, then numeric columns; or instead
+      "left_features"     an id column, then columns of numbers or levels; or instead
       "left_similarity"   an id column, then a column for each id
       "right_features", "right_similarity"
-                          likewise. With neither, both sides are the left table's objects.
+                          likewise, but not with a symmetry, whose sides are one set of objects.
+    A side with no table is its ids.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -46,6 +47,8 @@ class PairwiseOptions(_message.Message):
     RIGHT_KERNEL_FIELD_NUMBER: _builtins.int
     NO_CENTER_FIELD_NUMBER: _builtins.int
     TOLERANCE_FIELD_NUMBER: _builtins.int
+    EFFECTS_FIELD_NUMBER: _builtins.int
+    WINS_FIELD_NUMBER: _builtins.int
     left: _builtins.str
     """The columns of "data" that hold the two ids. By default, those named like the first columns
     of the two sides' tables, or else its first two named columns.
@@ -70,6 +73,14 @@ class PairwiseOptions(_message.Message):
     """Fit the labels as they are. By default their mean is taken off, and added back."""
     tolerance: _builtins.float
     """The relative residual to which a pair list is solved. By default, 1e-10."""
+    effects: _builtins.bool
+    """Fit row and column effects beside the kernel. By default they are fitted, unless both sides
+    have tables and `penalty`, `no_center` or "bilinear" asks for one exact equation.
+    """
+    wins: _builtins.bool
+    """Each row says that left beat right, and the method is by default "scores". A table of two
+    columns alone is taken so.
+    """
     @_builtins.property
     def kernel(self) -> Global___PairwiseKernel:
         """The kernel on every feature table, and what each side has instead."""
@@ -94,15 +105,21 @@ class PairwiseOptions(_message.Message):
         right_kernel: Global___PairwiseKernel | None = ...,
         no_center: _builtins.bool = ...,
         tolerance: _builtins.float | None = ...,
+        effects: _builtins.bool | None = ...,
+        wins: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_penalty", b"_penalty", "_tolerance", b"_tolerance", "kernel", b"kernel", "left_kernel", b"left_kernel", "penalty", b"penalty", "right_kernel", b"right_kernel", "tolerance", b"tolerance"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_effects", b"_effects", "_penalty", b"_penalty", "_tolerance", b"_tolerance", "effects", b"effects", "kernel", b"kernel", "left_kernel", b"left_kernel", "penalty", b"penalty", "right_kernel", b"right_kernel", "tolerance", b"tolerance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_penalty", b"_penalty", "_tolerance", b"_tolerance", "case", b"case", "kernel", b"kernel", "left", b"left", "left_kernel", b"left_kernel", "matrix", b"matrix", "method", b"method", "no_center", b"no_center", "outcome", b"outcome", "penalty", b"penalty", "right", b"right", "right_kernel", b"right_kernel", "symmetry", b"symmetry", "tolerance", b"tolerance"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_effects", b"_effects", "_penalty", b"_penalty", "_tolerance", b"_tolerance", "case", b"case", "effects", b"effects", "kernel", b"kernel", "left", b"left", "left_kernel", b"left_kernel", "matrix", b"matrix", "method", b"method", "no_center", b"no_center", "outcome", b"outcome", "penalty", b"penalty", "right", b"right", "right_kernel", b"right_kernel", "symmetry", b"symmetry", "tolerance", b"tolerance", "wins", b"wins"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__effects: _TypeAlias = _typing.Literal["effects"]  # noqa: Y015
+    _WhichOneofArgType__effects: _TypeAlias = _typing.Literal["_effects", b"_effects"]  # noqa: Y015
     _WhichOneofReturnType__penalty: _TypeAlias = _typing.Literal["penalty"]  # noqa: Y015
     _WhichOneofArgType__penalty: _TypeAlias = _typing.Literal["_penalty", b"_penalty"]  # noqa: Y015
     _WhichOneofReturnType__tolerance: _TypeAlias = _typing.Literal["tolerance"]  # noqa: Y015
     _WhichOneofArgType__tolerance: _TypeAlias = _typing.Literal["_tolerance", b"_tolerance"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__effects) -> _WhichOneofReturnType__effects | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__penalty) -> _WhichOneofReturnType__penalty | None: ...
     @_typing.overload
@@ -141,6 +158,7 @@ class PairwiseModel(_message.Message):
     """With k(x) the kernel's values between x and a side's labelled objects, the prediction is
       intercept + k(left)' coefficients k(right), or for "scores"
       f(left) - f(right), where f(x) = intercept + coefficients k(x).
+    To that are added effects_mean and the two objects' effects. Effects alone have no coefficients.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -159,6 +177,10 @@ class PairwiseModel(_message.Message):
     EFFECTIVE_DIMENSION_FIELD_NUMBER: _builtins.int
     VALIDATION_FIELD_NUMBER: _builtins.int
     ONE_SET_FIELD_NUMBER: _builtins.int
+    EFFECTS_MEAN_FIELD_NUMBER: _builtins.int
+    BASELINE_FIELD_NUMBER: _builtins.int
+    ALL_PAIRS_KNOWN_FIELD_NUMBER: _builtins.int
+    KNOWN_PAIRS_FIELD_NUMBER: _builtins.int
     method: _builtins.str
     """As in PairwiseOptions, with the defaults filled in."""
     symmetry: _builtins.str
@@ -170,6 +192,12 @@ class PairwiseModel(_message.Message):
     effective_dimension: _builtins.float
     one_set: _builtins.bool
     """Both sides are the objects of one table, so none is ranked as its own partner."""
+    effects_mean: _builtins.float
+    all_pairs_known: _builtins.bool
+    """The labelled pairs: all pairs of labelled objects, or these. Each is 8 bytes, little-endian:
+    (place among the left ids) * (number of right ids) + (place among the right ids).
+    """
+    known_pairs: _builtins.bytes
     @_builtins.property
     def left(self) -> Global___PairwiseSide: ...
     @_builtins.property
@@ -190,6 +218,10 @@ class PairwiseModel(_message.Message):
     def validation(self) -> Global___PairwiseValidation:
         """Unset if nothing could be held out."""
 
+    @_builtins.property
+    def baseline(self) -> Global___PairwiseValidation:
+        """As `validation`, for row and column effects by id alone."""
+
     def __init__(
         self,
         *,
@@ -207,10 +239,14 @@ class PairwiseModel(_message.Message):
         effective_dimension: _builtins.float = ...,
         validation: Global___PairwiseValidation | None = ...,
         one_set: _builtins.bool = ...,
+        effects_mean: _builtins.float = ...,
+        baseline: Global___PairwiseValidation | None = ...,
+        all_pairs_known: _builtins.bool = ...,
+        known_pairs: _builtins.bytes = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["coefficients", b"coefficients", "left", b"left", "right", b"right", "validation", b"validation"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "coefficients", b"coefficients", "left", b"left", "right", b"right", "validation", b"validation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cells", b"cells", "coefficients", b"coefficients", "effective_dimension", b"effective_dimension", "intercept", b"intercept", "left", b"left", "method", b"method", "one_set", b"one_set", "outcome", b"outcome", "pairs", b"pairs", "penalty", b"penalty", "penalty_chosen", b"penalty_chosen", "right", b"right", "symmetry", b"symmetry", "validation", b"validation"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["all_pairs_known", b"all_pairs_known", "baseline", b"baseline", "cells", b"cells", "coefficients", b"coefficients", "effective_dimension", b"effective_dimension", "effects_mean", b"effects_mean", "intercept", b"intercept", "known_pairs", b"known_pairs", "left", b"left", "method", b"method", "one_set", b"one_set", "outcome", b"outcome", "pairs", b"pairs", "penalty", b"penalty", "penalty_chosen", b"penalty_chosen", "right", b"right", "symmetry", b"symmetry", "validation", b"validation"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -225,8 +261,12 @@ class PairwiseSide(_message.Message):
     LABELLED_FIELD_NUMBER: _builtins.int
     KERNEL_FIELD_NUMBER: _builtins.int
     VALUES_FIELD_NUMBER: _builtins.int
+    BY_ID_FIELD_NUMBER: _builtins.int
+    EFFECTS_FIELD_NUMBER: _builtins.int
     column: _builtins.str
     """The column in which `predict` finds this side's ids."""
+    by_id: _builtins.bool
+    """The side had no table, and has no `values`. Its kernel is 1 for equal ids, and otherwise 0."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Every object of the side's table, with labels or without."""
@@ -243,6 +283,10 @@ class PairwiseSide(_message.Message):
     def values(self) -> _common_pb2.Matrix:
         """A row for each id: its features, or its similarities to the labelled objects."""
 
+    @_builtins.property
+    def effects(self) -> _common_pb2.Matrix:
+        """One for each id, or unset. Under a symmetry, the right side's are these or their negatives."""
+
     def __init__(
         self,
         *,
@@ -251,10 +295,12 @@ class PairwiseSide(_message.Message):
         labelled: _abc.Iterable[_builtins.int] | None = ...,
         kernel: _common_pb2.Kernel | None = ...,
         values: _common_pb2.Matrix | None = ...,
+        by_id: _builtins.bool = ...,
+        effects: _common_pb2.Matrix | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["kernel", b"kernel", "values", b"values"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["effects", b"effects", "kernel", b"kernel", "values", b"values"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["column", b"column", "ids", b"ids", "kernel", b"kernel", "labelled", b"labelled", "values", b"values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_id", b"by_id", "column", b"column", "effects", b"effects", "ids", b"ids", "kernel", b"kernel", "labelled", b"labelled", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -271,6 +317,7 @@ class PairwiseValidation(_message.Message):
     PAIRS_FIELD_NUMBER: _builtins.int
     C_INDEX_FIELD_NUMBER: _builtins.int
     MSE_FIELD_NUMBER: _builtins.int
+    VARIANCE_FIELD_NUMBER: _builtins.int
     case: _builtins.str
     method: _builtins.str
     """"leave-out" or "cross-validation"."""
@@ -278,6 +325,8 @@ class PairwiseValidation(_message.Message):
     c_index: _builtins.float
     """NaN if all of those labels are equal."""
     mse: _builtins.float
+    variance: _builtins.float
+    """The variance of those labels: the error of the best constant."""
     def __init__(
         self,
         *,
@@ -286,10 +335,11 @@ class PairwiseValidation(_message.Message):
         pairs: _builtins.int = ...,
         c_index: _builtins.float = ...,
         mse: _builtins.float = ...,
+        variance: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["c_index", b"c_index", "case", b"case", "method", b"method", "mse", b"mse", "pairs", b"pairs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["c_index", b"c_index", "case", b"case", "method", b"method", "mse", b"mse", "pairs", b"pairs", "variance", b"variance"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -48,7 +48,7 @@ def read(done):
 
 @pytest.mark.parametrize("data", [["pairs.csv"], ["matrix.csv", "--matrix"]])
 def test_fit_predict_and_rank_agree_with_the_estimator(tables, command, tmp_path, data):
-    fitted = command("pairwise", "fit", "--data", *data, *SIDES, "--out", "m.fedss")
+    fitted = command("pairwise", "fit", "--data", *data, *SIDES, "--no-effects", "--out", "m.fedss")
     assert "concordance index" in fitted.stdout
     assert prediction.show(tmp_path / "m.fedss") == fitted.stdout.rstrip()
     (tmp_path / "new.csv").write_text("Target,drug\nt3,d11\nT0,d2\nt1,\n")
@@ -145,13 +145,17 @@ def changed(table, row, column, value):
         ),
         (lambda t: {"right_similarity": changed(t["targets"], 1, "t1", -1)}, "indefinite"),
         (lambda t: {"right_similarity": t["targets"].drop(columns="t3")}, '"t3" has 0 columns'),
-        (lambda t: {"left_features": t["drugs"].assign(kind="acid")}, "columns of 0 and 1"),
+        (lambda t: {"left_features": t["drugs"][["drug"]].assign(n=DRUGS)}, "no feature to use"),
         (lambda t: {"left_features": changed(t["drugs"], 1, "drug", "NA")}, 'not "NA"'),
-        (lambda t: {"left_features": None}, "--left-features"),
+        (
+            lambda t: {"left_features": None, "right_similarity": None, "effects": False},
+            "ids alone",
+        ),
+        (lambda t: {"wins": True, "method": "kronecker"}, "--wins takes"),
         (lambda t: {"symmetry": "skew"}, "table once"),
         (lambda t: {"penalty": float("nan")}, "Give a number from"),
         (lambda t: {"case": "all"}, "Choose from"),
-        (lambda t: {"right_kernel": {"gamma": 1}}, "kernel already"),
+        (lambda t: {"right_kernel": {"gamma": 1}}, "Only features"),
     ],
 )
 def test_a_wrong_table_or_option_is_named(tables, change, message):
@@ -159,9 +163,22 @@ def test_a_wrong_table_or_option_is_named(tables, change, message):
         fit(tables, **change(tables))
 
 
-def test_an_unknown_id_has_no_prediction(tables):
-    with pytest.raises(InputError, match='"d12" is not in the model'):
-        prediction.predict(fit(tables).model, pd.DataFrame({"drug": ["d12"], "target": ["t0"]}))
+def test_an_unknown_id_is_an_average_object_with_a_note(tables, capsys):
+    asked = pd.DataFrame({"drug": ["d12", "d3", "d12"], "target": ["t0", "t99", "t99"]})
+    found, known = prediction.predict(fit(tables, effects=False), asked), tables["expected"][:10]
+    np.testing.assert_allclose(
+        found, [known.t0.mean(), known.loc["d3"].mean(), known.mean().mean()], atol=1e-6
+    )
+    assert '"d12" is not in the model' in capsys.readouterr().err
+
+
+def test_a_text_feature_is_a_column_for_each_level(tables):
+    drugs = tables["drugs"].assign(kind=["acid", "base", "salt"] * 4)
+    coded = pd.get_dummies(drugs, columns=["kind"], dtype=float)
+    named = drugs.assign(name=[f"compound {drug}" for drug in DRUGS])
+    found, expected = (fit(tables, left_features=table).summary for table in (named, coded))
+    assert found["left"]["features"] == 5
+    assert found["mse"] == pytest.approx(expected["mse"])
 
 
 @pytest.mark.parametrize(
@@ -170,12 +187,14 @@ def test_an_unknown_id_has_no_prediction(tables):
         lambda model: model.left.labelled.append(99),
         lambda model: model.right.ids.pop(),
         lambda model: model.cells.append(2**63),
-        lambda model: model.ClearField("coefficients"),
+        lambda model: model.coefficients.Clear(),
+        lambda model: setattr(model.left.effects, "columns", 3),
+        lambda model: setattr(model, "known_pairs", b"123"),
         lambda model: setattr(model, "method", "scores"),
     ],
 )
 def test_a_damaged_model_is_refused(tables, damage):
-    model = fit(tables).model
+    model = fit(tables, effects=True).model
     damage(model.pairwise)
     with pytest.raises(InputError, match="damaged"):
         prediction.show(model)

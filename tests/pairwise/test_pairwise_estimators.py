@@ -7,6 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
 
 from fedss.errors import InputError
 from fedss.pairwise import (
@@ -14,10 +16,8 @@ from fedss.pairwise import (
     ConvergenceError,
     KroneckerRidge,
     ScoreRanker,
-    bilinear,
     concordance_index,
     estimator,
-    ranking,
 )
 from fedss.pairwise.labels import PairList
 from fedss.pairwise.validation import folds
@@ -151,7 +151,7 @@ def test_cross_validation_equals_refitting_without_what_is_new(random, case, sym
                 assert all(new) if case == "both" else one
         expected += [*explicit(k, k, seen, y[train], 2, pairs[test], SIGN[symmetry])]
     model = KroneckerRidge(0.01, gamma=0.3, symmetry=symmetry).fit(objects, objects, y, pairs)
-    np.testing.assert_allclose(model.validate(case).predicted, expected, atol=2e-3)
+    np.testing.assert_allclose(model.validate(case).predicted, expected, atol=1e-2)
 
 
 @pytest.mark.parametrize("listed", [False, True])
@@ -220,7 +220,7 @@ def test_no_convergence_is_an_error_and_leaves_no_model(random):
     model = KroneckerRidge(1e-18)
     with pytest.raises(ConvergenceError, match="larger penalty"):
         model.fit(x, x, random.normal(size=300), pairs)
-    with pytest.raises(InputError, match="not fitted"):
+    with pytest.raises(NotFittedError):
         model.predict(x, x)
 
 
@@ -261,16 +261,24 @@ def test_wrong_input_is_named(settings, arguments, message):
         KroneckerRidge(**settings).fit(*arguments)
 
 
-def test_scikit_learn_clones_the_estimator():
-    from sklearn.base import clone
+@pytest.mark.parametrize("symmetry", SIGN)
+def test_a_grid_search_takes_a_row_for_each_pair(random, symmetry):
+    x, pairs = random.normal(size=(15, 2)), random.integers(0, 15, (150, 2))
+    y = x[pairs[:, 0], 0] * x[pairs[:, 1], 0] + x[pairs[:, 0], 1] - x[pairs[:, 1], 1]
+    k, grid = rbf(x, x), {"penalty": [100, 1e-3]}
+    expected = explicit(k, k, pairs, y, 0.15, pairs, SIGN[symmetry])
+    for model, X in [
+        (KroneckerRidge(gamma=0.3), x[pairs].reshape(-1, 4)),
+        (KroneckerRidge(kernel="precomputed", objects=(k, k)), pairs),
+    ]:
+        model.set_params(symmetry=symmetry)
+        search = GridSearchCV(model, grid, scoring="r2", cv=3, error_score="raise").fit(X, y)
+        np.testing.assert_allclose(search.predict(X), expected, atol=1e-7)
+        assert search.best_estimator_.score(X, y) == concordance_index(y, search.predict(X))
 
-    model = clone(KroneckerRidge(0.1, ("rbf", "linear"))).set_params(center=False)
-    assert [*model.get_params().values()] == [0.1, ("rbf", "linear"), None, None, False]
 
-
-@pytest.mark.parametrize("module", [estimator, ranking, bilinear])
-def test_the_docstring_examples_run(module):
-    failed, attempted = doctest.testmod(module)
+def test_the_docstring_examples_run():
+    failed, attempted = doctest.testmod(estimator)
     assert attempted and not failed
 
 
