@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from fedss.analyses.prediction.spectrum import public_encoding
 from fedss.arrays import Matrix, Vector, pack, unpack, unpack_vector
 from fedss.errors import InputError
 from fedss.kernels import Kernel
@@ -20,6 +19,7 @@ from fedss.pooled.training import Fit, Function, PooledSettings, fit_kernel, fit
 from fedss.progress import Progress
 from fedss.queries.encoding import Encoding, widths
 from fedss.results import Row
+from fedss.study.spectrum import public_encoding
 from fedss.tables.filemap import FileMap
 from fedss.tables.public import read_public
 from fedss.tables.schema import Column

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from fedss.analyses.prediction.problem import check_columns
 from fedss.queries.variables import Variables
+from fedss.study.spectrum import check_columns
 from fedss.study.terms import check_variables
 from fedss.tables.schema import Column, Schema
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fedss.analyses.prediction.spectrum import ZERO_EIGENVALUE, sparse_coefficients
 from fedss.arrays import Matrix, Vector
+from fedss.study.spectrum import ZERO_EIGENVALUE, sparse_coefficients
 
 Solver = Callable[[Matrix], Matrix]
 

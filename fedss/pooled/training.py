@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from fedss.analyses.prediction.spectrum import empirical_features
 from fedss.arrays import Matrix, Vector
 from fedss.errors import InputError
 from fedss.kernels import Kernel, kernel_product
@@ -15,6 +14,7 @@ from fedss.pooled import solvers
 from fedss.pooled.rows import FOLDS, OUTCOME, Pooled, folds
 from fedss.progress import Progress
 from fedss.queries.encoding import Encoding
+from fedss.study.spectrum import empirical_features
 
 METHODS = ("ridge", "l1", "linear")
 EXACT_ROWS = 2000

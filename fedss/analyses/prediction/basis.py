@@ -9,10 +9,10 @@ import numpy as np
 from fedss.analyses.prediction.problem import Problem
 from fedss.analyses.prediction.records import Table
 from fedss.analyses.prediction.reference import Reference
-from fedss.analyses.prediction.spectrum import public_encoding, public_kernel
 from fedss.arrays import Matrix, Vector
 from fedss.kernels import Kernel, Tiles
 from fedss.queries.features import Features
+from fedss.study.spectrum import public_encoding, public_kernel
 from fedss.tables.schema import Column
 
 WIDTH = 1.4  # the bandwidth, in typical distances between rows, for 10,000 people

@@ -8,16 +8,16 @@ import numpy as np
 from fedss.analyses.prediction.description import outcome_range
 from fedss.analyses.prediction.model import SummaryModel
 from fedss.analyses.prediction.problem import Problem
-from fedss.analyses.prediction.spectrum import (
+from fedss.analyses.prediction.statistics import Models, count, residuals
+from fedss.analyses.seam import Ask, Readings, Request
+from fedss.arrays import pack, unpack_vector
+from fedss.queries.features import Features
+from fedss.study.spectrum import (
     empirical_features,
     public_encoding,
     public_kernel,
     sparse_coefficients,
 )
-from fedss.analyses.prediction.statistics import Models, count, residuals
-from fedss.analyses.seam import Ask, Readings, Request
-from fedss.arrays import pack, unpack_vector
-from fedss.queries.features import Features
 from fedss.v1.summary_pb2 import AnalysisState
 
 COUNT_SHARE = 0.05  # of the budget

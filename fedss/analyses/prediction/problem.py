@@ -1,6 +1,5 @@
 """What a prediction question asks: its outcome, its predictors and their public rows."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -8,15 +7,15 @@ from typing import Self
 import numpy as np
 
 from fedss import limits
-from fedss.analyses.prediction.outliers import is_wild
 from fedss.analyses.seam import Subject
 from fedss.arrays import Matrix
 from fedss.errors import InputError
 from fedss.formulas import building
 from fedss.formulas.building import Expression, columns_of
-from fedss.queries.encoding import widths
 from fedss.queries.variables import SITE
 from fedss.study.frozen import ModelSettings
+from fedss.study.outliers import is_wild
+from fedss.study.spectrum import check_columns
 from fedss.study.terms import Terms
 from fedss.tables.schema import Column
 
@@ -78,18 +77,6 @@ def _usual_predictors(terms: Terms, outcome: int) -> list[int]:
         for at, column in enumerate(terms.columns)
         if column.name not in barred and not inputs[at] & inputs[outcome]
     ]
-
-
-def check_columns(predictors: tuple[Column, ...], outcome: Column) -> None:
-    if outcome.levels and len(outcome.levels) != 2:
-        raise InputError(f'The outcome "{outcome.name}" needs exactly two levels, such as no,yes.')
-    if not outcome.levels and not 0 < outcome.high - outcome.low < math.inf:
-        raise InputError(f'The outcome "{outcome.name}" needs a range from low to high, like 0:10.')
-    if not 1 <= (width := sum(widths(predictors))) <= limits.MAX_ENCODED_COLUMNS:
-        raise InputError(
-            f"It has {width:,} predictors, counting each level. Give 1 to "
-            f"{limits.MAX_ENCODED_COLUMNS:,} with --columns."
-        )
 
 
 def _check(problem: Problem) -> None:

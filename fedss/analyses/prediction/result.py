@@ -15,11 +15,11 @@ from fedss.analyses.prediction.fitting import constant_model
 from fedss.analyses.prediction.model import SummaryModel
 from fedss.analyses.prediction.problem import Problem
 from fedss.analyses.prediction.reference import reference_rows
-from fedss.analyses.prediction.spectrum import public_encoding
 from fedss.analyses.prediction.statistics import LINKS
 from fedss.arrays import Matrix
 from fedss.kernels import Kernel
 from fedss.queries.features import Features
+from fedss.study.spectrum import public_encoding
 
 REFERENCE_ROWS = 200  # kept in the model file
 # Log Bayes factors. Between the two, the model is already shrunk nearly to the mean.

@@ -1,17 +1,33 @@
 """What the public rows fix: the encoding, the kernel's width and the empirical features."""
 
+import math
+
 import numpy as np
 
-from fedss.analyses.prediction.outliers import is_wild
+from fedss import limits
 from fedss.arrays import Matrix, Vector
+from fedss.errors import InputError
 from fedss.kernels import Kernel, Tiles
 from fedss.queries.encoding import Encoding, expand, widths
 from fedss.queries.features import Features
 from fedss.study.frozen import ModelSettings
+from fedss.study.outliers import is_wild
 from fedss.tables.schema import Column
 
 SPREADS = 5  # a numeric value counts up to this many standard deviations from the public mean
 ZERO_EIGENVALUE = 1e-10  # of the largest
+
+
+def check_columns(predictors: tuple[Column, ...], outcome: Column) -> None:
+    if outcome.levels and len(outcome.levels) != 2:
+        raise InputError(f'The outcome "{outcome.name}" needs exactly two levels, such as no,yes.')
+    if not outcome.levels and not 0 < outcome.high - outcome.low < math.inf:
+        raise InputError(f'The outcome "{outcome.name}" needs a range from low to high, like 0:10.')
+    if not 1 <= (width := sum(widths(predictors))) <= limits.MAX_ENCODED_COLUMNS:
+        raise InputError(
+            f"It has {width:,} predictors, counting each level. Give 1 to "
+            f"{limits.MAX_ENCODED_COLUMNS:,} with --columns."
+        )
 
 
 def public_encoding(columns: tuple[Column, ...], public: Matrix) -> Encoding:
