@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from fedss.errors import InputError
-from fedss.files import sync_folder, write_file
+from fedss.files import WINDOWS, create_file, sync_folder, write_file
 
 PATIENCE = 60  # seconds to wait for another process's transaction
 
@@ -56,6 +56,8 @@ class Database:
             self._create()
         if not path.stat().st_size:  # before SQLite sees it, and discards its journal
             raise self._damaged("it is empty")
+        if WINDOWS and not self._beside("journal").exists():  # SQLite's own would not be private
+            create_file(self._beside("journal"), b"")
         self._connect(path)
         try:
             self._check()
@@ -98,14 +100,12 @@ class Database:
                 self.run("ROLLBACK")
 
     def _create(self) -> None:
-        lock, draft, journal, log = (
-            Path(f"{self.path}-{end}") for end in ("lock", "new", "journal", "wal")
-        )
+        lock, draft = self._beside("lock"), self._beside("new")
         with exclusive(lock, PATIENCE):
             if not self.path.exists():
-                if log.exists():  # SQLite would play it into the new file
-                    raise self._damaged(f"it is missing, though {log.name} is there")
-                write_file(journal, b"", secret=True)  # on Windows SQLite's would not be private
+                for log in map(self._beside, ("journal", "wal")):
+                    if log.exists() and log.stat().st_size:  # it would be played into the new file
+                        raise self._damaged(f"it is missing, though {log.name} is there")
                 write_file(draft, b"", secret=True)
                 self._connect(draft)
                 with closing(self):
@@ -115,6 +115,9 @@ class Database:
                 sync_folder(self.path.parent)
         with suppress(OSError):  # another process has it open, or has removed it
             lock.unlink()
+
+    def _beside(self, end: str) -> Path:
+        return Path(f"{self.path}-{end}")
 
     def _connect(self, path: Path) -> None:
         with self._explained():

@@ -37,8 +37,9 @@ class Connection(sqlite3.Connection):
             return self.committing(run)
         if not statement.startswith(("INSERT", "UPDATE", "REPLACE")):
             return run()
-        # Round numbers and names tell steps apart. Keys and times differ from run to run.
-        plain = [v for v in values if isinstance(v, int) or (isinstance(v, str) and len(v) < 12)]
+        # Round numbers and names tell steps apart. Keys, times and counts of tries never repeat.
+        kinds = (str, int) if statement.startswith("INSERT") else str
+        plain = [v for v in values if isinstance(v, kinds) and len(str(v)) < 12]
         self.pending += f"{' '.join(statement.split())[:60]} {plain}; "
         return run() if self.in_transaction else self.committing(run)
 

@@ -9,6 +9,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
@@ -16,6 +17,13 @@ import fedss
 from fedss.errors import StillWaiting
 
 FEDSS = [sys.executable, "-m", "fedss"]
+CRASHING = Path(__file__).with_name("crashing.py")
+DICTIONARY = {
+    "name": ["x", "z", "group", "y"],
+    "min": [-5, -5, "", -5],
+    "max": [5, 5, "", 5],
+    "levels": ["", "", "a|b|c", ""],
+}
 
 
 def free_address():
@@ -92,18 +100,26 @@ def finished(process, code=0):
 class Federation(Processes):
     """A study in FOLDER/study, with FOLDER/SITE.csv and FOLDER/homes/SITE for each site."""
 
-    def init(self, sites=("north", "south", "west"), rows=200, edit=None, **options):
+    def init(self, **options):
+        """A study of one prediction."""
+        return self.plan(**{"outcome": "y", "range": (-5, 5), "rounds": 3} | options)
+
+    def plan(self, sites=("north", "south", "west"), rows=200, edit=None, **options):
+        """A study with no question yet. `rows` is each site's number, or a dictionary of them."""
         rng = np.random.default_rng(0)
         self.sites, self.study, self.address = list(sites), self.folder / "study", free_address()
         self.model = self.study / "model.fedss"
         self.no_noise = options.get("no_noise", False)
+        rows = rows if isinstance(rows, dict) else dict.fromkeys(sites, rows)
         self.public = table(60, rng)
-        self.tables = {site: table(rows, rng) for site in sites}
+        self.tables = {site: table(rows[site], rng) for site in sites}
         for site, columns in self.tables.items():
             write_table(self.data(site), columns)
         public = write_table(self.folder / "public.csv", self.public)
-        given = {"public": public, "outcome": "y", "range": (-5, 5), "rounds": 3} | options
-        config = fedss.init(self.study, sites=sites, address=self.address, **given)
+        given = {"public": public} | options
+        if "outcome" not in given:
+            given["dictionary"] = write_table(self.folder / "columns.csv", DICTIONARY)
+        config = fedss.init(self.study, sites=self.sites, address=self.address, **given)
         for old, new in (edit or {}).items():
             assert old in config.read_text("utf-8")
             config.write_text(config.read_text("utf-8").replace(old, new), "utf-8")

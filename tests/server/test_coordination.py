@@ -56,8 +56,8 @@ def test_a_study_starts_without_a_site_that_never_joined(federation, command):
     join(federation, "north")
     with pytest.raises(InputError, match="has joined"):
         fedss.start(federation.study, without=["north"])
-    with pytest.raises(InputError, match="leave 2 sites"):
-        fedss.start(federation.study, without=["west", "east"])
+    with pytest.raises(InputError, match="leave 1 of the sites"):
+        fedss.start(federation.study, without=["south", "west", "east"])
     command("start", "study", "--without", "east")
     with pytest.raises(ConnectionFailed, match="started without"):
         federation.take_part("east")

@@ -1,15 +1,13 @@
 import resource
 import sys
-from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import fedss
-from fedss.models import load_model
-from tests.federation import Federation, eventually, finished
+from tests.federation import CRASHING, Federation, eventually, finished, table
 from tests.proxy import Relay
-
-CRASHING = Path(__file__).parents[1] / "crashing.py"
 
 
 def undisturbed(federation):
@@ -22,31 +20,7 @@ def undisturbed(federation):
 
 
 def essence(path):
-    model = load_model(path).summary
-    return model.features, model.coefficients, model.intercept
-
-
-def test_a_kill_at_every_durable_step_of_the_aggregator_changes_nothing(federation):
-    federation.init(no_noise=True)
-    journal = federation.folder / "kills"
-    launcher = [sys.executable, CRASHING, journal]
-    server = federation.start("serve", "study", "--exit-when-done", launcher=launcher)
-    eventually(federation.invite("west").exists)
-    while server.poll() is None:  # a site says only a few times that it has the model
-        federation.all_take_part()
-    finished(server)
-    assert essence(federation.model) == undisturbed(federation)
-    kills = journal.read_text()
-    for step in (
-        "INTO study",
-        ".invite",
-        "credential_hash",
-        "INTO rounds",
-        "INTO ending",
-        ".fedss",
-    ):
-        assert kills.count(step) >= 2
-    assert kills.count("INTO answers") == 2 * 3 * fedss.status(federation.study)["round"]
+    return fedss.predict(path, pd.DataFrame(table(50, np.random.default_rng(1)))).tolist()
 
 
 @pytest.mark.parametrize("no_noise", [True, False])
@@ -90,8 +64,10 @@ def test_both_sides_go_on_after_a_full_disk(federation):
     allow(server, 4000)
     north = federation.contribute("north")
     eventually(lambda: "cannot write to its disk" in north.output())
+    assert fedss.status(federation.study)["cannot_write"]
     allow(server, resource.RLIM_INFINITY)
     eventually(lambda: "Joined" in north.output())
+    assert not fedss.status(federation.study)["cannot_write"]
     allow(north, 4000)
     others = [federation.contribute(site) for site in ("south", "west")]
     assert "ledger.db" in finished(north, code=74)
