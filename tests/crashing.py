@@ -7,9 +7,18 @@ import os
 import signal
 import sqlite3
 import sys
+from importlib import import_module
 from pathlib import Path
 
 JOURNAL = Path(sys.argv.pop(1))
+PRELOADED = [  # once, so that each rerun starts at once
+    "pyarrow.csv",
+    "fedss.tables.rows",
+    "fedss.analyses.prediction.analysis",
+    "fedss_client.site.contributing",
+    "fedss_server.serving",
+    "fedss_server.studies.asking",
+]
 
 
 def die_once(moment):
@@ -50,8 +59,8 @@ class Connection(sqlite3.Connection):
 
 def main():
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does, before numpy loads
-    import pyarrow.csv  # noqa: F401  (loaded once here, so that each rerun starts at once)
-
+    for name in PRELOADED:
+        import_module(name)
     from fedss.cli.main import main as fedss
 
     connect, replace = sqlite3.connect, os.replace
