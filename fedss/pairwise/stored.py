@@ -136,7 +136,7 @@ class StoredModel:
         """For each id, then for a new object."""
         if not isinstance(self.function, ScoreFunction):
             return self.left.effects
-        return self.left.effects + np.append(self.function(self.left.values), 0)
+        return np.asarray(self.left.effects + np.append(self.function(self.left.values), 0))
 
     def known_partners(self, place: int, on_left: bool) -> Integers:
         """The objects with which this one has a label."""
