@@ -1,8 +1,12 @@
 """One set of rows answers a whole study, and none of them outlives it."""
 
+from pathlib import Path
+from zipfile import ZipFile
+
 import grpc
 import pytest
 
+import fedss
 from fedss.errors import ConnectionFailed, InputError, StillWaiting
 from tests.client.hostile import RHO, count
 from tests.federation import write_table
@@ -113,3 +117,14 @@ def test_a_snapshot_that_windows_holds_open_is_removed_later(hostile, monkeypatc
     assert hostile.snapshots()
     hostile.ledger()
     assert not hostile.snapshots()
+
+
+def test_a_study_that_an_earlier_release_began_keeps_to_its_rows(tmp_path):
+    with ZipFile(Path(__file__).parents[1] / "released" / "0.1.0.zip") as archive:
+        archive.extractall(tmp_path)
+    home = tmp_path / "homes" / "north"
+    assert fedss.ledger(home=home)["epsilon_spent"] == pytest.approx(1.45, abs=0.005)
+    [snapshot] = home.glob("*.snapshot")
+    DAMAGES["changed"](snapshot)
+    with pytest.raises(InputError, match="earlier rounds"):
+        fedss.contribute(tmp_path / "rows.csv", tmp_path / "study/invites/north.invite", home=home)

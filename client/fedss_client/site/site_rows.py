@@ -58,6 +58,8 @@ class SiteRows:
         return self._opened.enter_context(closing(snapshot))
 
     def _read(self, data: Any, file_map: PathLike | None) -> None:
+        import pyarrow as pa
+
         from fedss.tables.filemap import load_map
         from fedss.tables.rows import RowReader
 
@@ -65,6 +67,7 @@ class SiteRows:
         reader = RowReader(data, variables.schema, load_map(file_map))
         self._use(file := TemporaryFile(dir=self._home), b"", stored=False)  # noqa: SIM115
         write_snapshot(file, variables, self._account.site, reader, str(self._home))
+        pa.default_memory_pool().release_unused()  # or the rounds' memory would come on top
         file.seek(0)
         self.digest = file_digest(file, sha256).digest()
         say("\n".join([f"Read {reader.findings.rows:,} usable rows.", *reader.findings.notes]))
