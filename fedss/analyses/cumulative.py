@@ -62,14 +62,15 @@ def square_root(cells: int) -> Factorisation:
     return Factorisation.of(np.triu(coefficients[places - places[:, None]]))
 
 
-def rising(values: Vector) -> Vector:
+def rising(values: Vector, weights: Vector | None = None) -> Vector:
     """The nearest values in least squares that never fall, by pooling adjacent violators."""
-    means, sizes = list[float](), list[int]()
-    for value in values.tolist():
-        mean, size = value, 1
+    means, masses, sizes = list[float](), list[float](), list[int]()
+    for at, value in enumerate(values.tolist()):
+        mean, mass, size = value, 1.0 if weights is None else float(weights[at]), 1
         while means and means[-1] > mean:
-            mean = (mean * size + means.pop() * sizes[-1]) / (size + sizes[-1])
-            size += sizes.pop()
+            mean = (mean * mass + means.pop() * masses[-1]) / (mass + masses[-1])
+            mass, size = mass + masses.pop(), size + sizes.pop()
         means.append(mean)
+        masses.append(mass)
         sizes.append(size)
     return np.repeat(np.array(means, float), sizes)

@@ -1,0 +1,71 @@
+"""A time and an event column, read as a row's exit from follow-up."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fedss.analyses.seam import Subject
+from fedss.errors import InputError
+from fedss.formulas.building import Expression
+from fedss.phrases import declared
+from fedss.tables.schema import Column
+
+MOST_CAUSES = 5
+
+
+@dataclass(frozen=True, eq=False)
+class FollowUp:
+    """`status` is 0 for a censored row, 1 for the event, and more for a competing one.
+
+    A negative time is missing, and so is a status that is none of the codes. Follow-up ends just
+    before a declared maximum, because a longer time may have been clamped to it.
+    """
+
+    column: Column  # of the time
+    time: Expression
+    status: Expression
+    causes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, subject: Subject, time: tuple[str, str], event: tuple[str, str]) -> Self:
+        """`time` and `event` are each a column's name, and the option that named it."""
+        column, value = time_column(subject, *time)
+        coded, code = subject.scope[subject.find(*event)]
+        causes = _causes(coded, event[1])
+        status = code.lookup(np.arange(len(causes) + 1.0))
+        if column.declared:
+            status, value = status * (value < column.high), value.clip(0, column.high)
+        return cls(column, value, status, causes)
+
+    @property
+    def limit(self) -> float:
+        return self.column.high if self.column.declared else math.inf
+
+
+def time_column(subject: Subject, name: str, option: str) -> tuple[Column, Expression]:
+    column, value = subject.scope[subject.find(name, option)]
+    if column.levels or column.high < 0 or not math.isfinite(column.high):
+        raise InputError(
+            f'In {option}: "{column.name}" is no length of time. Give a column of numbers from 0 '
+            "up, with a min and a max in the dictionary, or derive one with days() or years()."
+        )
+    return column, value.only_if(value >= 0)
+
+
+def _causes(column: Column, option: str) -> tuple[str, ...]:
+    if 2 <= len(column.levels) <= MOST_CAUSES + 1:
+        return column.levels[1:]
+    if not column.levels and column.low <= 0 <= column.high <= MOST_CAUSES:
+        return tuple(str(code + 1) for code in range(max(int(column.high), 1)))
+    has = (
+        f"has {len(column.levels)} levels"
+        if column.levels
+        else f"runs from {declared(column.low)} to {declared(column.high)}"
+    )
+    raise InputError(
+        f'In {option}: "{column.name}" {has}. An event is coded 0 for censored and 1 for the '
+        f"event, or has those two levels in that order; up to {MOST_CAUSES - 1} more are competing "
+        'risks. Declare it so in the dictionary, or derive it, as in --derive "died = status == 2".'
+    )

@@ -1,0 +1,123 @@
+"""The cells into which time is cut, from a first, rough count of how long people are followed."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fedss.analyses.answers import SMALL_COUNT
+from fedss.analyses.cumulative import Factorisation, square_root
+from fedss.analyses.seam import Reading
+from fedss.analyses.survival.followup import FollowUp
+from fedss.analyses.tails import Ladder
+from fedss.arrays import Vector
+from fedss.formulas.building import Expression
+
+CLEAR = 3  # a count of so many sds of its noise is taken to be of people
+SLACK = 2**16  # how much too wide a declared range may be
+BEYOND = 8  # times the reach: the grid goes on so far, thinly, in case the reach fell short
+JUST = 1 - 1e-9  # a time times this is just before it
+TICKS = 5
+
+
+def time_ladder(follow: FollowUp) -> Ladder:
+    top = (follow.column.high or 1) * (1 if follow.column.declared else BEYOND)
+    return Ladder.between(top / SLACK, top, 64)
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The share of exits by each of some times, up to the last that many people reach."""
+
+    times: Vector
+    shares: Vector
+    people: float
+
+    @classmethod
+    def even(cls, reach: float, people: float) -> Self:
+        return cls(np.array([0, reach]), np.array([0.0, 1]), people)
+
+    @classmethod
+    def read(cls, ladder: Ladder, reading: Reading, guess: float) -> Self:
+        """Where the people are lost in the noise, they are taken to last until `guess`."""
+        people, sd = ladder.people(reading.sums), ladder.sd(reading.noise)
+        few = CLEAR * sd or SMALL_COUNT - 0.5
+        if people < 1.5 * few:
+            return cls.even(guess, max(people, 0))
+        reach, beyond = ladder.bound(reading.sums, few), ladder.beyond(reading.sums)
+        within = ladder.rungs < reach
+        shares = (1 - beyond[within] / people).clip(0) / (1 - few / people)
+        return cls(np.r_[0, ladder.rungs[within], reach], np.r_[0, shares, 1], people)
+
+    @property
+    def reach(self) -> float:
+        return float(self.times[-1])
+
+    def cuts(self, cells: int, limit: float) -> Vector:
+        """Edges such that no cell is long, or holds many people unless they are tied."""
+        thin = max(cells // 12, 4)
+        mixed = (self.shares + self.times / self.reach) / 2
+        main = np.interp(np.linspace(0, 1, cells - thin + 1)[1:], mixed, self.times)
+        edges = np.r_[main, self.reach * BEYOND ** np.linspace(0, 1, thin + 1)[1:] ** 2]
+        return np.unique([min(_rounded(edge, 4), limit) for edge in edges])
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A cell runs from just after one edge up to the next. The last cell is all later times.
+
+    Each of the `marks` and `ticks` has a cell to itself, so that ties there are counted exactly.
+    """
+
+    edges: Vector
+    marks: tuple[float, ...] = ()  # the times of the table
+    ticks: tuple[float, ...] = ()  # those of the figure's axis
+
+    @classmethod
+    def of(cls, spread: Spread, cells: int, limit: float, asked: Sequence[float]) -> Self:
+        step = _round_step(spread.reach / TICKS)
+        rounds = [_rounded(step * k, 4) for k in range(1, int(1.5 * spread.reach / step) + 1)]
+        ticks = tuple(tick for tick in rounds if tick <= limit)
+        points = np.array([*ticks, *asked])
+        edges = np.unique(np.r_[spread.cuts(cells, limit), points, points * JUST])
+        return cls(edges, tuple(sorted(set(asked))) or ticks, ticks)
+
+    @property
+    def cells(self) -> int:
+        return len(self.edges) + 1
+
+    @property
+    def starts(self) -> Vector:
+        return np.append(0.0, self.edges)
+
+    def cell(self, time: Expression) -> Expression:
+        return len(self.edges) - (-time).bin(-self.edges[::-1])
+
+    def at(self, time: float) -> int:
+        return int(np.searchsorted(self.edges, time))
+
+    def roundest(self, cell: int) -> float:
+        """The time in a cell that has the fewest digits: a tie is most likely there."""
+        start, end = self.starts[cell], self.edges[cell]
+        tries = (_rounded((start + end) / 2, digits) for digits in range(1, 6))
+        return next((time for time in tries if start < time <= end), float(end))
+
+    @cached_property
+    def factorisation(self) -> Factorisation:
+        """Half of a person's length serves all cumulative counts, and half those at the marks."""
+        fine = square_root(self.cells).matrix
+        spans = np.searchsorted([self.at(mark) for mark in self.marks], np.arange(self.cells))
+        coarse = square_root(len(self.marks) + 1).matrix[spans]
+        return Factorisation.of(np.linalg.cholesky(fine @ fine.T + coarse @ coarse.T).astype(float))
+
+
+def _rounded(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def _round_step(rough: float) -> float:
+    unit = 10.0 ** math.floor(math.log10(rough))
+    return unit * next(size for size in (1, 2, 5, 10) if size * unit >= 0.7 * rough)

@@ -1,0 +1,102 @@
+"""The answer to a survival question."""
+
+import math
+from dataclasses import dataclass
+from statistics import median
+
+from fedss.analyses.answers import Answer, Row
+from fedss.analyses.seam import Subject
+from fedss.analyses.survival.estimates import Estimates
+from fedss.analyses.survival.followup import FollowUp
+from fedss.analyses.survival.rows import HIDDEN, TOO_FEW, Rows, is_small
+from fedss.arrays import Vector
+from fedss.phrases import declared, quoted
+
+
+@dataclass(frozen=True)
+class Tally:
+    """People, unweighted, as they were measured."""
+
+    analysed: float
+    events: float
+    missing: float
+    effective: float = math.nan
+    load: float = math.nan  # the bound on a person's weights or rows, where there is one
+
+
+def answer(
+    follow: FollowUp, subject: Subject, found: Estimates, effects: list[Vector], tally: Tally
+) -> Answer:
+    question, grid = subject.question, found.grid
+    by = subject.columns[subject.find(question.by, "--by")] if question.by else None
+    maker = Rows(found, (None, *(by.levels if by else ())), follow.causes, bool(question.times))
+    own = dict(zip(found.curves, effects, strict=False))
+    causes = range(len(follow.causes) + 1 if len(follow.causes) > 1 else 1)
+    keys = [(place, cause) for place in range(len(found.tables)) for cause in causes]
+    rows = [row for key in keys for row in maker.of_curve(key, own.get(key, effects[-1]))]
+    rows += maker.counts()
+    people = _people(tally, rows, subject)
+    widenings = [
+        curve.band(own[key]).widening[found.end(key[0]) // 2]
+        for key, curve in found.curves.items()
+        if subject.noisy and bool(key[0]) == bool(by)
+    ]
+    details = {
+        "causes": follow.causes,
+        "times": [t for t in grid.marks if question.times or grid.at(t) < found.end(0)],
+        "ticks": grid.ticks,
+        "cells": len(grid.edges),
+        "censored_at": follow.limit,
+        "load_capped_at": tally.load if subject.noisy else None,
+        "widening": median(widenings or [1]),
+    }
+    tests = [_test(by.name, found, effects[-1], len(causes) > 1)] if by else []
+    return Answer(people, rows, tests, _notes(follow, subject, found), details)
+
+
+def _people(tally: Tally, rows: list[Row], subject: Subject) -> dict[str, float]:
+    analysed = max(round(tally.analysed), 0)
+    people: dict[str, float] = {
+        "analysed": analysed,
+        "missing": max(round(tally.missing), 0),
+        "events": min(max(round(tally.events), 0), analysed),
+    }
+    if math.isnan(tally.load):  # the table counts people, and the two should agree
+        counts = {(row["measure"], row["time"]): row for row in rows if row["group"] is None}
+        people["analysed"] = counts["at_risk", 0]["estimate"]
+        people["events"] = counts["events", None]["estimate"]
+    if not subject.noisy:
+        hidden = [name for name, count in people.items() if is_small(count)]
+        hidden += ["events"] * bool(is_small(tally.analysed - tally.events))
+        people |= dict.fromkeys(hidden, math.nan)
+    if subject.study.terms.schema.weights:
+        people["effective"] = min(people["analysed"], round(tally.effective))
+    return {name: count if math.isnan(count) else round(count) for name, count in people.items()}
+
+
+def _test(column: str, found: Estimates, effects: Vector, competing: bool) -> Row:
+    result, note = found.test(effects), None
+    if found.people is not None and is_small(found.people[:, 1].sum()):
+        result, note = result | {"statistic": math.nan, "p": math.nan}, HIDDEN
+    elif math.isnan(result["p"]):
+        note = TOO_FEW
+    return {
+        "column": column,
+        "test": "cause-specific " * competing + "log-rank",
+        **result,
+        "note": note,
+    }
+
+
+def _notes(follow: FollowUp, subject: Subject, found: Estimates) -> list[str]:
+    notes = []
+    if not found.curves:
+        cure = " Give the question more of the budget, or fewer groups." * subject.noisy
+        notes.append(f"Too few people were found to draw a curve.{cure}")
+    if follow.limit < math.inf and found.grid.at(follow.limit) < found.end(0):
+        notes.append(
+            f"{quoted(follow.column.name)} is declared to end at {declared(follow.limit)}. A time "
+            "there or later counts as censored, so the curves give the value just before it. If "
+            "events at that very time should count, declare a larger max."
+        )
+    return notes

@@ -1,0 +1,170 @@
+"""The figures of R 4's survfit, survdiff and svylogrank are written in."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+from benchmarks import survival
+from benchmarks.populations import RHO, Population
+from benchmarks.survival_cohorts import COHORTS
+from fedss.analyses.answers import Z95
+from fedss.errors import InputError
+from fedss.reports.page import study_page
+from fedss.reports.terminal import study_text
+from fedss.study.questions import Question
+from fedss.tables.schema import Column
+
+
+@cache
+def cohort(name):
+    return COHORTS[name].population()
+
+
+def asked(population, *, rho=None, rounds=None, seed=0, **options):
+    question = Question("survival", "curve", **{"time": "t", "event": "d", **options})
+    rng = np.random.default_rng(seed)
+    results = population.run([question], rng, resample=False, public=0, rho=rho, rounds=rounds)[0]
+    assert "nan" not in (study_text(results) + study_page(results)).replace(",", " ").split()
+    return results.answers[0]
+
+
+def rows(answer, measure, group=None, times=None, cause=None):
+    return [
+        row
+        for row in answer.rows
+        if (row["measure"], row["group"], row["cause"]) == (measure, group, cause)
+        and (times is None or row["time"] in times)
+    ]
+
+
+def estimates(*where, **more):
+    return [row["estimate"] for row in rows(*where, **more)]
+
+
+def errors(*where, **more):
+    return [(row["high"] - row["low"]) / 2 / Z95 for row in rows(*where, **more)]
+
+
+def synthetic(t, d, g=None, high=100):
+    frame = pd.DataFrame({"t": t, "d": d, "g": g or ["a"] * len(t)})
+    declared = [Column("t", (), 0, high, declared=True), Column("d", (), 0, 1, declared=True)]
+    return Population(frame, columns=[*declared, Column("g", ("a", "b", "c"), 0, 2, declared=True)])
+
+
+def test_without_noise_a_cohort_in_days_equals_survfit():
+    answer = asked(cohort("rotterdam"), by="g", times=(times := (365, 1826, 3652)))
+    assert answer.people == {"analysed": 2982, "missing": 0, "events": 1272}
+    assert estimates(answer, "at_risk", "1", times) == [329, 185, 25]
+    assert estimates(answer, "survival", "0", times) == approx([0.9810, 0.7562, 0.5675], abs=5e-4)
+    assert estimates(answer, "survival", "1", times) == approx([0.9734, 0.6410, 0.3920], abs=5e-4)
+    assert errors(answer, "survival", "0", times) == approx([0.002655, 0.008413, 0.01085], rel=0.02)
+    assert estimates(answer, "restricted_mean", "0") == approx([2822.48], abs=1)
+    assert errors(answer, "restricted_mean", "0") == approx([22.54], rel=0.01)
+    (median,) = rows(answer, "median", "0")
+    assert [median[key] for key in ("estimate", "low", "high")] == approx([4118, 3988, 4614], 0.01)
+    assert answer.tests[0]["statistic"] == approx(23.6867, rel=0.005)
+
+
+def test_without_noise_whole_years_in_a_far_too_wide_range_equal_survfit():
+    answer = asked(cohort("prostate, years"), by="g", times=(times := (1, 4, 8)))
+    assert estimates(answer, "at_risk", "poor", times) == [2498, 1020, 156]
+    assert estimates(answer, "survival", "poor", times) == approx(
+        [0.84848, 0.548366, 0.278004], 1e-5
+    )
+    assert estimates(answer, "median", "mode") + estimates(answer, "median", "poor") == [8, 5]
+    assert estimates(answer, "restricted_mean", "poor") == approx([4.904], abs=0.003)
+    assert answer.tests[0]["statistic"] == approx(273.421, rel=1e-5)
+
+
+def test_a_third_code_is_a_competing_risk():
+    answer = asked(cohort("prostate, causes"), times=(times := (24, 60, 96)))
+    first, second = ((answer, "cumulative_incidence", None, times, cause) for cause in "12")
+    assert estimates(*first) == approx([0.025066, 0.0728977, 0.1110269], rel=1e-5)
+    assert estimates(*second) == approx([0.0937727, 0.2853441, 0.4588332], rel=1e-5)
+    assert errors(*first) == approx([0.00148353, 0.0028869, 0.00418886], rel=0.005)
+
+
+def test_weights_give_the_robust_errors_and_the_surveys_test():
+    population = cohort("flchain, weights")
+    answer, weights = asked(population, by="g", times=(times := (1000, 4000))), population.frame.w
+    assert estimates(answer, "survival", "F", times) == approx([0.959066, 0.852501], abs=1e-4)
+    assert errors(answer, "survival", "F", times) == approx([0.0035088, 0.00691571], rel=0.005)
+    assert errors(answer, "restricted_mean", "F") != approx([9.57], rel=0.1)  # as if frequencies
+    assert answer.tests[0]["statistic"] == approx(1.544056, rel=0.02)
+    assert answer.people["analysed"] == 7874
+    assert answer.people["effective"] == round(weights.sum() ** 2 / (weights**2).sum())
+
+
+def test_a_persons_rows_all_count_and_are_clustered():
+    answer = asked(cohort("colon, by person"), by="g", times=(times := (500, 2000)))
+    assert answer.people["analysed"] == 929
+    assert estimates(answer, "survival", "Obs", times) == approx([0.752183, 0.475091], abs=5e-4)
+    assert errors(answer, "survival", "Obs", times) == approx([0.020639, 0.0268038], rel=0.01)
+    assert answer.tests[0]["statistic"] == approx(18.9334, rel=0.1)
+
+
+def test_an_event_at_or_past_the_declared_maximum_is_censored_there():
+    answer = asked(synthetic([10] * 20 + [30] * 40 + [45] * 40, [1] * 100, high=30), times=(30,))
+    assert estimates(answer, "survival", times=[30]) == approx([0.8])
+    assert answer.people["events"] == 20 and "counts as censored" in answer.notes[0]
+
+
+def test_negative_times_and_unknown_codes_are_counted_as_missing():
+    answer = asked(synthetic([-1] * 6 + [5] * 30, [1] * 16 + [0] * 10 + [7] * 5 + [np.nan] * 5))
+    assert answer.people == {"analysed": 20, "missing": 16, "events": 10}
+
+
+def test_without_noise_small_counts_are_hidden_with_what_would_reveal_them():
+    t = [*np.linspace(1, 90, 200), *np.linspace(1, 90, 50), 20, 30, 40]
+    answer = asked(synthetic(t, [1] * 253, ["a"] * 200 + ["b"] * 50 + ["c"] * 3), by="g")
+    starts = [estimates(answer, "at_risk", group, [0])[0] for group in (None, "a", "b", "c")]
+    assert starts == [253, 200, None, None]
+    assert {row["estimate"] for row in answer.rows if row["group"] == "c"} <= {None, 0}
+    left = [round(200 * value) for value in [1, *estimates(answer, "survival", "a")]]
+    assert len(left) > 20 and not set(-np.diff(left)) & {1, 2, 3, 4}
+
+
+@pytest.mark.parametrize("rounds", [1, 2, 3])
+@pytest.mark.parametrize("name", ["nwtco", "prostate, causes", "flchain, weights"])
+def test_with_noise_every_figure_is_possible_however_few_the_rounds(name, rounds):
+    answer = asked(cohort(name), rho=RHO / 3, rounds=rounds, by="g")
+    for group in dict.fromkeys(row["group"] for row in answer.rows):
+        assert (np.diff(estimates(answer, "survival", group)) <= 0).all()
+    given = [row for row in answer.rows if row["estimate"] is not None]
+    assert len(given) > 30
+    for row in given:
+        assert 0 <= row["low"] <= row["estimate"] <= (row["high"] or np.inf)
+        assert row["measure"] not in ("survival", "cumulative_incidence") or row["high"] <= 1
+
+
+@pytest.mark.parametrize("rho", [None, RHO])
+@pytest.mark.parametrize(
+    ("t", "d"), [([np.nan], [1]), ([3], [1]), ([0] * 900, [1] * 900), ([100] * 900, [0] * 900)]
+)
+def test_a_degenerate_cohort_is_answered_and_each_null_says_why(t, d, rho):
+    answer = asked(synthetic(t, d), rho=rho, by="g", times=(0, 50))
+    nulls = [row for row in answer.rows if row["estimate"] is None]
+    assert nulls and all(row["note"] for row in nulls)
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"by": "age"}, "has no levels"),
+        ({"time": "size"}, "no length of time"),
+        ({"event": "age"}, "runs from"),
+        ({"times": (1e6,)}, "outside the range"),
+    ],
+)
+def test_what_cannot_be_asked_is_refused_with_the_cure(options, said):
+    with pytest.raises(InputError, match=said):
+        asked(cohort("rotterdam"), **options)
+
+
+def test_intervals_hold_on_resamples_of_a_real_cohort():
+    _, found = survival.study(COHORTS["rotterdam"], 60, np.random.default_rng(2))
+    assert min(found["set times"], found["survival"]) > 0.91
+    assert found["width"] < 1.3 and found["alarms"] < 0.15
