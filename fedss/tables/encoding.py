@@ -42,7 +42,7 @@ class ColumnEncoder:
         self._numbers: NumberReader | DateReader
         if column.date:
             self._numbers = DateReader(table, place, column.name)
-        else:
+        elif not column.levels:
             scale = table.file_map.column(column.name).factor
             fractions = not MAX_FRACTION < column.high / scale < np.inf
             self._numbers = NumberReader(table, place, column.name, fractions)

@@ -45,6 +45,9 @@ class ColumnMap:
     confirmed: bool = False  # values far outside the public range are real
 
 
+_UNMAPPED = ColumnMap()
+
+
 @dataclass(frozen=True)
 class FileMap:
     columns: Mapping[str, ColumnMap] = field(default_factory=dict)  # by the study's name
@@ -63,8 +66,8 @@ class FileMap:
     def column(self, name: str) -> ColumnMap:
         if name in self.columns:
             return self.columns[name]
-        key = name_key(name)
-        return next((own for to, own in self.columns.items() if name_key(to) == key), ColumnMap())
+        alike = (own for to, own in self.columns.items() if name_key(to) == name_key(name))
+        return next(alike, _UNMAPPED)
 
 
 def _is_number(value: Any) -> bool:

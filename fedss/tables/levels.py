@@ -83,6 +83,7 @@ class LevelReader:
     def __init__(self, table: Table, place: int, column: Column) -> None:
         self._table, self._place, self._levels = table, place, column.levels
         self._spellings = Spellings(table, place, column.name)
+        self._latest: dict[str, int] = {}  # blocks mostly hold the same texts
         self._examined: set[str] = set()
         self.lookalikes: dict[
             int, tuple[str, int]
@@ -106,7 +107,8 @@ class LevelReader:
 
     def __call__(self, cells: Cells, rows: Integers) -> Integers:
         texts, codes = self._spellings.distinct(cells, rows)
-        indices = [self._index(text) for text in texts]
+        self._latest = {t: self._latest[t] if t in self._latest else self._index(t) for t in texts}
+        indices = [self._latest[text] for text in texts]
         if UNKNOWN in indices:
             firsts = rows[np.unique(codes, return_index=True)[1]]
             for text, index, row in zip(texts, indices, firsts.tolist(), strict=True):

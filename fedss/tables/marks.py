@@ -8,8 +8,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 
-import numpy as np
-
 from fedss.arrays import Integers
 from fedss.tables import cells as arrow
 from fedss.tables.cells import Cells
@@ -106,11 +104,11 @@ def _add_witnesses(
     found: Witnesses, table: Table, cells: Cells, rows: Integers, block: Block | None
 ) -> Counter[str]:
     """Returns how many cells can have only each mark."""
-    texts, codes = arrow.distinct(cells)
-    marks = [marks_of(folded(text)) for text in texts]
+    texts = cells.to_pylist()
+    marks = {text: marks_of(text) or marks_of(folded(text)) for text in set(texts) if text}
     counts: Counter[str] = Counter()
-    for mark in (mark for mark in ".," if mark in marks):
-        own = rows[np.array([other == mark for other in marks])[codes]]
+    for mark in (mark for mark in ".," if mark in marks.values()):
+        own = rows[[at for at, text in enumerate(texts) if marks.get(text) == mark]]
         found[mark] |= table.two_people(own, block)
         counts[mark] = len(own)
     return counts

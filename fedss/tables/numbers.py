@@ -134,7 +134,7 @@ class NumberReader:
         if not mark.settled and any(sign in (content := arrow.joined(cells)) for sign in b".,"):
             if b"," in content:
                 self._refuse_choices(cells, rows)
-            for count in (10, TOP_ROWS):
+            for count in (4, TOP_ROWS):
                 if not mark.settled:
                     mark.hear(cells[:count], rows[:count])
             if not mark.settled and (b"," in content or not mark.assume_point()):

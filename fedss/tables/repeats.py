@@ -60,6 +60,7 @@ class Repeats:
             if _SURE.fullmatch(key) or _LIKELY.fullmatch(key) or at == record
             if at != table.person and not table.file_map.one_row_per_person
         }
+        table.used.update(self._places)
 
     def add(self, block: Block) -> None:
         for place, key in self._places.items():

@@ -79,7 +79,8 @@ class RowReader:
 
     def _rows(self, table: Table) -> Iterator[Rows]:
         schema, places = self._schema, self._places(table)
-        table.private, table.person = self._private, places[-1] if self._person else None
+        table.private, table.sparing = self._private, True
+        table.person = places[-1] if self._person else None
         each = {
             column.name: ColumnEncoder(
                 table, at, self._checked(column), self._tallies.get(column.name)
@@ -134,7 +135,7 @@ class RowReader:
                 values[at] = each[name](block, usable)
         if weights := self._schema.weights:
             _check_weights(table, block, values[places[weights]], each[weights].tally)
-        return np.ascontiguousarray(values.T), usable
+        return values.T, usable
 
     def _about_the_map(self) -> Iterator[str]:
         known = set(map(name_key, [*self._names(), self._schema.person or ""]))

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 # "None" is not here: it is an answer. SAS and Stata write their missing values as .a to .z.
 MISSING = frozenset(
@@ -42,6 +43,7 @@ def folded(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
+@lru_cache(2**15)
 def name_key(name: str) -> str:
     """`Log Wage`, `log_wage` and `log.wage` agree. `Q1_1` and `Q11` do not."""
     return re.sub(r"(?<=\d)[ _.](?=\d)", "_", _JOINTS.sub("", folded(name)))

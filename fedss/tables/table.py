@@ -50,6 +50,7 @@ class Table:
     # What the caller knows, set before reading. In a private table no person's rows may change how
     # another's are read, so a guess that rests on the rows gives way to a stop.
     private: bool = False
+    sparing: bool = False  # whether a format may leave unread the columns that are not `used`
     person: int | None = None  # the place of the person column
     declared: dict[int, set[str]] = field(default_factory=dict)  # by column: its levels' keys
     # Once reading has begun: the first rows, what readers learned from them, and the latest rows.
@@ -67,7 +68,9 @@ class Table:
             if len(block.rows):
                 self._refuse_unsaved(block)
                 self.latest = block
-                self.top = self.top or block.only(np.arange(min(TOP_ROWS, len(block.rows))))
+                self.top = self.top or Block(
+                    [c[:TOP_ROWS] for c in block.columns], block.rows[:TOP_ROWS]
+                )
                 yield block
         self.latest = None
         if not (self.top or empty_ok):
@@ -86,6 +89,9 @@ class Table:
                 ]
                 block = Block(padded, rows).only(np.argsort(rows))
             yield block
+
+    def needs(self, place: int) -> bool:
+        return not self.sparing or place in self.used
 
     def place(self, row: int) -> str:
         return f"{self.name}, row {row}"

@@ -1,6 +1,8 @@
 """Delimited text, plain or gzipped. Every cell is read as text: no type is guessed here."""
 
+import csv
 import gzip
+import io
 import re
 import zlib
 from collections import Counter
@@ -12,7 +14,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
+from pyarrow import csv as arrow_csv
 
 from fedss.errors import InputError
 from fedss.tables.cells import Cells, joined, to_floats
@@ -23,7 +25,7 @@ from fedss.tables.formats.header import HEAD_ROWS, Grid, Header, find_header, re
 from fedss.tables.formats.lines import MAX_ROW_BYTES, Lines, too_long, whole_rows
 from fedss.tables.parts import Part
 from fedss.tables.spelling import counted
-from fedss.tables.table import MAX_COLUMNS, Block, Table, check_width
+from fedss.tables.table import Block, Table, check_width
 
 PIECE_BYTES = 2**22
 HEAD_BYTES = 2**16
@@ -57,7 +59,9 @@ def open_delimited(part: Part, expected: Sequence[str], file_map: FileMap) -> Ta
 
     def read() -> Iterator[Block]:
         # Each column of a block has a fixed cost, so wide tables come in larger pieces.
-        text = pieces(PIECE_BYTES * min(1 + len(header.names) // 1000, 8))
+        text = pieces(
+            PIECE_BYTES * min(1 + len(header.names) // 400, 3 + len(header.names) // 4000)
+        )
         if padded:  # the parser sees a quote only at the very start of a cell
             text = (p.replace(f'{separator} "'.encode(), f'{separator}"'.encode()) for p in text)
         rows = whole_rows(text, separator, header.data_row, table.name)
@@ -107,7 +111,7 @@ def _layout(
     head: str, name: str, expected: Sequence[str], file_map: FileMap
 ) -> tuple[str, Grid, Header]:
     """The separator is the one that brings out the expected names, or the most even rows."""
-    told = re.match(r'"?sep=([\t -~])"?[,;\t]*(?=[\r\n])', head, re.IGNORECASE)
+    told = re.match(r'"?sep=([\t !#-~])"?[,;\t]*(?=[\r\n])', head, re.IGNORECASE)
     head = head[told.end() :] if told else head
     if not head.strip(SEPARATORS + ' "\r\n'):
         raise InputError(f"{name} is empty. Export it again.")
@@ -145,17 +149,11 @@ def _only_decimal_commas(grid: Grid) -> bool:
 
 
 def split_rows(text: str, separator: str) -> Grid:
-    """The first rows' cells. Python's csv module would need its global size limit raised."""
-    mark = re.escape(separator)
-    cell = re.compile(rf'(?:( ?)"((?:[^"]++|"")*+)")?([^{mark}\r\n]*+)({mark}|\r\n?|\n|\Z)')
-    grid: Grid = [[]]
-    for found in islice(cell.finditer(text), 10 * MAX_COLUMNS):
-        grid[-1].append((found[1] or "") + (found[2] or "").replace('""', '"') + found[3])
-        if found[4] != separator:
-            if len(grid) == HEAD_ROWS or found.end() == len(text):
-                return grid
-            grid.append([])
-    return grid[:-1] or grid
+    """The first rows' cells."""
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
+    text = text.replace(f'{separator} "', f'{separator}" ') if separator != " " else text
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+    return [cells or [""] for cells in islice(rows, HEAD_ROWS)]
 
 
 def _fit_width(header: Header, grid: Grid, any_row_names: bool) -> None:
@@ -192,13 +190,15 @@ def _parse(lines: Lines, separator: str, width: int, name: str) -> tuple[Block, 
         return "skip"
 
     names = [str(place) for place in range(width)]
-    table = csv.read_csv(
+    table = arrow_csv.read_csv(
         pa.BufferReader(pa.py_buffer(lines.content)),
-        csv.ReadOptions(use_threads=False, block_size=len(lines.content) + 1, column_names=names),
-        csv.ParseOptions(
+        arrow_csv.ReadOptions(
+            use_threads=False, block_size=len(lines.content) + 1, column_names=names
+        ),
+        arrow_csv.ParseOptions(
             delimiter=separator, newlines_in_values=True, invalid_row_handler=set_aside
         ),
-        csv.ConvertOptions(
+        arrow_csv.ConvertOptions(
             check_utf8=False,  # it was decoded on the way here
             column_types=dict.fromkeys(names, pa.string()),
             null_values=[""],

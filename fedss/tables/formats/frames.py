@@ -51,15 +51,30 @@ def open_parquet(part: Part) -> Table:
             ) from None
 
     def read() -> Iterator[Block]:
+        wanted = [name for at, name in enumerate(stored) if table.needs(at)]
+        if not wanted or len(set(stored)) < len(stored) or any("." in name for name in wanted):
+            wanted = stored  # the library takes a name with a point for a path
         with opened() as file:
-            for block in _blocks(file.iter_batches(block_rows(len(names)), use_threads=False)):
+            chosen = None if wanted == stored else wanted
+            batches = file.iter_batches(block_rows(len(wanted)), columns=chosen, use_threads=False)
+            for block in _blocks(batches):
                 for cells in block.columns:
                     cells.validate(full=True)  # the text may not be UTF-8
-                yield block
+                yield _widened(block, wanted, stored) if chosen else block
 
     with opened() as file:
-        names = [trimmed(name) for name in file.schema_arrow.names]
-    return Table(str(part), ["" if n.startswith("__index_level_") else n for n in names], read)
+        stored = file.schema_arrow.names
+    names = ["" if name.startswith("__index_level_") else trimmed(name) for name in stored]
+    table = Table(str(part), names, read)
+    return table
+
+
+def _widened(block: Block, read: list[str], names: list[str]) -> Block:
+    found, unread = (
+        dict(zip(read, block.columns, strict=True)),
+        pa.nulls(len(block.rows), pa.string()),
+    )
+    return Block([found.get(name, unread) for name in names], block.rows)
 
 
 def _as_arrow(frame: Any) -> Any:

@@ -26,8 +26,9 @@ def whole_rows(pieces: Iterable[bytes], separator: str, skip: int, name: str) ->
     for piece in _terminated(pieces):
         content = rest + piece
         codes = np.frombuffer(content, np.uint8)
-        ends = codes == _LF
-        every = np.flatnonzero(ends | (codes == _CR) if b"\r" in content else ends)
+        every = np.flatnonzero(
+            (codes == _LF) | (codes == _CR) if b"\r" in content else codes == _LF
+        )
         quotes = b'"' in content
         breaks, runaway = _row_breaks(codes, every, ord(separator)) if quotes else (every, None)
         quoted_breaks = len(breaks) < len(every)

@@ -20,6 +20,7 @@ _TOTAL = (
     r"|gesamtergebnis|mittelwert|moyenne|promedio)(?: ?\(.*\))?"
 )
 _STATISTIC = r"n|count|min(?:imum)?|max(?:imum)?|sd|se|iqr|st(?:d|andard)?\.? ?(?:dev.*)?"
+_ONE_OF = b"imnstvIMNSTV"  # each of those words has one, and most identifiers have none
 # Words, as opposed to a code such as P017 or a value such as 12 kg.
 _REMARK = re.compile(r"(?=.* |\D*$)(\D*[^\W\d_]{2}|.*[^\W\d_]{4}).*|[#`\x1a].*")
 
@@ -48,7 +49,8 @@ def kinds(table: Table, block: Block) -> Integers:
 
     sparse, filled = sparse_rows(block, 2)
     mark(sparse[filled == 2], Kind.REMARK, r"\D+:")
-    if table.file_map.totals:
+    content = arrow.joined(labels)
+    if table.file_map.totals and any(letter in content for letter in _ONE_OF):
         named = pc.match_substring_regex(labels, rf"(?i)^\W*(?:{_TOTAL}|{_STATISTIC})\W*$")
         places = np.flatnonzero(arrow.to_flags(named))
         for cells in block.columns[_first_named(table) + 1 :]:

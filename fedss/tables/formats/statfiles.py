@@ -5,10 +5,11 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyreadstat
 
 from fedss.errors import InputError
-from fedss.tables.cells import from_objects, spelled
+from fedss.tables.cells import Cells, from_numbers, from_texts, spelled, take
 from fedss.tables.parts import Part
 from fedss.tables.spelling import level_key, trimmed
 from fedss.tables.table import Block, Table, block_rows
@@ -28,15 +29,17 @@ def open_statistics(part: Part, kind: str, encoding: str | None) -> Table:
         _check_transport(part)
     _, about = _read(part, kind, encoding=encoding, metadataonly=True)
     names = list(about.column_names)
-    # Most of these formats are read from the top for each part, so parts are large.
-    size = 4 * block_rows(len(names))
 
     def read() -> Iterator[Block]:
-        done = 0
+        wanted = [name for at, name in enumerate(names) if table.needs(at)] or names
+        # Most of these formats are read from the top for each part, so parts are large.
+        size, done = 8 * block_rows(len(wanted)), 0
+        options = {"encoding": encoding, "usecols": wanted, "row_limit": size}
         while about.number_rows is None or about.number_rows < 0 or done < about.number_rows:
-            found, _ = _read(part, kind, encoding=encoding, row_offset=done, row_limit=size)
-            columns = [from_objects(found.pop(name)) for name in names]
-            count = len(columns[0]) if columns else 0
+            found, _ = _read(part, kind, row_offset=done, **options)
+            count = len(found[wanted[0]]) if wanted else 0
+            unread = pa.nulls(count, pa.string())
+            columns = [_cells(found.pop(name)) if name in found else unread for name in names]
             yield Block(columns, done + 1 + np.arange(count))
             done += count
             if count < size:
@@ -48,7 +51,18 @@ def open_statistics(part: Part, kind: str, encoding: str | None) -> Table:
         if (codes := about.variable_value_labels.get(name))
     }
     aliases = {place: [text] for place, text in enumerate(about.column_labels) if text}
-    return Table(str(part), names, read, aliases, labels)
+    table = Table(str(part), names, read, aliases, labels)
+    return table
+
+
+def _cells(values: list[Any]) -> Cells:
+    """All of a column's values are of one kind."""
+    first = next((value for value in values if value is not None), 0.0)
+    if isinstance(first, int | float):
+        return from_numbers(np.fromiter(values, np.float64, len(values)))
+    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    codes = np.fromiter(map(places.__getitem__, values), np.int64, len(values))
+    return take(from_texts(map(spelled, places)), codes)
 
 
 def _check_transport(part: Part) -> None:
