@@ -53,7 +53,9 @@ def distributions() -> None:
     callback=_two_numbers,
     help="Take the penalties and the parts from the theory.",
 )
-@click.option("--embedding", type=click.Choice(["auto", "exact", "nystrom"]), help="Default: auto.")
+@click.option(
+    "--embedding", type=click.Choice(["auto", "exact", "nystrom", "means"]), help="Default: auto."
+)
 @click.option("--landmarks", type=COUNT, metavar="N", help="For Nyström embeddings. Default: 512.")
 @click.option(
     "--standardize/--no-standardize", default=True, help="Default: scale columns to SD 1."
@@ -64,7 +66,8 @@ def fit(
     """Fit on a table with a row per point.
 
     Bandwidths and penalties are chosen by leaving out one bag at a time. That error is printed
-    beside the error of ridge regression on the bags' means.
+    beside that of kernel ridge regression on the bags' means, which is the model unless the
+    whole distributions clearly beat it.
 
     \b
     Example:

@@ -18,6 +18,7 @@ from fedss.tables.filemap import FileMap
 from fedss.tables.schema import Column
 from fedss.tables.spelling import counted, folded
 from fedss.tables.writing import origin_of
+from fedss.text import aligned
 from fedss.v1.distributions_pb2 import DistributionsFit, DistributionsModel, DistributionsOptions
 from fedss.v1.model_pb2 import Model
 
@@ -48,6 +49,7 @@ def fit(
     message.columns.extend(column.to_message() for column in columns)
     message.fit.CopyFrom(_fit_message(trained))
     text = "\n".join([_text(message), *notes])
+    notes = [*_verdict(message), *notes]
     return Fitted(text, _summary(message) | {"notes": notes}, new_model(distributions=message))
 
 
@@ -96,8 +98,8 @@ def predict(model: Model, source: Any, file_map: Any) -> Iterator[Any]:
 
 def rows(summary: dict[str, Any]) -> list[Row]:
     return [
-        {"model": "distribution regression", "rmse": summary["rmse"]},
-        {"model": "ridge on bag means", "rmse": summary["baseline_rmse"]},
+        {"model": "distribution regression", "rmse": summary["distribution_rmse"]},
+        {"model": "kernel ridge on bag means", "rmse": summary["baseline_rmse"]},
     ]
 
 
@@ -124,6 +126,8 @@ def _fit_message(trained: Trained) -> DistributionsFit:
         points=trained.points,
         rmse=trained.error,
         baseline_rmse=trained.baseline_error,
+        kernel_baseline=True,
+        distribution_rmse=trained.distribution_error,
     )
 
 
@@ -147,35 +151,65 @@ def _summary(message: DistributionsModel) -> dict[str, Any]:
         "outcome": message.outcome,
         "columns": [column.name for column in message.columns],
         "embedding": message.WhichOneof("support"),
-        "inner_gamma": message.inner_gamma,
+        "inner_gamma": message.inner_gamma or None,
         "outer": message.outer.name,
         "outer_gamma": message.outer.gamma if message.outer.name == "gaussian" else None,
         **{field.name: getattr(message.fit, field.name) for field in fields},
+        "distribution_rmse": _distribution_rmse(message),
     }
+
+
+def _distribution_rmse(message: DistributionsModel) -> float | None:
+    if message.fit.HasField("distribution_rmse"):
+        return message.fit.distribution_rmse
+    return None if message.HasField("means") else message.fit.rmse
+
+
+def _verdict(message: DistributionsModel) -> list[str]:
+    if message.fit.HasField("distribution_rmse"):
+        return [
+            "The whole distributions do not clearly beat the means, so the model uses the means."
+        ]
+    return []
 
 
 def _text(message: DistributionsModel) -> str:
     found = message.fit
     unlabeled = f" and {found.unlabeled_bags:,} unlabeled" if found.unlabeled_bags else ""
-    embedding = (
-        "exact (the model holds every training point)"
-        if message.HasField("exact")
-        else f"Nyström (the model holds {message.nystrom.landmarks.rows:,} of the training points)"
+    embedding = {
+        "exact": "exact (the model holds every training point)",
+        "means": "the bags' means (the model holds those of the training bags)",
+    }.get(
+        str(message.WhichOneof("support")),
+        f"Nyström (the model holds {message.nystrom.landmarks.rows:,} of the training points)",
     )
     gamma = f", gamma {message.outer.gamma:.3g}" if message.outer.name == "gaussian" else ""
+    facts = [
+        ("columns", ", ".join(column.name for column in message.columns)),
+        ("bags", f"{found.bags:,} labeled{unlabeled}, with {found.points:,} points"),
+        ("parts", f"{found.parts:,}"),
+        ("embeddings", embedding),
+        (
+            "inner kernel",
+            f"gaussian, gamma {message.inner_gamma:.3g}" if message.inner_gamma else "none",
+        ),
+        ("outer kernel", f"{message.outer.name}{gamma}"),
+        ("penalties", f"lambda1 {found.lambda1:.3g}, lambda2 {found.lambda2:.3g}"),
+    ]
+    whole = _distribution_rmse(message)
+    errors = [
+        ("this model", f"{found.rmse:.4g}")
+        if whole is None
+        else ("distribution regression", f"{whole:.4g}"),
+        ("kernel " * found.kernel_baseline + "ridge on bag means", f"{found.baseline_rmse:.4g}"),
+    ]
     return "\n".join(
         [
             f"Distribution regression of {message.outcome}, for each {message.bag}",
-            f"  columns        {', '.join(column.name for column in message.columns)}",
-            f"  bags           {found.bags:,} labeled{unlabeled}, with {found.points:,} points",
-            f"  parts          {found.parts:,}",
-            f"  embeddings     {embedding}",
-            f"  inner kernel   gaussian, gamma {message.inner_gamma:.3g}",
-            f"  outer kernel   {message.outer.name}{gamma}",
-            f"  penalties      lambda1 {found.lambda1:.3g}, lambda2 {found.lambda2:.3g}",
+            *aligned(facts, "<"),
             "",
             "Cross-validated RMSE, leaving out one bag at a time",
-            f"  distribution regression   {found.rmse:.4g}",
-            f"  ridge on bag means        {found.baseline_rmse:.4g}",
+            *aligned(errors, "<"),
+            *_verdict(message),
         ]
     )

@@ -49,7 +49,7 @@ def fit(
     operator: your own V, as a table with the columns row, bag and weight.
     unlabeled: tables of more bags, for V alone.
     schedule: (r, beta), to take the penalties and the parts from the theory.
-    embedding: "auto", "exact" or "nystrom".
+    embedding: "auto", "exact", "nystrom", or "means" for the bags' means alone.
     landmarks: how many points span Nyström's embeddings. By default, 512.
     standardize: whether columns are first scaled to a standard deviation of 1.
     map: a map file, with the names, codes and units of `data`.

@@ -16,7 +16,7 @@ from fedss.distributions.embeddings import (
     landmark_sums,
     whitening,
 )
-from fedss.distributions.predictor import Exact, Nystrom
+from fedss.distributions.predictor import Exact, Nystrom, Support
 from fedss.distributions.workers import Task, Workers
 from fedss.errors import InputError
 
@@ -25,7 +25,7 @@ from fedss.errors import InputError
 class Embedded:
     gamma: float
     embeddings: Matrix  # a row for each bag
-    support: Exact | Nystrom
+    support: Support
 
 
 @dataclass(frozen=True)

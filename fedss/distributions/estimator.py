@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted
 from fedss.arrays import Vector
 from fedss.distributions.bags import MAX_MAGNITUDE, ArrayShard, array_shards, checked_bags
 from fedss.distributions.penalties import Operator
-from fedss.distributions.predictor import Exact
 from fedss.distributions.settings import DistributionSettings
 from fedss.distributions.training import Trained, train
 from fedss.distributions.workers import connected
@@ -29,7 +28,7 @@ class DistributionRidge(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     laplacian: whether V is that of the graph of nearest bags.
     schedule: (r, beta), to take lambda1, lambda2 and the parts from the theory.
     parts: bag k goes to part k mod parts. By default there is one for each 2,000 bags.
-    embedding: "exact", "nystrom" with this many `landmarks`, or "auto".
+    embedding: "exact", "nystrom" with this many `landmarks`, "means", or "auto".
     standardize: whether columns are first scaled by the training points' mean and SD.
 
     >>> random = np.random.default_rng(0)
@@ -143,8 +142,8 @@ class DistributionRidge(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.predictor_ = predictor = trained.predictor
         self.bag_, self.columns_, self.notes_, self._names = None, [], [], []
         self.n_features_in_ = len(predictor.scaling.centre)
-        self.embedding_ = "exact" if isinstance(predictor.support, Exact) else "nystrom"
-        self.inner_gamma_ = predictor.inner_gamma
+        self.embedding_ = type(predictor.support).__name__.lower()
+        self.inner_gamma_ = predictor.inner_gamma or None
         self.outer_gamma_ = predictor.outer.gamma if predictor.outer.bounded else None
         self.lambda1_, self.lambda2_, self.parts_ = trained.lambda1, trained.lambda2, trained.parts
         self.dual_coef_, self.intercept_ = predictor.coefficients, predictor.intercept

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedss.arrays import Matrix, Vector
+from fedss.distributions.bag_statistics import shard_statistics
 from fedss.distributions.bags import Shard
 from fedss.distributions.embeddings import (
     Scaling,
@@ -37,13 +38,23 @@ class Nystrom:
 
 
 @dataclass(frozen=True)
+class Means:
+    """The training bags, as the means of their scaled points."""
+
+    embeddings: Matrix
+
+
+Support = Exact | Nystrom | Means
+
+
+@dataclass(frozen=True)
 class Predictor:
     """intercept + Σ coefficient · K(training bag, bag). An average of parts has this form too."""
 
     scaling: Scaling
     inner_gamma: float
     outer: Kernel
-    support: Exact | Nystrom
+    support: Support
     coefficients: Vector
     intercept: float
 
@@ -51,14 +62,15 @@ class Predictor:
         """The bags' names and predictions. A bag with no usable point gets NaN."""
         if isinstance(self.support, Exact):
             return self._exact(self.support, shard)
-        return self._nystrom(self.support, shard)
-
-    def _nystrom(self, support: Nystrom, shard: Shard) -> tuple[list[str], Vector]:
-        names, sizes, sums = landmark_sums(
-            shard, None, self.scaling, support.landmarks, [self.inner_gamma]
-        )
-        embeddings = sums[:, 0] @ support.whitening / np.maximum(sizes, 1)[:, None]
-        values = kernel_product(self.outer, embeddings, support.embeddings, self.coefficients)
+        if isinstance(self.support, Means):
+            found = shard_statistics(shard, len(self.scaling.centre), 1)
+            names, sizes, embeddings = found.names, found.sizes, self.scaling(found.means)
+        else:
+            gammas, landmarks = [self.inner_gamma], self.support.landmarks
+            names, sizes, sums = landmark_sums(shard, None, self.scaling, landmarks, gammas)
+            embeddings = sums[:, 0] @ self.support.whitening / np.maximum(sizes, 1)[:, None]
+        embeddings[sizes == 0] = 0
+        values = kernel_product(self.outer, embeddings, self.support.embeddings, self.coefficients)
         return names, np.where(sizes > 0, self.intercept + values, np.nan)
 
     def _exact(self, support: Exact, shard: Shard) -> tuple[list[str], Vector]:

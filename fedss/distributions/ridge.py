@@ -59,20 +59,6 @@ def solve_part(
     return RidgePath(coefficients, held_out, (1 / (count * lambda1s * diagonal)).mean(axis=0))
 
 
-def linear_errors(means: Matrix, labels: Vector, lambdas: Vector, judged: Integers) -> Vector:
-    """The leave-one-out RMSE of undivided ridge regression on the bags' means, for each λ.
-
-    The intercept is fitted anew too. Centred columns that are as many as the bags would otherwise
-    give each label back exactly, as minus the sum of the others.
-    """
-    left, singular, _ = np.linalg.svd(means - means.mean(axis=0), full_matrices=False)
-    shrink = singular[:, None] ** 2 / (singular[:, None] ** 2 + len(labels) * lambdas)
-    centred = labels - labels.mean()
-    residuals = centred[judged, None] - left[judged] @ (shrink * (left.T @ centred)[:, None])
-    leverage = 1 / len(labels) + left[judged] ** 2 @ shrink
-    return root_mean_square(residuals / np.maximum(1 - leverage, 1e-14))
-
-
 def root_mean_square(residuals: Matrix) -> Vector:
     errors: Vector = np.sqrt(np.mean(residuals**2, axis=0))
     return errors

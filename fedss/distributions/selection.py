@@ -9,7 +9,7 @@ import numpy as np
 from fedss.arrays import Integers, Matrix, Vector
 from fedss.distributions.grid import LogGrid
 from fedss.distributions.penalties import laplacian_operator, squared_distances
-from fedss.distributions.ridge import LocalProblem, linear_errors, root_mean_square, solve_part
+from fedss.distributions.ridge import LocalProblem, root_mean_square, solve_part
 from fedss.distributions.settings import DistributionSettings
 from fedss.distributions.workers import Task, Workers
 from fedss.kernels import Kernel
@@ -30,6 +30,7 @@ class Choice:
     lambda1: float
     lambda2: float
     coefficients: Vector  # one for each bag
+    residuals: Vector  # of the judged bags, each held out
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,8 @@ class Selection:
             held_out += weight * path.held_out
             inflation += weight * path.inflation
             coefficients[part.places] += weight * path.coefficients
-        errors = root_mean_square(held_out - self.labels[judged, None])
+        residuals = held_out - self.labels[judged, None]
+        errors = root_mean_square(residuals)
         # Near interpolation the error swings widely, and one of many tries dips by luck.
         step = _best_step(grid, errors * (1 + np.log(inflation) / np.sqrt(len(self.labels))))
         rmse = float(errors[step.column])
@@ -121,15 +123,14 @@ class Selection:
         self.progress(f"  {tried}: RMSE {rmse:.4g}")
         lambda1 = float(lambda1s[step.column])
         return Choice(
-            step.error, rmse, kernel, lambda1, lambda2, coefficients[:, step.column].copy()
+            step.error,
+            rmse,
+            kernel,
+            lambda1,
+            lambda2,
+            coefficients[:, step.column].copy(),
+            residuals[:, step.column].copy(),
         )
-
-
-def baseline_error(means: Matrix, labels: Vector) -> float:
-    """The leave-one-bag-out RMSE of ridge on bag means, on the bags that judge the model."""
-    lambdas = np.array(LAMBDA1.values(*LAMBDA1.limits))
-    judged = spread(len(labels), MAX_JUDGED_BAGS)
-    return _best_step(LAMBDA1, linear_errors(means, labels, lambdas, judged)).error
 
 
 def _best_step(grid: LogGrid, errors: Vector) -> _Step:

@@ -1,6 +1,6 @@
 """What a fit may be told. None means that the fit chooses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fedss.distributions.bags import MAX_BAGS
 from fedss.errors import InputError
@@ -26,7 +26,7 @@ class DistributionSettings:
 
     def __post_init__(self) -> None:
         one_of(self.outer, "outer kernel", ("gaussian", "linear"))
-        one_of(self.embedding, "embedding", ("auto", "exact", "nystrom"))
+        one_of(self.embedding, "embedding", ("auto", "exact", "nystrom", "means"))
         for name in ("inner_gamma", "outer_gamma", "lambda1", "lambda2"):
             value = getattr(self, name)
             if value is not None and not (name == "lambda2" and value == 0):
@@ -36,9 +36,17 @@ class DistributionSettings:
         whole_number(self.landmarks, "number of landmarks", 1, MAX_LANDMARKS)
         if self.outer == "linear" and self.outer_gamma is not None:
             raise InputError("The linear outer kernel has no outer_gamma. Leave one of them out.")
+        if self.embedding == "means" and self.inner_gamma is not None:
+            raise InputError("The bags' means have no inner_gamma. Leave one of them out.")
         check_schedule(self.schedule)
         if self.schedule and (self.lambda1 is not None or self.lambda2 is not None):
             raise InputError("A schedule sets lambda1 and lambda2. Give it or them, not both.")
+
+    @property
+    def chooses_freely(self) -> bool:
+        """Whether nothing about the model itself was asked for."""
+        free = replace(self, parts=None, landmarks=DistributionSettings.landmarks, standardize=True)
+        return free == DistributionSettings()
 
 
 def check_schedule(schedule: object) -> None:

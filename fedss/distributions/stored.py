@@ -5,7 +5,7 @@ import numpy as np
 from fedss.arrays import Matrix, pack, unpack, unpack_vector
 from fedss.distributions.bags import MAX_COLUMNS, MAX_MAGNITUDE
 from fedss.distributions.embeddings import Scaling
-from fedss.distributions.predictor import Exact, Nystrom, Predictor
+from fedss.distributions.predictor import Exact, Means, Nystrom, Predictor, Support
 from fedss.distributions.settings import MAX_LANDMARKS
 from fedss.errors import InputError
 from fedss.kernels import Kernel
@@ -26,6 +26,8 @@ def to_message(predictor: Predictor) -> DistributionsModel:
         message.exact.points.CopyFrom(pack(np.concatenate(support.bags)))
         message.exact.sizes.extend(len(bag) for bag in support.bags)
         message.exact.norms.CopyFrom(pack(support.norms))
+    elif isinstance(support, Means):
+        message.means.CopyFrom(pack(support.embeddings))
     else:
         message.nystrom.landmarks.CopyFrom(pack(support.landmarks))
         message.nystrom.whitening.CopyFrom(pack(support.whitening))
@@ -39,15 +41,17 @@ def from_message(message: DistributionsModel, width: int) -> Predictor:
     coefficients = _moderate(unpack_vector(message.coefficients, "the coefficients"))
     if not (0 < width <= MAX_COLUMNS and (scale > 0).all() and len(coefficients)):
         raise InputError("its columns, scale or coefficients are missing")
-    gammas = message.inner_gamma, message.outer.gamma
+    gammas = 1.0 if message.HasField("means") else message.inner_gamma, message.outer.gamma
     if message.outer.name not in ("gaussian", "linear") or not min(gammas) > 0:
         raise InputError("a kernel is not valid")
     _moderate(np.array([*gammas, message.intercept]))
-    support = (
-        _exact(message.exact, width, len(coefficients))
-        if message.HasField("exact")
-        else _nystrom(message.nystrom, width, len(coefficients))
-    )
+    support: Support
+    if message.HasField("means"):
+        support = Means(_moderate(unpack(message.means, "the means", len(coefficients), width)))
+    elif message.HasField("exact"):
+        support = _exact(message.exact, width, len(coefficients))
+    else:
+        support = _nystrom(message.nystrom, width, len(coefficients))
     outer = Kernel.from_message(message.outer)
     scaling = Scaling(centre, scale)
     return Predictor(scaling, message.inner_gamma, outer, support, coefficients, message.intercept)

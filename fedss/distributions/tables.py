@@ -12,6 +12,7 @@ from fedss.distributions.bags import MAX_MAGNITUDE, NEVER_LABELED, PointBlock
 from fedss.distributions.penalties import Operator
 from fedss.errors import InputError
 from fedss.progress import Progress
+from fedss.queries.encoding import expand, widths
 from fedss.tables.columns import Labels, read_columns
 from fedss.tables.encoding import encode, encoders
 from fedss.tables.filemap import FileMap
@@ -75,7 +76,7 @@ class TableShard:
         values = values[:, : len(self.columns)]
         rows = np.flatnonzero(named & ~np.isnan(values).any(axis=1))
         rows = rows[np.argsort(bags.codes[rows], kind="stable")]
-        points = _coordinates(values[rows], self.columns)
+        points = expand(self.columns, values[rows])
         return PointBlock(bags.levels, points, bags.codes[rows], labels, len(values) - len(rows))
 
 
@@ -84,7 +85,7 @@ def path_of(source: Any) -> str | None:
 
 
 def width(columns: Sequence[Column]) -> int:
-    return sum(len(column.levels) or 1 for column in columns)
+    return sum(widths(columns))
 
 
 def skipped_note(rows: int) -> str:
@@ -99,14 +100,3 @@ def read_operator(sources: Sequence[Any]) -> Operator:
     if (rows.codes < 0).any() or (bags.codes < 0).any() or np.isnan(weights).any():
         raise InputError("V's table has an empty cell. Give every entry a row, a bag and a weight.")
     return Operator(rows.codes, [bags.levels[code] for code in bags.codes], weights)
-
-
-def _coordinates(values: Matrix, columns: Sequence[Column]) -> Matrix:
-    if not any(column.levels for column in columns):
-        return values
-    return np.column_stack(
-        [
-            cells[:, None] == np.arange(len(column.levels)) if column.levels else cells
-            for cells, column in zip(values.T, columns, strict=True)
-        ]
-    ).astype(float)

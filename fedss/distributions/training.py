@@ -8,14 +8,15 @@ from functools import partial
 import numpy as np
 
 from fedss.arrays import Integers, Matrix, Vector
+from fedss.comparison import clearly_smaller
 from fedss.distributions.bag_statistics import BagStatistics, merged, shard_statistics
 from fedss.distributions.bags import Shard
 from fedss.distributions.embedders import Embedded, Embedder
 from fedss.distributions.embeddings import Scaling
 from fedss.distributions.grid import LogGrid
 from fedss.distributions.penalties import LAPLACIAN_BOUND, Operator, operator_bound, schedule
-from fedss.distributions.predictor import Predictor
-from fedss.distributions.selection import Choice, Selection, baseline_error, divided, spread
+from fedss.distributions.predictor import Means, Predictor
+from fedss.distributions.selection import Choice, Selection, divided, spread
 from fedss.distributions.settings import DistributionSettings
 from fedss.distributions.workers import Task, Workers
 from fedss.errors import InputError
@@ -23,8 +24,9 @@ from fedss.progress import Progress
 
 PILOT_BAGS = 1000  # the inner bandwidth is chosen on at most this many
 PART_EQUATIONS, MAX_PART_EQUATIONS = 2000, 10_000
-EXACT_POINTS, MAX_EXACT_POINTS = 30_000, 1_000_000
-EXACT_BAGS, MAX_EXACT_BAGS = 2000, 10_000
+MAX_EXACT_POINTS, MAX_EXACT_BAGS = 1_000_000, 10_000
+# Past these, exact embeddings take longer than Nyström's with the default landmarks.
+EXACT_POINTS, EXACT_BAGS = 4000, 500
 MAX_SHARPNESS = 1e8  # inner gamma times the points' variance
 MAX_EMBEDDING_VALUES = 120_000_000  # what a model file holds
 
@@ -37,6 +39,7 @@ class Trained:
     parts: int
     error: float
     baseline_error: float
+    distribution_error: float | None  # where it lost to the baseline, which is then the model
     bags: int
     unlabeled_bags: int
     points: int
@@ -89,7 +92,20 @@ def train(
             f"inner_gamma is {settings.inner_gamma:g}, so large that rounding would decide the "
             f"kernel. Give at most {MAX_SHARPNESS / variance:.2g}, or leave it out."
         )
-    best = _best_trial(embedder, labels, variance, settings, matrix, progress)
+    means = scaling(statistics.means[used])
+    progress("Fitting the bags' means.")
+    baseline = _baseline(means[: len(labels)], labels, settings, workers)
+    lost = None
+    if settings.embedding == "means":
+        best = _trial(Embedded(0, means, Means(means)), labels, settings, matrix, workers, progress)
+    else:
+        best = _best_trial(embedder, labels, variance, settings, matrix, progress)
+        if (
+            settings.chooses_freely
+            and matrix is None
+            and not clearly_smaller(best.choice.residuals, baseline.choice.residuals)
+        ):
+            best, lost = baseline, best.choice.rmse
 
     embedded, choice = best.embedded, best.choice
     function = embedded.gamma, choice.kernel, embedded.support, choice.coefficients
@@ -99,7 +115,8 @@ def train(
         lambda2=choice.lambda2,
         parts=settings.parts or 1,
         error=choice.rmse,
-        baseline_error=baseline_error(scaling(statistics.means[labeled]), labels),
+        baseline_error=baseline.choice.rmse,
+        distribution_error=lost,
         bags=len(labels),
         unlabeled_bags=len(used) - len(labels),
         points=int(sizes.sum()),
@@ -174,6 +191,8 @@ def _is_exact(settings: DistributionSettings, sizes: Integers) -> bool:
                 f"bags, and there are {sizes.sum():,} in {len(sizes):,}. Use Nyström embeddings."
             )
         return True
+    if settings.embedding == "means":
+        return False
     small = sizes.sum() <= EXACT_POINTS and len(sizes) <= EXACT_BAGS
     if settings.embedding == "auto" and small:
         return True
@@ -183,6 +202,23 @@ def _is_exact(settings: DistributionSettings, sizes: Integers) -> bool:
             f"Give at most {MAX_EMBEDDING_VALUES // len(sizes):,}."
         )
     return False
+
+
+def _baseline(
+    means: Matrix, labels: Vector, given: DistributionSettings, workers: Workers
+) -> _Trial:
+    """Kernel ridge regression on the labeled bags' means, in as many parts as the model."""
+    settings = DistributionSettings(parts=given.parts)
+    if len(labels) > PILOT_BAGS:
+        at = spread(len(labels), PILOT_BAGS)
+        pilot = _baseline(means[at], labels[at], _for_pilot(settings, len(labels)), workers)
+        settings = replace(settings, outer_gamma=pilot.choice.kernel.gamma)
+    return _trial(Embedded(0, means, Means(means)), labels, settings, None, workers, lambda _: None)
+
+
+def _for_pilot(settings: DistributionSettings, bags: int) -> DistributionSettings:
+    parts = max(1, (settings.parts or 1) * min(bags, PILOT_BAGS) // bags)
+    return replace(settings, laplacian=False, lambda2=0.0, parts=parts)
 
 
 def _best_trial(
@@ -216,8 +252,7 @@ def _pilot(
     """Choose the inner bandwidth, on some of the labeled bags and without the second penalty."""
     at = spread(len(labels), PILOT_BAGS)
     some = replace(embedder, names=[embedder.names[i] for i in at], sizes=embedder.sizes[at])
-    parts = max(1, (settings.parts or 1) * len(at) // len(labels))
-    plain = replace(settings, laplacian=False, lambda2=0.0, parts=parts)
+    plain = _for_pilot(settings, len(labels))
     progress(f"Choosing the inner bandwidth on {len(at):,} bags.")
 
     def tried(gammas: list[float]) -> Iterator[_Trial]:

@@ -64,7 +64,7 @@ class DistributionsOptions(_message.Message):
     parts: _builtins.int
     """Labeled bag k goes to part k mod parts. By default there is a part for each 2,000 bags."""
     embedding: _builtins.str
-    """"auto" (the default), "exact" or "nystrom"."""
+    """"auto" (the default), "exact", "nystrom", or "means" for the bags' means alone."""
     landmarks: _builtins.int
     """For Nystrom embeddings: 1 to 4,096, by default 512."""
     standardize: _builtins.bool
@@ -168,6 +168,7 @@ class DistributionsModel(_message.Message):
     OUTER_FIELD_NUMBER: _builtins.int
     EXACT_FIELD_NUMBER: _builtins.int
     NYSTROM_FIELD_NUMBER: _builtins.int
+    MEANS_FIELD_NUMBER: _builtins.int
     COEFFICIENTS_FIELD_NUMBER: _builtins.int
     INTERCEPT_FIELD_NUMBER: _builtins.int
     FIT_FIELD_NUMBER: _builtins.int
@@ -195,6 +196,10 @@ class DistributionsModel(_message.Message):
     @_builtins.property
     def nystrom(self) -> Global___NystromBags: ...
     @_builtins.property
+    def means(self) -> _common_pb2.Matrix:
+        """A bag's embedding is the mean of its scaled points, and inner_gamma is 0. A row for each."""
+
+    @_builtins.property
     def coefficients(self) -> _common_pb2.Matrix: ...
     @_builtins.property
     def fit(self) -> Global___DistributionsFit: ...
@@ -210,15 +215,16 @@ class DistributionsModel(_message.Message):
         outer: _common_pb2.Kernel | None = ...,
         exact: Global___ExactBags | None = ...,
         nystrom: Global___NystromBags | None = ...,
+        means: _common_pb2.Matrix | None = ...,
         coefficients: _common_pb2.Matrix | None = ...,
         intercept: _builtins.float = ...,
         fit: Global___DistributionsFit | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["centre", b"centre", "coefficients", b"coefficients", "exact", b"exact", "fit", b"fit", "nystrom", b"nystrom", "outer", b"outer", "scale", b"scale", "support", b"support"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["centre", b"centre", "coefficients", b"coefficients", "exact", b"exact", "fit", b"fit", "means", b"means", "nystrom", b"nystrom", "outer", b"outer", "scale", b"scale", "support", b"support"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bag", b"bag", "centre", b"centre", "coefficients", b"coefficients", "columns", b"columns", "exact", b"exact", "fit", b"fit", "inner_gamma", b"inner_gamma", "intercept", b"intercept", "nystrom", b"nystrom", "outcome", b"outcome", "outer", b"outer", "scale", b"scale", "support", b"support"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bag", b"bag", "centre", b"centre", "coefficients", b"coefficients", "columns", b"columns", "exact", b"exact", "fit", b"fit", "inner_gamma", b"inner_gamma", "intercept", b"intercept", "means", b"means", "nystrom", b"nystrom", "outcome", b"outcome", "outer", b"outer", "scale", b"scale", "support", b"support"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_support: _TypeAlias = _typing.Literal["exact", "nystrom"]  # noqa: Y015
+    _WhichOneofReturnType_support: _TypeAlias = _typing.Literal["exact", "nystrom", "means"]  # noqa: Y015
     _WhichOneofArgType_support: _TypeAlias = _typing.Literal["support", b"support"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_support) -> _WhichOneofReturnType_support | None: ...
 
@@ -306,6 +312,8 @@ class DistributionsFit(_message.Message):
     POINTS_FIELD_NUMBER: _builtins.int
     RMSE_FIELD_NUMBER: _builtins.int
     BASELINE_RMSE_FIELD_NUMBER: _builtins.int
+    KERNEL_BASELINE_FIELD_NUMBER: _builtins.int
+    DISTRIBUTION_RMSE_FIELD_NUMBER: _builtins.int
     lambda1: _builtins.float
     lambda2: _builtins.float
     parts: _builtins.int
@@ -313,8 +321,14 @@ class DistributionsFit(_message.Message):
     unlabeled_bags: _builtins.int
     points: _builtins.int
     rmse: _builtins.float
-    """The leave-one-bag-out RMSE of the model, and of ridge regression on the bags' means."""
+    """The leave-one-bag-out RMSE of the model, and of kernel ridge regression on the bags' means."""
     baseline_rmse: _builtins.float
+    kernel_baseline: _builtins.bool
+    """False in a model of 0.1.0, whose baseline was linear."""
+    distribution_rmse: _builtins.float
+    """Set if the means became the model because the whole distributions, with this RMSE, did not
+    clearly beat them.
+    """
     def __init__(
         self,
         *,
@@ -326,11 +340,15 @@ class DistributionsFit(_message.Message):
         points: _builtins.int = ...,
         rmse: _builtins.float = ...,
         baseline_rmse: _builtins.float = ...,
+        kernel_baseline: _builtins.bool = ...,
+        distribution_rmse: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_distribution_rmse", b"_distribution_rmse", "distribution_rmse", b"distribution_rmse"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bags", b"bags", "baseline_rmse", b"baseline_rmse", "lambda1", b"lambda1", "lambda2", b"lambda2", "parts", b"parts", "points", b"points", "rmse", b"rmse", "unlabeled_bags", b"unlabeled_bags"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_distribution_rmse", b"_distribution_rmse", "bags", b"bags", "baseline_rmse", b"baseline_rmse", "distribution_rmse", b"distribution_rmse", "kernel_baseline", b"kernel_baseline", "lambda1", b"lambda1", "lambda2", b"lambda2", "parts", b"parts", "points", b"points", "rmse", b"rmse", "unlabeled_bags", b"unlabeled_bags"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__distribution_rmse: _TypeAlias = _typing.Literal["distribution_rmse"]  # noqa: Y015
+    _WhichOneofArgType__distribution_rmse: _TypeAlias = _typing.Literal["_distribution_rmse", b"_distribution_rmse"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__distribution_rmse) -> _WhichOneofReturnType__distribution_rmse | None: ...
 
 Global___DistributionsFit: _TypeAlias = DistributionsFit  # noqa: Y015

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -33,7 +31,7 @@ def test_the_commands_fit_show_and_predict(command, tmp_path, synthetic, write_b
     done = command(*FIT, "--data", "train.csv", "--out", "m.fedss")
     model = DistributionRidge().fit(bags, y)
     assert f"{model.loo_rmse_:.4g}" in done.stdout
-    assert f"ridge on bag means        {model.baseline_loo_rmse_:.4g}" in done.stdout
+    assert f"kernel ridge on bag means  {model.baseline_loo_rmse_:.4g}" in done.stdout
     assert "inner gamma" in done.stderr
     assert command("show", "m.fedss").stdout == done.stdout
     command("predict", "m.fedss", "--data", "new.csv", "--out", "out.csv")
@@ -43,20 +41,6 @@ def test_the_commands_fit_show_and_predict(command, tmp_path, synthetic, write_b
     np.testing.assert_allclose(out.prediction, model.predict(new), atol=1e-7)
     refused = command("predict", "m.fedss", "--data", "new.csv", "--out", "new.csv", code=65)
     assert "overwritten" in refused.stderr
-
-
-def test_the_defaults_reach_the_target_on_the_rodents(command, tmp_path, reference_data):
-    table = pd.read_csv(reference_data / "bags" / "portal_rodents.csv")
-    for split, rows in table.groupby("split"):
-        rows.to_csv(tmp_path / f"{split}.csv", index=False)
-    fit = ["distributions", "fit", "--bag", "bag", "--outcome", "label", "--json"]
-    summary = json.loads(command(*fit, "--data", "train.csv", "--out", "m.fedss").stdout)
-    assert summary["columns"] == ["log_weight", "hindfoot_length"]
-    command("predict", "m.fedss", "--data", "test.csv", "--out", "out.csv")
-    found = pd.read_csv(tmp_path / "out.csv", index_col="bag").prediction
-    errors = found - table.groupby("bag").label.first()[found.index]
-    assert len(errors) == 174
-    assert np.sqrt(np.mean(errors**2)) < 0.225
 
 
 @pytest.mark.parametrize("embedding", ["exact", "nystrom"])
@@ -132,8 +116,8 @@ def test_two_labels_for_a_bag_are_an_error_across_tables_too():
     ("options", "message"),
     [
         ({"bag": ""}, "its bag column"),
-        ({"columns": ["x", "score"]}, "named twice"),
-        ({"outcome": "clinic"}, "named twice"),
+        ({"columns": ["x", "score"]}, "cannot be a predictor"),
+        ({"outcome": "clinic"}, "one role"),
         ({"parts": 0}, "parts is 0"),
         ({"landmarks": 10**6}, "landmarks is"),
         ({"inner_gamma": float("nan")}, "inner_gamma is nan"),

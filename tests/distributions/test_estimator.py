@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 
 from fedss.distributions import DistributionRidge, embedding_gram, estimator, training
@@ -114,15 +113,23 @@ def test_bad_input_is_named(settings, changes, message):
         DistributionRidge(**settings).fit(**{"bags": BAGS, "y": [1, 2, 3, 4]} | changes)
 
 
-@pytest.mark.parametrize("columns", [2, 20])
-def test_the_baselines_error_is_that_of_refitting_without_each_bag(columns):
+def test_the_baseline_is_kernel_ridge_on_the_means_refitted_without_each_bag():
     random = np.random.default_rng(0)
-    bags, y = random.normal(size=(12, 5, columns)), random.normal(size=12)
+    bags = random.normal(size=(30, 5, 2))
     means = ((bags - bags.mean(axis=(0, 1))) / bags.std(axis=(0, 1))).mean(axis=1)
-    search = RidgeCV(12 * np.logspace(-10, 4, 29)).fit(means, y)
-    held_out = cross_val_predict(Ridge(search.alpha_), means, y, cv=12)
-    found = DistributionRidge().fit(bags, y).baseline_loo_rmse_
-    assert found == pytest.approx(np.sqrt(np.mean((held_out - y) ** 2)), rel=1e-4)
+    y = np.sin(3 * means[:, 0]) + random.normal(0, 0.1, 30)
+    model = DistributionRidge().fit(bags, y)
+    assert model.embedding_ == "means"
+    peer = KernelRidge(alpha=30 * model.lambda1_, kernel="rbf", gamma=model.outer_gamma_)
+    held_out = cross_val_predict(peer, means, y - y.mean(), cv=30) + y.mean()
+    assert (
+        model.baseline_loo_rmse_
+        == model.loo_rmse_
+        == pytest.approx(np.sqrt(np.mean((held_out - y) ** 2)))
+    )
+    assert model.predict(bags) == pytest.approx(
+        peer.fit(means, y - y.mean()).predict(means) + y.mean(), abs=1e-6
+    )
 
 
 @pytest.mark.parametrize("embedding", ["exact", "nystrom"])

@@ -43,10 +43,11 @@ def add(name: str, data: tuple[str, ...], invite: str | None, **options: Any) ->
     from fedss_client.analyst.client import check_not_private
 
     check_not_private(options["not_private"])
-    if options["key"] and len(data) > 1:
-        raise click.UsageError("A key belongs to one upload. Give one --data with --key.")
+    from fedss_client.analyst.sending import upload_parts
+
+    tables = upload_parts(data, options["key"])
     with _analyst(invite) as analyst:
-        for path in data:
+        for path in tables:
             reply = analyst.add(name, path, **options)
             whole, upload = reply["pool"], reply["upload"]
             outcome = (

@@ -34,6 +34,9 @@ class Analyst:
         analyst.add("survey", frame, not_private=True)
         fitted = analyst.fit("counts", "survey", formula="answer ~ age", family="zip")
     fedss.predict(fitted.model, new_rows)
+
+    invite: the analyst's invite. By default FEDSS_INVITE, or the one *.invite in this folder.
+    home: the folder that keeps the credential. By default FEDSS_HOME, or the user's own.
     """
 
     def __init__(self, invite: PathLike | None = None, *, home: PathLike | None = None) -> None:
@@ -59,12 +62,18 @@ class Analyst:
     ) -> dict[str, Any]:
         """Add a file or a data frame. `added` is False if the pool had these rows under `key`.
 
-        `column` is a name in the header, for a file in which that is hard to find.
+        pool: its name. It is made if need be.
+        data: a table. Each of a list, a folder or an archive is one upload; the last is returned.
+        not_private: True, to agree that the rows leave this machine as they are.
+        key: tells equal tables apart, as a date does.
+        column: a name in the header, for a file in which that is hard to find.
         """
         check_not_private(not_private)
-        from fedss_client.analyst.sending import Upload
+        from fedss_client.analyst.sending import Upload, upload_parts
 
-        return _plain(self._link.upload("AddRows", Upload(pool, data, key, column).messages))
+        tables = upload_parts(data, key)
+        uploads = (Upload(pool, table, key, column) for table in tables)
+        return [_plain(self._link.upload("AddRows", one.messages)) for one in uploads][-1]
 
     def pools(self) -> list[dict[str, Any]]:
         return list(map(_plain, self._link.call("ListPools", wire.ListPoolsRequest()).pools))

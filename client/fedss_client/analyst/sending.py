@@ -12,6 +12,8 @@ import pyarrow as pa
 from fedss.errors import InputError
 from fedss.progress import say
 from fedss.tables.cells import as_text, is_text
+from fedss.tables.filemap import MapNeeded
+from fedss.tables.parts import file_of, parts
 from fedss.tables.source import open_table
 from fedss.tables.table import Table, block_rows
 from fedss.v1 import analyst_pb2 as wire
@@ -24,7 +26,7 @@ class Upload:
     def __init__(self, pool: str, data: Any, key: str, column: str | None) -> None:
         table = _table(data, column)  # what is not a table never leaves
         self._path = Path(data) if isinstance(data, str | os.PathLike) else None
-        label = os.fsencode(self._path.name if self._path else "a data frame")
+        label = os.fsencode(Path(str(data)).name if file_of(data) else "a data frame")
         self._start = wire.UploadStart(
             pool=pool,
             not_private=True,
@@ -33,7 +35,7 @@ class Upload:
             key=key,
         )
         self._converted = None
-        # Of a workbook, the one table goes. Its other sheets, comments and history stay here.
+        # Of a workbook or an archive, the one table goes. All else in the file stays here.
         if self._path is None or _is_workbook(self._path):
             self._converted = _as_parquet(table)
             for note in table.notes:
@@ -52,16 +54,20 @@ class Upload:
         return io.BytesIO(self._converted or b"")
 
 
+def upload_parts(data: Any, key: str) -> list[Any]:
+    tables = parts(data)
+    if key and len(tables) > 1:
+        raise InputError("A key belongs to one upload. Give one table with --key.")
+    return tables
+
+
 def _table(data: Any, column: str | None) -> Table:
     try:
         return open_table(data, [column] if column else [])
-    except InputError as error:
-        cause, _, cure = str(error).partition("\n")
-        if "--map" not in cure:
-            raise
+    except MapNeeded as error:
         raise InputError(
-            f"{cause}\nSave the table alone, under a row of names. If it has one, as a matrix "
-            "with numbers for ids does, give one of them with --column NAME."
+            f"{error.cause}\nSave the table alone, under a row of names. If it has one, as a "
+            "matrix with numbers for ids does, give one of them with --column NAME."
         ) from None
 
 
