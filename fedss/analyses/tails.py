@@ -1,5 +1,7 @@
 """A bound that few people pass, from a noised count of those beyond each rung of a ladder."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -53,3 +55,15 @@ class Ladder:
             return float(self.rungs[min(at, len(beyond) - 1)])
         part = (beyond[at - 1] - people) / (beyond[at - 1] - beyond[at])
         return float(self.rungs[at - 1] * (self.rungs[at] / self.rungs[at - 1]) ** part)
+
+
+def tail_end(passed_by: Callable[[float], float], few: float, most: float, target: float) -> float:
+    """The value that `target` people pass, though noise hides any fewer than `few`.
+
+    `passed_by` gives the value that so many pass, up to `most`. Past `few`, the tail is taken to
+    fall off exponentially, at the rate that it has just before.
+    """
+    few = min(max(few, target), most / 2)
+    more = min(4 * few, most)
+    far, near = passed_by(few), passed_by(more)
+    return far + (far - near) * max(math.log(few / target), 0) / math.log(more / few)

@@ -1,0 +1,121 @@
+"""How many people there are, and the most rows and weight that one of them may add."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fedss.analyses.seam import Reading, Request
+from fedss.analyses.table.layout import Layout
+from fedss.analyses.tails import Ladder, tail_end
+from fedss.formulas.building import Expression
+from fedss.queries.statistics import Cells
+
+SIGNIFICANT = 3.5  # standard deviations of noise: one table in 4,000 passes it by chance
+VISIBLE = 2.5  # standard deviations of noise at which a ladder's count is taken as real
+CLIPPED_PEOPLE = 5  # what they lose is far less than the noise on a sum, which is over 10 bounds
+GUESSED_ROWS = 16  # for each person, where there is no round in which to measure them
+SLACK = 1.001  # a site rounds a value to 14 bits, perhaps upwards, before it clips
+# Just above whole numbers, so that a rung counts those with more rows than that.
+ROWS = Ladder(np.unique(np.rint([*np.geomspace(1, 2**9, 29), *4.0 ** np.arange(5, 10)])) + 0.001)
+
+
+@dataclass(frozen=True)
+class Design:
+    people: float = math.nan
+    people_sd: float = 0.0
+    clustered: bool = False  # some people have several rows
+    rows: float = 1.0  # the bound on a person's rows
+    weight: float = 1.0  # and on the sum of a person's weights
+    trimmed: bool = False  # those bounds are measured, and a few people may pass them
+    exceeded: bool = False  # they were guessed, and too many passed them
+
+    @property
+    def size(self) -> float:
+        """The number of people, made safe to divide by."""
+        return max(np.nan_to_num(self.people), self.people_sd, 1.0)
+
+    @property
+    def lost(self) -> bool:
+        """Nobody's rows can be bounded."""
+        return self.exceeded or (self.clustered and self.people < VISIBLE * self.people_sd)
+
+
+def first_design(layout: Layout) -> Design:
+    clustered = bool(layout.subject.study.terms.schema.person)
+    rows = GUESSED_ROWS if clustered else 1
+    return Design(clustered=clustered, rows=rows, weight=rows * _heaviest(layout))
+
+
+def count_request(layout: Layout, share: float) -> Request:
+    """People with one row, and with more. A site may group rows though the study does not."""
+    several = layout.counted.person_sum() > 1
+    return Request("people", Cells(several, 2, value=layout.once), SLACK, share)
+
+
+def counted(design: Design, reading: Reading) -> Design:
+    one, several = reading.sums[0].tolist()
+    clustered = design.clustered or several > SIGNIFICANT * reading.noise + 0.5
+    if not reading.noise:
+        return replace(design, people=round(one + several), clustered=several > 0.5)
+    people, noise = (one + several, math.sqrt(2)) if clustered else (one, 1.0)
+    return replace(design, people=people, people_sd=noise * reading.noise, clustered=clustered)
+
+
+def ladder_requests(layout: Layout, design: Design, share: float) -> list[Request]:
+    wanted = {"rows": design.clustered or not layout.subject.noisy, "weights": layout.weighted}
+    return [
+        Request(name, ladder.cells(each.person_sum() * layout.counted), SLACK, share)
+        for name, (ladder, each) in _ladders(layout, design.clustered).items()
+        if wanted[name]
+    ]
+
+
+def bounded(layout: Layout, design: Design, readings: dict[str, Reading]) -> Design:
+    """With the bounds that the ladders show."""
+    ladders = _ladders(layout, "rows" in readings)
+    found = {
+        name: bound_of(ladder, readings[name], design.size)
+        for name, (ladder, _) in ladders.items()
+        if name in readings
+    }
+    rows = max(round(found.get("rows", 1)), 1)
+    most = rows * _heaviest(layout)
+    weight = found.get("weights", most)
+    # A declared range holds for certain, which is worth a little more noise.
+    weight = most if layout.subject.noisy and weight > 0.8 * most else weight
+    trimmed = layout.subject.noisy and (rows > 1 or weight < most)
+    return replace(design, rows=rows, weight=weight, trimmed=trimmed)
+
+
+def checked(design: Design, reading: Reading) -> Design:
+    """After a round whose bound on rows was a guess."""
+    beyond = ROWS.beyond(reading.sums)[np.searchsorted(ROWS.rungs, design.rows)]
+    return replace(design, exceeded=bool(beyond > VISIBLE * ROWS.sd(reading.noise) + 0.5))
+
+
+def bound_of(ladder: Ladder, reading: Reading, people: float) -> float:
+    """A length that hardly anybody passes; without noise, nobody."""
+    if not reading.noise:
+        passed = int((ladder.beyond(reading.sums) > 0.5).sum())
+        return float(ladder.rungs[min(passed, len(ladder.rungs) - 1)])
+    few = VISIBLE * ladder.sd(reading.noise)
+    return tail_end(partial(ladder.bound, reading.sums), few, 0.75 * people, CLIPPED_PEOPLE)
+
+
+def _ladders(layout: Layout, clustered: bool) -> dict[str, tuple[Ladder, Expression]]:
+    top = _heaviest(layout)
+    if layout.subject.noisy:
+        weights = Ladder.between(
+            top / 1e4, top * (300 if clustered else 1), 60 if clustered else 42
+        )
+    else:
+        weights = Ladder.between(top / 1e12, top * 1e6, 60)
+    return {"rows": (ROWS, layout.counted), "weights": (weights, layout.weight)}
+
+
+def _heaviest(layout: Layout) -> float:
+    """A site stops at a weight past its declared range."""
+    name = layout.subject.study.terms.schema.weights
+    return layout.column(layout.subject.find(name, "--weights")).high if name else 1.0

@@ -1,0 +1,212 @@
+"""What a table asks next, and what it takes from each reading."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fedss.analyses.seam import Context, Reading, Request
+from fedss.analyses.table import allocation as shares
+from fedss.analyses.table import design as designs
+from fedss.analyses.table.allocation import RANK_NOISE, most_edges, within
+from fedss.analyses.table.design import SLACK
+from fedss.analyses.table.layout import Layout
+from fedss.analyses.table.moments import Powers, Scale
+from fedss.analyses.table.quantiles import finer
+from fedss.analyses.table.requests import power_requests, size_requests, tally_requests
+from fedss.analyses.table.state import State
+from fedss.analyses.table.variables import Variable, with_histogram, with_pilot
+from fedss.analyses.tails import Ladder
+from fedss.queries.statistics import Cells
+
+GUESSED_PEOPLE = 3000  # until they are counted
+PILOT_EDGES, FACTORISED_EDGES, PLAIN_EDGES = 20, 56, 400
+USELESS = 0.25  # noise on a rank, past which a pilot would tell nothing
+
+
+@dataclass
+class Stages:
+    """Its methods change `state`."""
+
+    layout: Layout
+    context: Context
+    state: State
+
+    def read(self, readings: dict[str, Reading]) -> None:
+        state = self.state
+        if "people" in readings:
+            expected = state.design.clustered
+            state.design = designs.counted(state.design, readings["people"])
+            if state.design.clustered and not expected:
+                state.bounded = "rows" in readings
+                state.design = replace(state.design, exceeded="weights sizes" in readings)
+        if "weights sizes" in readings:
+            if "rows" in readings and not state.design.exceeded:
+                state.design = designs.checked(state.design, readings["rows"])
+        elif "rows" in readings or "weights" in readings:
+            state.design = designs.bounded(self.layout, state.design, readings)
+        for variable in state.variables:
+            if reading := readings.get(f"pilot {variable.place}"):
+                read = with_pilot if variable.edges is None else with_histogram
+                state.put(read(variable, reading))
+            elif not variable.levels and (reading := readings.get(f"weights {variable.place}")):
+                state.put(with_histogram(variable, reading))
+        if "lengths" in readings:
+            state.length = designs.bound_of(self._ladder(), readings["lengths"], self.people)
+        state.readings |= {k: x for k, x in readings.items() if not k.startswith("pilot")}
+
+    def next(self) -> list[Request]:
+        state, rounds = self.state, self.context.rounds - self.state.round
+        if state.round and state.design.lost:
+            return []
+        if "weights sizes" not in state.readings:
+            return self._before_tallies(rounds)
+        if state.numbers and "sums" not in state.readings:
+            if rounds > 1 and not state.length:
+                return self._lengths()
+            return self._powers(state.left)
+        return [] if self.context.noise else self._finer()
+
+    @property
+    def people(self) -> float:
+        return self.state.design.size if self.state.round else GUESSED_PEOPLE
+
+    def _before_tallies(self, rounds: int) -> list[Request]:
+        state, noise, requests = self.state, self.context.noise, list[Request]()
+        if not state.round:
+            share = shares.COUNT * (3 if state.design.clustered else 1)
+            requests.append(designs.count_request(self.layout, share))
+            if noise and rounds > 4:
+                return requests
+        if not state.bounded:
+            share = within(shares.LADDER, 6 * noise, self.people / 40)
+            ladders, state.bounded = designs.ladder_requests(self.layout, state.design, share), True
+            requests += [one for one in ladders if rounds > 1 or one.name == "rows"]
+        if rounds > 1:
+            # The first pilot is worth any round. A later one leaves room for the last stages.
+            if not state.piloted or rounds > 2 + bool(noise):
+                requests += self._pilots(state.left - _spent(requests))
+            if requests:
+                return requests
+        return requests + self._tallies(state.left - _spent(requests), rounds)
+
+    def _pilots(self, left: float) -> list[Request]:
+        state, layout, noise, requests = self.state, self.layout, self.context.noise, []
+        levels = [x for x in state.variables if x.doubtful or (x.levels and noise)]
+        levels, state.piloted = levels * (not state.piloted), True
+        share = within(shares.PILOT, noise * math.sqrt(len(levels)), self.people / 70)
+        for one in levels:
+            cell, cells = layout.value(one.place), len(one.levels)
+            cell, cells = (one.doubt(layout), 3) if one.doubtful else (cell, cells)
+            counts = Cells(cell, cells, value=layout.once)
+            requests.append(Request(f"pilot {one.place}", counts, SLACK, share / len(levels)))
+        numbers = [x for x in state.numbers if not (x.located or x.doubtful)]
+        noise *= RANK_NOISE * math.sqrt(len(numbers))
+        share = within(shares.LOCATING, noise, self.people / 50)
+        error = noise / math.sqrt(share) / self.people
+        if left - _spent(requests) - share < 1 - shares.MOST_SEARCH:
+            return requests
+        for one in numbers:
+            # Public rows are a better guide than a noisy pilot, and the tallies will check them.
+            if error < (USELESS / 3 if len(layout.public_values(one.place)) else USELESS):
+                plain = error < 0.001
+                count = 200 if plain else PILOT_EDGES if error < 0.05 else PILOT_EDGES // 2
+                one = self._cut(one, min(count, self._most_edges(1, 1, not plain) // 2), plain)
+                counts = Cells(one.cell(layout), one.cells, 1, layout.once, one.matrix)
+                requests.append(Request(f"pilot {one.place}", counts, SLACK, share / len(numbers)))
+        return requests
+
+    def _tallies(self, left: float, rounds: int) -> list[Request]:
+        state, layout = self.state, self.layout
+        unit = left / shares.total_cost(state.variables)
+        noise = self.context.sd(RANK_NOISE, unit * shares.QUANTILES) * math.sqrt(layout.groups)
+        sampling = math.sqrt(self.people) / 2
+        # A plain histogram is faster, and has finer cells, where its noise does not matter.
+        plain = noise / RANK_NOISE * math.sqrt(PLAIN_EDGES / 2) < sampling
+        count = int(self.people / math.hypot(noise, sampling) / 1.5) if noise else PLAIN_EDGES
+        most = self._most_edges(
+            1 + (layout.weighted or state.design.clustered), layout.groups, not plain
+        )
+        count = min(max(count, 8), most, PLAIN_EDGES if plain else FACTORISED_EDGES)
+        requests = size_requests(layout, state.design, unit * shares.SIZES)
+        for one in state.variables:
+            one = one if one.levels else self._cut(one, count, plain)
+            requests += tally_requests(layout, state.design, one, unit * shares.cost(one))
+        left -= _spent(requests)
+        if state.numbers and (rounds == 1 or self._plenty(left)):
+            return requests + self._powers(left)
+        return requests + (self._lengths() if state.numbers and rounds == 2 else [])
+
+    def _cut(self, one: Variable, count: int, plain: bool) -> Variable:
+        assert one.shape is not None
+        edges = one.shape.grid(self.layout.column(one.place), count, searching=one.edges is None)
+        return self.state.put(replace(one, edges=edges, factorised=not plain))
+
+    def _most_edges(self, each: int, groups: int, factorised: bool) -> int:
+        words = shares.NOISY_WORDS if self.context.noise else shares.EXACT_WORDS
+        return most_edges(words, each * len(self.state.numbers) or 1, groups, factorised)
+
+    def _affordable(self, share: float) -> float:
+        """The bound on z-scores at which their noise would add 10% to a mean's interval."""
+        noise = self.context.sd(1, share)
+        return 0.45 * math.sqrt(self.people / self.layout.groups) / noise if noise else math.inf
+
+    def _plenty(self, share: float) -> bool:
+        return self._affordable(share) > 2 * shares.LONGEST * math.sqrt(len(self.state.numbers))
+
+    def _scaled(self) -> Powers:
+        state, layout = self.state, self.layout
+        for one in state.numbers:
+            if one.scale is None and one.shape is not None:
+                column = layout.column(one.place)
+                longest = max(shares.LONGEST, self._affordable(0.25))
+                if self.context.noise:
+                    scale = Scale.of(column, one.shape, self.people, longest)
+                else:
+                    scale = Scale.exact(one.shape) if not one.shape.few else Scale.wide(column)
+                state.put(replace(one, scale=scale))
+        scales = [one.scale for one in state.numbers if one.scale]
+        return Powers(layout, [one.place for one in state.numbers], scales)
+
+    def _ladder(self) -> Ladder:
+        longest = self._scaled().longest * self.state.design.weight
+        return Ladder.between(longest / 30, longest)
+
+    def _lengths(self) -> list[Request]:
+        share = within(shares.LENGTHS, 6 * self.context.noise, self.people / 40)
+        share = min(share, self.state.left / 8) / (1 + ("weights sizes" not in self.state.readings))
+        return [Request("lengths", self._ladder().cells(self._scaled().length), SLACK, share)]
+
+    def _powers(self, share: float) -> list[Request]:
+        powers, design = self._scaled(), self.state.design
+        bound = powers.longest * design.weight
+        if self.state.length:
+            # Nobody of the usual weight is clipped for one column's value alone.
+            squares = [scale.reach**2 for scale in powers.scales]
+            alone = math.sqrt(max(squares) + len(squares) - 1) * self._usual_weight()
+            bound = min(max(self.state.length, alone), bound)
+        return power_requests(powers, design, bound, share)
+
+    def _usual_weight(self) -> float:
+        if not (self.layout.weighted or self.state.design.clustered):
+            return 1
+        return float(self.state.readings["weights sizes"].sums[0, :-1].sum() / self.people)
+
+    def _finer(self) -> list[Request]:
+        """Without noise, split the cells that hold quartiles until they are narrow."""
+        state, layout, requests, words = self.state, self.layout, [], 0
+        for one in state.numbers:
+            assert one.edges is not None
+            counts = state.readings[f"weights {one.place}"].sums
+            counts = counts if layout.weighted else np.rint(counts)
+            edges = finer(np.vstack([counts, counts.sum(axis=0)]), one.edges, not layout.weighted)
+            size = 4 * (len(edges) + 1) * layout.groups
+            if len(edges) > len(one.edges) and words + size <= shares.EXACT_WORDS:
+                words += size
+                one = state.put(replace(one, edges=edges))
+                requests += tally_requests(layout, state.design, one, 1e-6)
+        return requests
+
+
+def _spent(requests: list[Request]) -> float:
+    return math.fsum(request.share for request in requests)
