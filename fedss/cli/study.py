@@ -20,7 +20,12 @@ def _range(_: click.Context, __: click.Parameter, text: str | None) -> tuple[flo
 @click.command()
 @click.argument("folder", metavar="[DIR]", default=".")
 @click.option("--dictionary", metavar="FILE", help="A table of the columns' ranges and levels.")
-@click.option("--public", metavar="FILE", help="Rows that anyone may see. Give either, or both.")
+@click.option(
+    "--public",
+    multiple=True,
+    metavar="FILE",
+    help="Rows that anyone may see. Give either, or both.",
+)
 @click.option("--map", metavar="FILE", help="The public file's own names, codes and units.")
 @click.option("--sites", required=True, metavar="A,B,C", help="The sites' names.")
 @click.option("--columns", metavar="X,Y", help="Keep these alone. [default: all but identifiers]")
@@ -56,6 +61,7 @@ def init(folder: str, **options: Any) -> None:
 
     from fedss import creation
 
+    options["public"] = options["public"] or None
     given = {name: value for name, value in options.items() if value is not None}
     click.echo(creation.init(folder, **given))
     place = shlex.quote(folder)

@@ -1,7 +1,7 @@
 """Numbers that stand for no value, known by their shape and their place and not by any language."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from fedss.arrays import Vector
 
 MIN_PILE = 5
 PILE_SHARE = 0.03  # a rarer value is often missed by a few hundred public rows, and is real
+_SCALE_ENDS = (1, 10, 100)
 _CODE = re.compile(r"-[1-9]\d*|9[5-9]|9{2,}\d|7{2,}|8{2,}|6{3,}|9{2,}\.9+")
 
 
@@ -36,6 +37,19 @@ def non_answers(labels: Mapping[str, str]) -> set[str]:
         for code, label in labels.items()
         if is_code(code) and not states_its_number(code, label) and float(code) not in scale
     }
+
+
+def stray_code(labelled: Collection[float], values: Vector) -> float | None:
+    """A labelled value that stands apart from all that have no label, as 9 does from 1 to 5."""
+    plain = values[~np.isin(values, list(labelled)) & ~np.isnan(values)]
+    if not len(plain):
+        return None
+    low, high = plain.min(), plain.max()
+    for code in sorted(labelled, key=lambda code: max(low - code, code - high)):
+        if max(low - code, code - high) > max(1, (high - low) / 5) and code not in _SCALE_ENDS:
+            return code
+        low, high = min(low, code), max(high, code)
+    return None
 
 
 def pile(

@@ -12,14 +12,16 @@ from fedss.errors import InputError
 from fedss.progress import say
 from fedss.tables import cells as arrow
 from fedss.tables.cells import Cells
-from fedss.tables.filemap import FileMap
+from fedss.tables.codes import stray_code
+from fedss.tables.cures import for_no_value, for_real_values
+from fedss.tables.filemap import FileMap, MapNeeded
 from fedss.tables.formats.decoding import LEGACY, LEGACY_NOTE
 from fedss.tables.levels import Labels, Spellings, relabelled
 from fedss.tables.numbers import NumberReader, SelectAll
 from fedss.tables.parts import parts
 from fedss.tables.redcap import is_checkbox
 from fedss.tables.source import open_table, open_tables
-from fedss.tables.spelling import TICKS, folded, is_numeral, level_key
+from fedss.tables.spelling import TICKS, folded, is_numeral, level_key, quoted
 from fedss.tables.table import Table
 
 __all__ = [
@@ -98,6 +100,10 @@ def stream_columns(
             }
 
 
+class _StrayCode(MapNeeded):
+    pass
+
+
 class WholeColumn:
     """One column's cells from all tables, kept until its type is settled."""
 
@@ -109,7 +115,17 @@ class WholeColumn:
         values = []
         for table, place, blocks in self.parts:
             reader = NumberReader(table, place, self.name)
-            values += [reader(cells, rows) for cells, rows in blocks]
+            values.append(np.concatenate([reader(cells, rows) for cells, rows in blocks]))
+            doubted = reader.labelled and not table.file_map.column(self.name).confirmed
+            if doubted and (value := stray_code(reader.labelled, values[-1])) is not None:
+                row = np.concatenate([rows for _, rows in blocks])[values[-1] == value][0]
+                code, text = reader.labelled[value]
+                raise _StrayCode(
+                    f"{table.place(row)}: {quoted(table.header[place])} is {code}, which is "
+                    f"labelled {quoted(text)} and stands apart from its other values.\n"
+                    f"{for_no_value(table.file_map, self.name, [float(code)])} "
+                    f"{for_real_values(self.name)}"
+                )
         return np.concatenate(values)
 
     def labels(self) -> Labels:
@@ -128,6 +144,8 @@ class WholeColumn:
             return one_spelling(self.labels())
         try:
             return self.numbers()
+        except _StrayCode:
+            raise
         except InputError as error:
             labels = self.labels()
             if not isinstance(error, SelectAll) and _has_stray_text(labels):

@@ -4,9 +4,11 @@ import math
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fedss.arrays import Integers, Vector
 from fedss.errors import InputError
@@ -24,7 +26,7 @@ _MONTH = {
     name[:length]: number for number, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, 9)
 }
 _TIME = (
-    r"(?:(?:t|,? |:)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
+    r"(?:(?:t|,? |:)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d{1,6})?)\d{0,3})?"
     r" ?(?P<half>am|pm)? ?(?:z|utc|(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?"
 )
 _YEAR_FIRST = [
@@ -54,10 +56,9 @@ class DateReader:
 
     def __call__(self, cells: Cells, rows: Integers) -> Vector:
         cells = arrow.as_text(cells)
-        try:
-            values = arrow.to_floats(cells.cast(pa.timestamp("us")).cast(pa.int64())) / 86_400e6
-        except pa.ArrowInvalid:
-            values = self._one_by_one(cells, rows)
+        cells = pc.if_else(arrow.among(cells, ["NA"]), pa.nulls(1, pa.string())[0], cells)
+        values = _quickly(cells)
+        values = self._one_by_one(cells, rows) if values is None else values
         return np.where(np.isin(values, self._missing_days), np.nan, values)
 
     def _one_by_one(self, cells: Cells, rows: Integers) -> Vector:
@@ -93,6 +94,17 @@ class DateReader:
         unknown = re.fullmatch(r"\D*|[-09/.: ]+", text)
         cure += f" {for_no_value(self._table.file_map, self._name, [cell])}" if unknown else ""
         return MapNeeded(f"{start}, which is not a date.\n{cure}")
+
+
+def _quickly(cells: Cells) -> Vector | None:
+    """Whole columns at once, where they are all ISO, with an offset or all without."""
+    for unit, zone in product(("us", "ns"), (None, "UTC")):
+        with suppress(pa.ArrowInvalid):
+            kind = pa.timestamp(unit, zone)
+            cells[:100].cast(kind)  # a failure is slow in proportion to its cells
+            moments = cells.cast(kind).cast(pa.timestamp("us", zone), safe=False)
+            return arrow.to_floats(moments.cast(pa.int64())) / (_DAY / timedelta(microseconds=1))
+    return None
 
 
 def date_text(days: float) -> str:

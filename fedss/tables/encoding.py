@@ -8,7 +8,7 @@ from fedss.arrays import Integers, Matrix, Vector
 from fedss.tables import cells as arrow
 from fedss.tables.cells import Flags
 from fedss.tables.dates import DateReader
-from fedss.tables.levels import ABSENT, UNKNOWN, LevelReader, encoding_remark
+from fedss.tables.levels import ABSENT, UNKNOWN, LevelReader
 from fedss.tables.numbers import NumberReader
 from fedss.tables.schema import Column
 from fedss.tables.spelling import trimmed
@@ -60,7 +60,7 @@ class ColumnEncoder:
         if len(odd := np.flatnonzero(indices[kept] == UNKNOWN)):
             odd = np.arange(len(cells))[kept][odd]
             self._note(arrow.distinct(arrow.take(cells, odd))[0], block.rows[odd])
-            self.tally.encoding_remark = encoding_remark(self._table)
+            self.tally.encoding_remark = self._table.encoding_remark
             for level, (cell, row) in self._levels.lookalikes.items():
                 self.tally.lookalikes.setdefault(level, (cell, self._table.place(row)))
         return np.where(indices < 0, np.nan, indices)

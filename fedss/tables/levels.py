@@ -72,11 +72,6 @@ def relabelled(codes: Integers, names: Sequence[str]) -> Labels:
     return Labels(np.array([*new, ABSENT], np.int64)[codes], tuple(places))
 
 
-def encoding_remark(table: Table) -> str:
-    assumed = table.assumed_encoding
-    return f" The file was assumed to be {assumed[0].upper()}{assumed[1:]}." if assumed else ""
-
-
 class LevelReader:
     """Gives each cell its level's index, or ABSENT, or UNKNOWN."""
 
@@ -132,7 +127,7 @@ class LevelReader:
                 cure = "Some other cell is not UTF-8. Retype it, or export the file again."
             raise MapNeeded(
                 f"{table.place(row)}: {quoted(table.header[self._place])} is {quoted(cell)}, which "
-                f"is {quoted(text)} in the encoding {encoding}.{encoding_remark(table)}\n{cure}"
+                f"is {quoted(text)} in the encoding {encoding}.{table.encoding_remark}\n{cure}"
             )
         for index, level in enumerate(self._levels if thorough else ()):
             if lost_its_accents(cell, level):

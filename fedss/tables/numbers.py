@@ -44,7 +44,7 @@ class NumberReader:
         self._bare = True  # so far, no padding and no word for "missing"
         self._fractions = fractions
         self._percent: bool | None = None  # in a spreadsheet, once a number has been seen
-        self.labelled: dict[float, str] = {}  # the labels of the codes that were read as numbers
+        self.labelled: dict[float, tuple[str, str]] = {}  # by value: the codes read, with labels
 
     def __call__(self, cells: Cells, rows: Integers) -> Vector:
         cells = ticks(self._table, self._place, cells, rows)
@@ -73,7 +73,7 @@ class NumberReader:
             self._table.note(f"In {name}, {cell} is labelled {text}, and was read as missing.")
             return np.nan
         if len(readings) > 1 and _is_plain(code) and not states_its_number(code, readings[0]):
-            self.labelled[float(code)] = readings[0]
+            self.labelled[float(code) * self._map.factor + self._map.offset] = cell, readings[0]
         return None
 
     def _read(self, cells: Cells, rows: Integers) -> Vector:

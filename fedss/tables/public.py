@@ -13,7 +13,7 @@ from fedss.tables.filemap import FileMap
 from fedss.tables.inference import described, no_predictor, predictors
 from fedss.tables.levels import Labels
 from fedss.tables.order import in_order
-from fedss.tables.parts import file_of
+from fedss.tables.parts import file_of, parts
 from fedss.tables.schema import Column
 from fedss.tables.source import open_tables
 from fedss.tables.spelling import counted, quoted
@@ -70,7 +70,8 @@ def read_public(
 
 def require_scale(source: Any, values: Matrix) -> None:
     """Refuse public rows that are too few to say how far apart people usually are."""
-    name = str(source) if file_of(source) else "The public table"
+    first, *others = parts(source)
+    name = str(first) if file_of(first) and not others else "The public table"
     rest, different = np.nan_to_num(values[:, ~np.isnan(values).all(axis=0)], nan=np.inf), 0
     enough = min(rest.shape[1] + 1, 3)  # one column of yes and no has only two different rows
     while len(rest) and different < enough:

@@ -63,6 +63,11 @@ class Table:
         """As saved where 1.234 is over a thousand."""
         return self.separator == ";"
 
+    @property
+    def encoding_remark(self) -> str:
+        name = self.assumed_encoding
+        return f" The file was assumed to be {name[0].upper()}{name[1:]}." if name else ""
+
     def blocks(self, empty_ok: bool = False) -> Iterator[Block]:
         for block in self.read():
             if len(block.rows):
@@ -183,6 +188,7 @@ class Table:
                 "or no header, a map file (--map) can give each column's name, or the header."
             )
         absent = f"{self.name} has no column {listed(own)}."
+        absent += "" if "".join(own).isascii() else self.encoding_remark
         if near:
             return MapNeeded(
                 f"{absent} The nearest to {quoted(own[0])} is {quoted(near)}.\n"

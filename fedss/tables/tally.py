@@ -39,7 +39,7 @@ class Tally:
         default_factory=list
     )  # table, rows, values
     step: float = 0.0  # between neighbouring values within the range
-    labelled: dict[float, str] = field(default_factory=dict)  # codes that were read as numbers
+    labelled: dict[float, tuple[str, str]] = field(default_factory=dict)  # by value: code and label
 
     @property
     def mean(self) -> float | None:
@@ -118,11 +118,10 @@ class Tally:
         return None
 
     def _labelled_outsider(self) -> str | None:
-        for code, label in self.labelled.items():
-            own = self.file_map.column(self.column.name)
-            if place := self._place_of(value := code * own.factor + own.offset):
+        for value, (code, label) in self.labelled.items():
+            if place := self._place_of(value):
                 return (
-                    f"{place}: {quoted(self.header)} is {code:g}, which is labelled "
+                    f"{place}: {quoted(self.header)} is {code}, which is labelled "
                     f"{quoted(label)} and lies outside the expected {self.expected_range()}.\n"
                     f"{self._code_cure(value)}"
                 )

@@ -52,3 +52,15 @@ def test_predict_gives_an_export_the_clean_file_s_predictions(study, command, sa
         "predict", study.model, "--data", "clean.csv", "--out", "./clean.csv", code=65
     )
     assert "is the input" in refused.stderr
+
+
+def test_check_stacks_every_data_and_takes_the_site_s_own_person(study, command, save):
+    server = study.serve()
+    eventually(study.invite("north").exists)
+    server.kill()
+    save("id,weight,sex,y\n1,60,male,1\n2,70,male,1\n", "a.csv")
+    save("y;sex;weight;ID\n1;female;80,5;2\n", "b.csv")
+    check = ["check", "--data", "a.csv", "--data", "b.csv", "--invite", study.invite("north")]
+    assert 'b.csv, row 2: "ID" repeats, as in a.csv, row 3' in command(*check, code=65).stderr
+    save('person = "id"', "map.toml")
+    assert json.loads(command(*check, "--map", "map.toml", "--json").stdout)["rows"] == 3

@@ -30,6 +30,11 @@ def test_two_stray_quotes_swallow_no_rows(read, place, apart):
         read("p,q,r,x\n" + "".join(",".join(row) + "\n" for row in rows), X)
 
 
+def test_the_last_rows_between_stray_quotes_do_not_pass_for_a_note(read):
+    with pytest.raises(InputError, match="row 3 has 1 cell"):
+        read('p,x,r\na,1,b\n"a,2,so tall\na,3,6"\n', X)
+
+
 def test_an_address_over_several_lines_is_one_cell(read):
     assert len(read('x,home,n\n1,"4 Elm St, Apt 2, Hull\nUK, Europe",2\n', X)[0]) == 1
 

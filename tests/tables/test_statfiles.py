@@ -46,6 +46,8 @@ def test_any_other_labelled_code_outside_the_range_stops_the_site(read, tmp_path
     schema = Schema((Column("x", (), 1, 5),))
     with pytest.raises(InputError, match='row 101: "x" is 8, which is labelled "weiß nicht"'):
         read(path, schema)
+    with pytest.raises(InputError, match=r'row 101: "x" is 8, which .* stands apart'):
+        read_columns([path])
     assert np.nanmax(read(path, schema, "columns.x.missing = [8]")[0]) == 5
 
 

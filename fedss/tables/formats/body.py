@@ -95,7 +95,8 @@ def _refuse_if_private(table: Table, row: int) -> None:
 def _starts_footer(above: Block, row: int, cells: list[str]) -> bool:
     """A note is set off by an empty row, or is unlike the cells above. A cut-off row is neither."""
     first = cells[0].strip()
-    if not margins.is_words(first) or not len(above.rows):
+    # Over several lines, it may be rows between two stray quotes.
+    if not margins.is_words(first) or not len(above.rows) or len(first.splitlines()) > 1:
         return False
     if row > above.rows[-1] + 1 and (len(cells) == 1 or " " in first):
         return True
