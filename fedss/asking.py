@@ -3,15 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from fedss.analyses.planning import MAX_MODEL_BYTES, drafted, plan_text, question_from
 from fedss.errors import InputError
 from fedss.files import read_file, write_file
 from fedss.results import Row, Tabular
-from fedss.study.config import parse_config, read_config_text
 from fedss.study.folder import StudyFolder
 from fedss.study.names import check_distinct, split_names
-from fedss.study.questions import Question, default_name
-from fedss.study.template import entry_text
+from fedss.study.questions import MAX_MODEL_BYTES, Question, default_name
 from fedss.study.terms import Terms
 
 
@@ -52,6 +49,11 @@ def new_question(kind: str, options: Mapping[str, Any], taken: Iterable[str]) ->
 
 
 def add_to_plan(place: StudyFolder, kind: str, options: Mapping[str, Any]) -> Plan:
+    # Here, since a later question needs none of these, and they double its start-up.
+    from fedss.analyses.planning import drafted, plan_text, question_from
+    from fedss.study.config import parse_config, read_config_text
+    from fedss.study.template import entry_text
+
     text = read_config_text(place.config)
     config = parse_config(text, place.config)
     question = new_question(kind, options, (one.name for one in config.questions))

@@ -46,10 +46,10 @@ class Connection(sqlite3.Connection):
             return self.committing(run)
         if not statement.startswith(("INSERT", "UPDATE", "REPLACE")):
             return run()
-        # Round numbers and names tell steps apart. Keys, times and counts of tries never repeat.
-        kinds = (str, int) if statement.startswith("INSERT") else str
-        plain = [v for v in values if isinstance(v, kinds) and len(str(v)) < 12]
-        self.pending += f"{' '.join(statement.split())[:60]} {plain}; "
+        # Round numbers tell steps apart. A count of tries would make each run a new step.
+        numbers = [v for v in values if isinstance(v, int) and statement.startswith("INSERT")]
+        if (step := f"{' '.join(statement.split())[:60]} {numbers}; ") not in self.pending:
+            self.pending += step
         return run() if self.in_transaction else self.committing(run)
 
     def committing(self, action):

@@ -17,14 +17,13 @@ from fedss.phrases import percent, short
 from fedss.study.columns import read_columns, variables_of
 from fedss.study.config import Config, QuestionConfig, parse_config, read_config_text
 from fedss.study.frozen import ModelSettings, Study, new_terms
-from fedss.study.questions import Question
+from fedss.study.questions import MAX_MODEL_BYTES, Question
 from fedss.tables.schema import Column
 from fedss.text import aligned
 
 RESERVE_ROUNDS = (
     400  # for some twenty later questions. It is the budget that limits what they tell.
 )
-MAX_MODEL_BYTES = 2**23  # of a model to validate: it travels in the invites
 
 
 def load_study(path: Path) -> Study:
@@ -77,7 +76,8 @@ def planned(
     ]
     if rounds and rounds < len(plan):
         raise InputError(f"{len(plan)} questions need more than rounds = {rounds}. Leave it out.")
-    wanted = sum(analysis.rounds for analysis in analyses) + RESERVE_ROUNDS * (reserve > 0)
+    attempts = 2 if study.terms.allows_drops else 1  # a question starts again after a drop
+    wanted = attempts * sum(one.rounds for one in analyses) + RESERVE_ROUNDS * (reserve > 0)
     old = study.terms
     terms = new_terms(
         *(old.variables, old.sites, old.budget, plan),

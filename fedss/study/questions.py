@@ -18,6 +18,7 @@ KINDS = {
     "prediction": (("outcome", "columns"), 1),
     "validation": (("outcome", "model", "score", "by"), 1),
 }
+MAX_MODEL_BYTES = 2**23  # of a model to validate: it travels in the invites
 _COMMON = ("kind", "name", "share", "where")
 
 

@@ -58,7 +58,7 @@ def test_a_plan_a_later_question_and_closing_survive_a_kill_at_every_durable_ste
     kills = (federation.folder / "serve.kills").read_text()
     for step in "INTO study", ".invite", "credential_hash", "INTO rounds", ".fedss", ".csv":
         assert kills.count(step) >= 2
-    assert kills.count("INTO answers") == 2 * 3 * fedss.status(federation.study)["round"]
+    assert kills.count("INTO answers") == 2 * fedss.status(federation.study)["round"]
 
 
 def test_questions_are_taken_at_any_time_and_the_last_of_the_reserve_ends_the_study(federation):
@@ -70,7 +70,7 @@ def test_questions_are_taken_at_any_time_and_the_last_of_the_reserve_ends_the_st
     for options, cause in [
         ({"share": 0.31}, r"0\.3 of the budget is left"),
         ({"columns": "height"}, "height"),
-        ({"name": "TABLE-2"}, "TABLE-2"),
+        ({"name": "TABLE-2"}, "twice"),
     ]:
         with pytest.raises(InputError, match=cause):
             fedss.ask("table", study, **options)

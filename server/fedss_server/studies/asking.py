@@ -17,7 +17,6 @@ from fedss.phrases import percent
 from fedss.progress import say
 from fedss.published import Published
 from fedss.storage import PATIENCE, Database, exclusive
-from fedss.study.config import read_config_text
 from fedss.study.folder import StudyFolder
 from fedss.study.questions import Question
 from fedss_server.database import changing, open_database
@@ -71,7 +70,8 @@ def ask(
     """
     options = {key: x for key, x in locals().items() if key not in ("kind", "folder", "wait")}
     place = StudyFolder(Path(folder))
-    read_config_text(place.config)  # a mistyped folder gets no files
+    if not place.config.exists():
+        return add_to_plan(place, kind, options)  # which says so, and leaves no lock behind
     with exclusive(place.plan_lock, PATIENCE):
         if status(folder)["phase"] in ("draft", "none"):
             return add_to_plan(place, kind, options)

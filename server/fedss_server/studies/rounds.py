@@ -25,6 +25,7 @@ from fedss_server.gate import Denied
 from fedss_server.members import Members
 from fedss_server.studies.records import Ending, Records, Round
 
+GATHERING = 0.05  # seconds that an answer waits for others to share its commit
 DROPPED = "It had stopped answering. What it sent until then stays in the finished answers."
 
 
@@ -36,6 +37,8 @@ class OpenRound:
     query: Query
     cohort: list[wire.Member]  # the first cohort
     awaited: set[str]
+    arrived: dict[str, bytes] = field(default_factory=dict)  # answers that are not yet stored
+    full: asyncio.Event = field(default_factory=asyncio.Event)
     served_since: float = field(default_factory=time.monotonic)
 
 
@@ -76,7 +79,7 @@ class Rounds:
                     await self._news.wait()
         return reply or wire.NextReply()
 
-    def accept(self, site: str, request: wire.AnswerRequest) -> None:
+    async def accept(self, site: str, request: wire.AnswerRequest) -> None:
         self.refresh()
         current, stored = self.round, self.records.answer(request.round, site)
         if stored == request.words:
@@ -93,11 +96,7 @@ class Rounds:
             message = f"The answer has {len(request.words)} bytes, and this round needs {size}."
             raise Denied(StatusCode.INVALID_ARGUMENT, message)
         if site in current.awaited:  # or else it is dropped
-            with self._disk.writing("records"):
-                self.records.add_answer(current.number, site, request.words)
-            current.awaited.discard(site)
-        if not current.awaited:
-            self.stirred.set()
+            await self._store(current, site, request.words)
 
     async def advance(self) -> None:
         """Take the next step if it is due."""
@@ -119,6 +118,23 @@ class Rounds:
                     self.records.open_round(run.results.rounds, query)
         self.load()
         self.stirred.set()
+
+    async def _store(self, current: OpenRound, site: str, words: bytes) -> None:
+        """Those that arrive together share a commit, which takes some disks tens of ms."""
+        current.arrived.setdefault(site, words)
+        if current.awaited <= current.arrived.keys():
+            current.full.set()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(GATHERING):
+                await current.full.wait()
+        if site in current.awaited:  # no other call has stored it meanwhile
+            with self._disk.writing("records"), self._database.transaction():
+                for name, content in current.arrived.items():
+                    self.records.add_answer(current.number, name, content)
+            current.awaited.difference_update(current.arrived)
+            current.arrived.clear()
+        if not current.awaited:
+            self.stirred.set()
 
     def _total(self, current: OpenRound) -> Total | None:
         integers = unmasked_total(self.records.answers(current.number))

@@ -57,7 +57,7 @@ class StudyService(AggregatorServicer):
         site, goes_on = self._gate.caller(context, "site"), request.HasField("next")
         if goes_on:
             self._check_version(request.next.protocol_version, site)
-        self._rounds.accept(site.name, request)
+        await self._rounds.accept(site.name, request)
         return wire.AnswerReply(next=await self._next(site, request.next) if goes_on else None)
 
     @with_status
