@@ -2,8 +2,10 @@
 
     python -m benchmarks.soak [KILLS]
 
-Studies follow one another until that many kills (200) have landed. Each must end with the model
-of an undisturbed run.
+Studies follow one another until that many kills (200) have landed. Each has a plan of two
+questions and a later one, and is then closed. Those without noise must end with the answers of an
+undisturbed run. Those with noise drop a site for good, and each answer must count the people of
+the sites that it names.
 """
 
 import random
@@ -12,69 +14,100 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.studies import Run, write_study
-from fedss.models import load_model
-from tests.federation import eventually, finished
+import fedss
+from tests.federation import Federation, eventually, finished
 from tests.proxy import Relay
 
-
-def essence(run):
-    model = load_model(run.model).summary
-    return model.features, model.coefficients, model.intercept
-
-
-def undisturbed(data, folder):
-    with Run(data, folder, "--no-noise") as run:
-        server = run.listening("--exit-when-done")
-        for site in run.task["sites"]:
-            run.contribute(site, "--allow-no-noise")
-        finished(server)
-        return essence(run)
+ROWS = {"north": 1500, "south": 1500, "west": 1500, "east": 6000}
+COMMANDS = {
+    "serve": ["serve", "study", "--exit-when-done"],
+    "drop": ["drop", "study", "--site", "east", "--anyway"],
+    "ask": ["ask", "table", "study", "--name", "later", "--columns", "y", "--by", "group"],
+    "close": ["close", "study"],
+}
+KILLED_EVERY = 0.5  # seconds, on average
 
 
-def disturbed(run, relay, rng):
-    """Return how many kills landed. A process that exits is rerun, as a scheduler would."""
+def planned(federation, *, noisy):
+    federation.plan(sites=ROWS, rows=ROWS, no_noise=not noisy, reserve=0.3)
+    fedss.ask("table", federation.study, columns="x,group")
+    fedss.ask("prediction", federation.study, outcome="y")
+
+
+def run(federation, relay, rng, *, drop_in=None):
+    """Return how many kills landed. A killed process is rerun, as a scheduler would rerun it."""
 
     def start(name):
-        if name == "serve":
-            return run.start("serve", "--exit-when-done")
-        return run.contribute(name, "--allow-no-noise", FEDSS_ADDRESS=relay.address)
+        if name in COMMANDS:
+            return federation.start(*COMMANDS[name])
+        return federation.contribute(name, FEDSS_ADDRESS=relay.address)
 
     running, kills = {"serve": start("serve")}, 0
-    for site in run.task["sites"]:
-        eventually((run.folder / "invites" / f"{site}.invite").exists)
+    for site in ROWS:
+        eventually(federation.invite(site).exists)
         running[site] = start(site)
-    deadline = time.monotonic() + 600
-    while running["serve"].poll() is None:
+    script, deadline = ["drop"] * bool(drop_in) + ["ask", "close"], time.monotonic() + 900
+    while running["serve"].poll() != 0:
         assert time.monotonic() < deadline, "the study is stuck"
-        time.sleep(rng.expovariate(1 / 0.5))
-        process = running[name := rng.choice(list(running))]
-        if process.poll() is None:
-            process.kill()
-            kills += process.wait() < 0
-        if process.returncode >= 0:
-            finished(process)
-        if name != "serve" or process.returncode < 0:
-            running[name] = start(name)
+        status = fedss.status(federation.study)
+        if script and script[0] not in running and is_due(status, drop_in):
+            if script[0] == "drop":
+                running.pop("east").kill()
+            running[script[0]] = start(script[0])
+        time.sleep(rng.expovariate(1 / KILLED_EVERY) if rng else 0.1)
+        if rng and (victim := running[rng.choice(list(running))]).poll() is None:
+            victim.kill()
+            kills += victim.wait() < 0
+        for name, process in list(running.items()):
+            if (code := process.poll()) is not None and code >= 0:
+                finished(process)
+            if code == 0 and name in script:
+                del running[script.pop(0)]
+            elif (code or 0) < 0 or (code == 0 and name in status["awaited"]):
+                running[name] = start(name)
     finished(running["serve"])
     return kills
 
 
+def is_due(status, drop_in):
+    return status["phase"] == "open" or status["round"] >= (drop_in or 1)
+
+
+def answers(federation):
+    return fedss.answers(federation.model)
+
+
+def essence(federation):
+    return {name: (answer.people, answer.rows) for name, answer in answers(federation).items()}
+
+
+def check_losses(federation):
+    assert list(answers(federation)) == ["table", "prediction", "later"]
+    for name, answer in answers(federation).items():
+        sites = answer.as_json()["questions"][name]["sites"]
+        assert name != "later" or "east" not in sites
+        if people := answer.people.get("analysed"):  # the loss may have left it no budget
+            assert abs(people - sum(map(ROWS.get, sites))) < ROWS["east"] / 2, (name, people)
+    charges = {federation.ledger(site)["epsilon_spent"] for site in ROWS if site != "east"}
+    assert max(charges) <= 1.82, charges  # the worst case that the terms state
+
+
 def main(wanted=200):
-    rng, kills, cuts, studies = random.Random(0), 0, 0, 0
-    with tempfile.TemporaryDirectory() as scratch:
-        data = write_study(Path(scratch, "data"), 5000, columns=6, public=100)
-        expected = undisturbed(data, Path(scratch, "calm"))
-        while kills < wanted:
-            studies += 1
-            with (
-                Run(data, Path(scratch, str(studies)), "--no-noise") as run,
-                Relay(run.address, loss=0.03, seed=studies) as relay,
-            ):
-                kills += disturbed(run, relay, rng)
-                cuts += relay.cuts
-                assert essence(run) == expected, f"study {studies} ended with another model"
-    print(f"{studies} studies, {kills} kills, {cuts} cut connections: all models are the same")
+    rng, kills, cuts, studies, expected = random.Random(0), 0, 0, 0, None
+    while kills < wanted or studies < 3:
+        calm, noisy = not studies, studies % 2 == 1
+        with tempfile.TemporaryDirectory() as scratch, Federation(Path(scratch)) as federation:
+            planned(federation, noisy=noisy)
+            with Relay(federation.address, loss=0 if calm else 0.03, seed=studies) as relay:
+                drop_in = rng.randint(1, 8) if noisy else None
+                kills += run(federation, relay, None if calm else rng, drop_in=drop_in)
+            cuts, studies = cuts + relay.cuts, studies + 1
+            expected = expected or essence(federation)
+            if noisy:
+                check_losses(federation)
+            else:
+                assert essence(federation) == expected, f"study {studies} has other answers"
+    print(f"{studies - 1} studies, {kills} kills, {cuts} cut connections: no answer was lost")
 
 
 if __name__ == "__main__":
