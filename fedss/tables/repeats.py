@@ -33,7 +33,6 @@ _SURE = re.compile(
 _LIKELY = re.compile(
     r"patient|subject|subj|participant|person|respondent|record|study(?:id|no|number)"
 )
-_MAX_KINDS = 2
 _HASHED_BYTES = 256
 
 
@@ -44,6 +43,7 @@ class _Seen:
     rows: Integers
     hashes: Words  # eight bytes for a row, however long its identifier
     persons: Words | None
+    digits: frozenset[int]
 
 
 class Repeats:
@@ -67,15 +67,17 @@ class Repeats:
             cells, person = arrow.as_text(block.columns[place]), self._table.person
             named = np.flatnonzero(~is_nobody(pc.utf8_trim_whitespace(cells)))
             persons = None if person is None else _hashes(block.columns[person])[named]
+            content = arrow.joined(cells)
+            digits = frozenset(digit for digit in b"0123456789" if digit in content)
             origin = self._table.name, self._table.header[place], block.rows[named]
-            self._seen[key].append(_Seen(*origin, _hashes(cells)[named], persons))
+            self._seen[key].append(_Seen(*origin, _hashes(cells)[named], persons, digits))
 
     def check(self) -> None:
         """Once all rows are read."""
         for key, seen in self._seen.items():
             hashes = np.concatenate([part.hashes for part in seen])
             different = 1 + np.count_nonzero(np.diff(np.sort(hashes)))
-            if different >= len(hashes) or (different <= _MAX_KINDS and _is_kind(key, seen)):
+            if different >= len(hashes) or _is_kind(key, seen, different):
                 continue
             order = np.argsort(hashes, kind="stable")
             again = np.diff(hashes[order]) == 0
@@ -86,8 +88,12 @@ class Repeats:
                 raise _repeated(seen, order[first], order[first + 1], bool(persons))
 
 
-def _is_kind(key: str, seen: list[_Seen]) -> bool:
-    return _LIKELY.fullmatch(key) is not None and sum(len(part.rows) for part in seen) > 10
+def _is_kind(key: str, seen: list[_Seen], different: int) -> bool:
+    """Two words or a flag, or the study's own name, all down a column."""
+    if not _LIKELY.fullmatch(key) or different > 2 or sum(len(part.rows) for part in seen) <= 10:
+        return False
+    digits = {digit for part in seen for digit in part.digits}
+    return digits in (set(), set(b"01")) or (key.startswith("study") and different == 1)
 
 
 def _repeated(seen: list[_Seen], earlier: int, later: int, grouped: bool) -> MapNeeded:

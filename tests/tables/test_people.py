@@ -47,6 +47,12 @@ def test_a_kind_is_no_person(read, name, cells):
     assert read(table(name, cells * 12), X)[1].rows == 12 * len(cells)
 
 
+@pytest.mark.parametrize("cells", [["S1"], [1, 2]])
+def test_a_file_of_one_or_two_subjects_is_no_kind(read, cells):
+    with pytest.raises(InputError, match="repeats"):
+        read(table("subject", cells * 12), X)
+
+
 def test_a_person_is_found_again_in_another_table_of_another_format(read, save):
     with pytest.raises(InputError, match=r"row 2: \"ID\" repeats, as in .*site\.csv, row 3"):
         read([save(table("id", ["1", "007"])), pd.DataFrame({"x": 1, "ID": [0.5, 7.0]})], X)

@@ -155,6 +155,7 @@ def _ragged(table: Table, row: int, cells: list[str], width: int) -> InputError:
         if len(cells) > width
         else "The row may be cut short, or broken over two lines."
     )
+    cure += " Row names need a name in the header." * (len(cells) == width + 1)
     return InputError(
         f"{table.place(row)} has {counted(len(cells), 'cell')} where the header has {width} "
         f"(it starts with {quoted(cells[0])}).\n{cure} Mend the row, or export the file again."
