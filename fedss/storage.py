@@ -5,6 +5,7 @@ A file appears only with its tables in it. So an empty one has lost something, a
 
 import errno
 import sqlite3
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from fedss.errors import InputError
 from fedss.files import WINDOWS, create_file, sync_folder, write_file
 
 PATIENCE = 60  # seconds to wait for another process's transaction
+SWITCH_PAUSES = (0.02, 0.1, 0.3, 1, 0)
 
 Migration = Callable[["Database"], None]
 
@@ -61,8 +63,7 @@ class Database:
         self._connect(path)
         try:
             self._check()
-            # Unlike a write-ahead log, this journal leaves each commit in the file itself.
-            self.run("PRAGMA journal_mode = TRUNCATE")
+            self._choose_journal()
             self._migrate()
         except BaseException:
             self.close()
@@ -130,6 +131,17 @@ class Database:
             raise self._damaged("it has none of its tables")
         if self.one("PRAGMA quick_check(1)") != "ok":
             raise self._damaged("its pages do not agree")
+
+    def _choose_journal(self) -> None:
+        """Unlike 0.1.0's write-ahead log, this one leaves each commit in the file itself."""
+        for pause in SWITCH_PAUSES:
+            with suppress(Locked):  # the log can be ended only while nobody else has it open
+                self.run("PRAGMA journal_mode = TRUNCATE")
+                return
+            if self._version() == len(self._format.migrations):
+                return  # a later opening will end it
+            time.sleep(pause)
+        raise InputError(f"An older fedss has {self.path} open. Stop it, and run this again.")
 
     def _migrate(self) -> None:
         self.run("PRAGMA synchronous = FULL")

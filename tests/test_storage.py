@@ -77,6 +77,15 @@ def test_commits_left_in_a_write_ahead_log_move_into_the_file(path, tmp_path):
         assert database.run("SELECT text FROM notes WHERE rowid > 1") == [("late",), ("later",)]
 
 
+def test_a_file_is_not_migrated_under_an_older_program_that_has_it_open(path):
+    with closing(sqlite3.connect(path)) as older:
+        older.executescript("PRAGMA journal_mode = WAL; SELECT * FROM notes")
+        with pytest.raises(InputError, match="An older fedss has"):
+            opened(path, FIRST, SECOND)
+        with opened(path, FIRST) as database:
+            assert database.one("SELECT count(*) FROM notes") == 1
+
+
 def test_a_full_disk_undoes_the_whole_transaction(path):
     with opened(path, FIRST) as database:
         database.run("PRAGMA max_page_count = 10")

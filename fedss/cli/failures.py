@@ -16,6 +16,7 @@ DISK_FAILED, STOPPED = 74, 130  # exit codes
 _CURES = {
     errno.ENOSPC: "Free some space",
     errno.EDQUOT: "Free some space",
+    errno.EBUSY: "Close that program",
     errno.EACCES: "Check its owner and permissions",
     errno.EPERM: "Check its owner and permissions",
     errno.EROFS: "Choose a place that can be written",

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import fedss
+from fedss.errors import ConnectionFailed, InputError
 from tests.federation import free_address
 
 SITES = ["north", "south", "west"]
@@ -32,6 +33,10 @@ def test_a_released_model_predicts_as_it_did(stored, kind):
     assert fedss.show(stored / f"{kind}.fedss")
 
 
+def upgrades_due(study):
+    return [site["name"] for site in fedss.status(study)["sites"] if site["must_upgrade"]]
+
+
 def test_a_released_study_finishes_and_its_pool_opens(stored, federation, monkeypatch):
     federation.study, federation.no_noise = stored / "study", False
     assert fedss.status(federation.study)["phase"] == "running"
@@ -39,9 +44,18 @@ def test_a_released_study_finishes_and_its_pool_opens(stored, federation, monkey
     federation.serve("--address", address := free_address())
     monkeypatch.setenv("FEDSS_ADDRESS", address)
 
+    with pytest.raises(InputError, match="allow no drop"):
+        fedss.drop(federation.study, site="north")
+    with monkeypatch.context() as older:
+        older.setattr("fedss_client.site.session.PROTOCOL_VERSION", 1)
+        with pytest.raises(ConnectionFailed, match=r"Upgrade fedss here.*waits"):
+            federation.take_part("north")
+    assert upgrades_due(federation.study) == ["north"]
+
     model = federation.all_take_part(SITES)[0]  # from the snapshots: the tables are gone
     rows = pd.read_csv(stored / "rows.csv")
     assert np.corrcoef(fedss.predict(model, rows), rows.y)[0, 1] > 0.4
+    assert not upgrades_due(federation.study)
     after = federation.ledger("north")
     assert after["studies"][0]["messages"][: len(sent)] == sent
     assert after["epsilon_spent"] == pytest.approx(1.45, abs=0.005)

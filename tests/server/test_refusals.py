@@ -59,11 +59,14 @@ def test_a_bad_join_is_refused_and_a_repeated_one_is_not(federation):
         (StatusCode.UNAUTHENTICATED, "unknown", {"token": "f" * 64}),
         (StatusCode.UNAUTHENTICATED, "unknown", {"token": ""}),
         (StatusCode.PERMISSION_DENIED, "site", {"role": "analyst"}),
+        (StatusCode.FAILED_PRECONDITION, "coordinator to upgrade", {"protocol_version": 3}),
         (StatusCode.FAILED_PRECONDITION, "terms", {"study_hash": bytes(32)}),
         (StatusCode.INVALID_ARGUMENT, "key", {"public_key": bytes(32)}),
         (StatusCode.INVALID_ARGUMENT, "credential", {"credential": "short"}),
     ]:
         north.refused(code, cause, lambda change=change: north.join(**change))
+    with pytest.raises(grpc.RpcError, match="Upgrade fedss here"):
+        north.join(protocol_version=1)
     north.refused(StatusCode.UNAUTHENTICATED, "credential", north.next)
     north.join()
     north.join()
