@@ -7,33 +7,39 @@ from functools import cache
 from itertools import product
 
 from fedss.errors import InputError
+from fedss.formulas.tokens import KEYWORDS, MAX_LENGTH, Tokens
 
-MAX_LENGTH = 10_000
 MAX_TERMS = 500
 MAX_DEPTH = 10
 MAX_POWER = 9
 FUNCTIONS = ("log", "log2", "log10", "log1p", "sqrt")
+MAX_SPLINE_DF = 10
+_CALCULATIONS = ("cut", "abs", "exp", "min", "max", "coalesce", "missing")
 
-_TOKEN = re.compile(
-    r"""\s*(`[^`]+`|"[^"]*"|'[^']*'|\*\*|[\w.]+(?: +[\w.]+)*|\S)"""  # names may hold spaces
-)
 _GRAMMAR = (
     "A formula is not code. It holds column names (in `backticks` if they have punctuation), "
     '+ - : * and brackets, C(x), C(x, ref="a"), I(x^2), offset(log(x)), and '
     f"{', '.join(FUNCTIONS)}."
-    " Make anything else a column of the table."
 )
+_BEYOND = {
+    False: "Make anything else a column of the table.",
+    True: "There are also ns(x, 3) and strata(x). Write any other calculation inside I().",
+}
 
 
 @dataclass(frozen=True)
 class Variable:
-    column: str
-    function: str = ""  # one of FUNCTIONS, or "C" for a factor
+    column: str  # or, if it is `calculated`, the text of an expression
+    function: str = ""  # one of FUNCTIONS, "I", "ns", or "C" for a factor
     power: int = 1
     reference: str | None = None  # the level of a factor that the others are compared with
+    df: int = 0  # the columns of a spline
+    calculated: bool = False
 
     @property
     def name(self) -> str:
+        if self.function == "ns":
+            return f"ns({self.column}, {self.df})"
         if self.power != 1:
             return f"I({self.column}^{self.power})"
         return f"{self.function}({self.column})" if self.function else self.column
@@ -49,6 +55,7 @@ class Part:
     terms: tuple[Term, ...]
     intercept: bool
     offsets: tuple[Variable, ...]
+    strata: tuple[Variable, ...] = ()
 
     @property
     def variables(self) -> list[Variable]:
@@ -68,25 +75,42 @@ def split_formula(text: str) -> tuple[str, str]:
 
 
 def parse_terms(text: str, spell: Spell, others: Others, place: str = "the formula") -> Part:
-    if len(text) > MAX_LENGTH:
-        raise InputError(f"In {place}: it is over {MAX_LENGTH:,} characters long. Shorten it.")
-    parser = _Parser(text, spell, others, place)
+    """Those of `fedss counts`, where every function takes one column."""
+    return read_terms(Tokens(text, place), spell, others, calculations=False)
+
+
+def read_terms(tokens: Tokens, spell: Spell, others: Others, *, calculations: bool) -> Part:
+    """From the tokens that are left. With `calculations`, also expressions, splines and strata."""
+    parser = _Parser(tokens, spell, others, calculations)
     terms = parser.sum(0)
-    if parser.tokens:
-        raise parser.unexpected(parser.tokens[-1])
+    if tokens:
+        raise parser.unexpected(tokens.take())
     if not terms and not parser.intercept:
-        raise InputError(f'In {place}: no term is left. Give "1" for an intercept alone.')
-    return Part(tuple(sorted(terms, key=len)), parser.intercept, tuple(parser.offsets))
+        raise tokens.fault('no term is left. Give "1" for an intercept alone.')
+    special = tuple(parser.offsets), tuple(parser.strata)
+    return Part(tuple(sorted(terms, key=len)), parser.intercept, *special)
+
+
+def argument(tokens: Tokens) -> str:
+    """The text up to the next comma or closing bracket that is not inside brackets of its own."""
+    start, depth = tokens.at, 0
+    while depth or tokens.peek() not in (",", ")"):
+        token = tokens.take()
+        depth += (token in ("(", "[")) - (token in (")", "]"))
+    if tokens.at == start:
+        raise tokens.fault("an argument is missing. Give a column.", start)
+    return tokens.since(start)
 
 
 class _Parser:
     """Recursive descent. From loosest to tightest: + and -, then *, then :."""
 
-    def __init__(self, text: str, spell: Spell, others: Others, place: str) -> None:
-        self.tokens: list[str] = _TOKEN.findall(text.strip())[::-1]
-        self.spell, self.others, self.place = spell, cache(others), place
-        self.intercept = True
+    def __init__(self, tokens: Tokens, spell: Spell, others: Others, calculations: bool) -> None:
+        self.tokens, self.spell, self.others = tokens, spell, cache(others)
+        self.accept, self.accept_call, self.fault = tokens.accept, tokens.accept_call, tokens.fault
+        self.calculations, self.intercept = calculations, True
         self.offsets: list[Variable] = []
+        self.strata: list[Variable] = []
 
     def sum(self, depth: int) -> list[Term]:
         terms: list[Term] = []
@@ -96,6 +120,10 @@ class _Parser:
                 self.intercept = (constant == "1") == (sign == "+")
             elif depth == 0 and sign == "+" and self.accept_call("offset"):
                 self.offsets.append(self.offset())
+            elif depth == 0 and sign == "+" and self.calculations and self.accept_call("strata"):
+                self.strata.append(self.operand(""))
+                while self.expect(",", ")") == ",":
+                    self.strata.append(self.operand(""))
             elif sign == "+":
                 terms = self.distinct(terms + self.crossed(depth))
             else:
@@ -128,23 +156,59 @@ class _Parser:
         return [(self.variable(),)]
 
     def variable(self) -> Variable:
+        start = self.tokens.at
         if self.accept_call("I"):
-            column = self.name()
-            self.expect("^", "**")
-            found = Variable(column, power=int(self.expect(*map(str, range(2, MAX_POWER + 1)))))
+            found = self.power()
         elif self.accept_call("C", "factor", "as.factor"):
-            found = Variable(self.name(), "C")
+            found = self.operand("C")
             if self.accept(","):
                 found = replace(found, reference=self.reference())
         elif function := self.accept_call(*FUNCTIONS, *(f"np.{name}" for name in FUNCTIONS)):
-            found = Variable(self.name(), function.removeprefix("np."))
+            found = self.operand(function.removeprefix("np."))
+        elif self.calculations and self.accept_call("ns"):
+            found = replace(self.operand("ns"), df=self.degrees_of_freedom())
+        elif self.calculations and self.accept_call(*_CALCULATIONS):
+            while argument(self.tokens) and self.expect(",", ")") == ",":
+                pass
+            return Variable(self.tokens.since(start), calculated=True)
         else:
             return Variable(self.name())
         self.expect(")")
         return found
 
+    def power(self) -> Variable:
+        powers, peek = [str(power) for power in range(2, MAX_POWER + 1)], self.tokens.peek
+        if self.calculations and not (
+            peek(1) in ("^", "**") and peek(2) in powers and peek(3) == ")"
+        ):
+            return self.operand("I")
+        column = self.name()
+        self.expect("^", "**")
+        return Variable(column, power=int(self.expect(*powers)))
+
+    def operand(self, function: str) -> Variable:
+        lone = self.tokens.peek(1) in (",", ")") and not set(self.tokens.peek().split()) & {
+            *KEYWORDS
+        }
+        if lone or not self.calculations:
+            return Variable(self.name(), function)
+        return Variable(" ".join(argument(self.tokens).split()), function, calculated=True)
+
+    def degrees_of_freedom(self) -> int:
+        if self.accept(",") and self.accept("df"):
+            self.expect("=")
+        if not (df := self.accept(*map(str, range(1, MAX_SPLINE_DF + 1)))):
+            cause = f"a spline has 1 to {MAX_SPLINE_DF} degrees of freedom, as in ns(age, 3)."
+            raise self.fault(cause, self.tokens.at)
+        return int(df)
+
     def offset(self) -> Variable:
-        found = self.variable()
+        named = self.tokens.peek().removeprefix("np.") in FUNCTIONS
+        start = self.tokens.at
+        found = self.variable() if named or not self.calculations else None
+        if found is None or (self.calculations and self.tokens.peek() != ")"):
+            self.tokens.at = start
+            found = self.operand("")
         if found.function == "C":
             raise self.fault("an offset must be a number, not a factor.")
         self.expect(")")
@@ -153,7 +217,7 @@ class _Parser:
     def reference(self) -> str:
         """As `ref="male"`, or as statsmodels has it, `Treatment("male")`."""
         called = self.accept_call("Treatment")
-        if not called or self.tokens[-2:-1] == ["="]:
+        if not called or self.tokens.peek(1) == "=":
             self.expect("ref", "reference")
             self.expect("=")
         token = self.take()
@@ -164,12 +228,15 @@ class _Parser:
     def name(self) -> str:
         token = self.take()
         if token[0] == "`" and len(token) > 2:
-            return self.spell(token[1:-1])
-        if not re.match(r"[\w.]", token) or re.fullmatch(r"[\d.]+", token):
+            token = token[1:-1]
+        elif not re.match(r"[\w.]", token) or re.fullmatch(r"[\d.]+", token):
             raise self.unexpected(token)
-        if self.tokens[-1:] == ["("]:
-            raise self.fault(f'"{token}(...)" is not allowed. {_GRAMMAR}')
-        return self.spell(token)
+        elif self.tokens.peek() == "(":
+            raise self.unexpected(f"{token}(...)")
+        try:
+            return self.spell(token)
+        except InputError as error:
+            raise self.fault(str(error)) from None
 
     def products(self, left: list[Term], right: list[Term]) -> list[Term]:
         self.limit(len(left) * len(right))
@@ -201,17 +268,9 @@ class _Parser:
 
     def take(self) -> str:
         if not self.tokens:
-            raise self.fault('it ends too soon. Finish it, as in "age + sex", or give "1".')
-        return self.tokens.pop()
-
-    def accept(self, *tokens: str) -> str:
-        return self.take() if self.tokens and self.tokens[-1] in tokens else ""
-
-    def accept_call(self, *functions: str) -> str:
-        function = self.accept(*functions) if self.tokens[-2:-1] == ["("] else ""
-        if function:
-            self.take()
-        return function
+            cause = 'it ends too soon. Finish it, as in "age + sex", or give "1".'
+            raise self.fault(cause, self.tokens.at)
+        return self.tokens.take()
 
     def expect(self, *tokens: str) -> str:
         if (token := self.take()) not in tokens:
@@ -219,9 +278,7 @@ class _Parser:
         return token
 
     def unexpected(self, token: str) -> InputError:
-        if token == "|":
+        if token == "|" and not self.calculations:
             return self.fault('"|" is not allowed. Give the terms of the zero part with --zero.')
-        return self.fault(f'"{token}" is not allowed where it stands. {_GRAMMAR}')
-
-    def fault(self, cause: str) -> InputError:
-        return InputError(f"In {self.place}: {cause}")
+        cure = f"{_GRAMMAR} {_BEYOND[self.calculations]}"
+        return self.fault(f'"{token}" is not allowed where it stands. {cure}')

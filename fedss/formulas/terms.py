@@ -40,7 +40,7 @@ def expand(part: Part, columns: Sequence[Column]) -> list[Product]:
             rest = frozenset(term) - {variable}
             contrast = rest in present if rest else spanned
             choices.append(_choices(variable, columns, contrast))
-            whole = whole and not contrast and len(choices[-1]) > 1
+            whole = whole and not contrast and not variable.df and len(choices[-1]) > 1
         _check_size(term, len(products) + math.prod(map(len, choices)))
         # The cells of a whole table of factors add up to a constant, so one may have to go.
         for chosen in list(product(*choices))[whole and spanned :]:
@@ -62,6 +62,8 @@ def _choices(
 ) -> list[tuple[str, Factor]]:
     factor = numeric_factor(variable, columns)
     levels = columns[factor.column].levels
+    if variable.df:
+        return [(f"{variable.name}[{k + 1}]", Factor(factor.column, k)) for k in range(variable.df)]
     if not levels:
         return [(variable.name, factor)]
     if len(levels) == 1:

@@ -1,0 +1,76 @@
+"""`ask regression`: the engine's fit, and then the risks that a two-level focus has."""
+
+from dataclasses import dataclass, replace
+
+from fedss.analyses.answers import Row
+from fedss.analyses.regression import marginal
+from fedss.analyses.regression.answer import answer_of
+from fedss.analyses.regression.engine import ROUNDS, Engine
+from fedss.analyses.regression.families import formula_in, likelihood_of
+from fedss.analyses.regression.fit import Fit
+from fedss.analyses.regression.forecast import forecast
+from fedss.analyses.regression.likelihood import Likelihood
+from fedss.analyses.regression.predicting import model_of
+from fedss.analyses.seam import Analysis, Ask, Context, Done, Readings, Subject
+from fedss.analyses.states import dump_state, load_state
+from fedss.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    engine: bytes
+    size: float = 0.0  # of a large person, for the risks
+    fit: Fit | None = None
+
+
+class Regression:
+    need, rounds = 1.5, ROUNDS
+
+    def __init__(self, subject: Subject, likelihood: Likelihood) -> None:
+        self.subject, self.likelihood = subject, likelihood
+        self.contrast = marginal.two_level_focus(subject, likelihood)
+        self.engine = Engine(subject, likelihood, 1 - marginal.SHARE * (self.contrast is not None))
+
+    def forecast(self, context: Context, people: int) -> str:
+        return forecast(self.engine, context, people)
+
+    def begin(self, context: Context) -> Ask | Done:
+        ask = self.engine.begin(context)
+        sizes = (
+            [] if self.contrast is None else [marginal.sizes_request(self.subject, self.likelihood)]
+        )
+        return Ask([*ask.requests, *sizes], dump_state(State(ask.state)))
+
+    def step(self, context: Context, content: bytes, readings: Readings) -> Ask | Done:
+        state = load_state(State, content)
+        if state.fit:
+            return self._answer(state.fit, self._risks(state.fit, state.size).rows(readings))
+        if "sizes" in readings:
+            state = replace(state, size=marginal.large_size(self.subject, readings["sizes"]))
+        rounds = context.rounds - (self.contrast is not None)
+        found = self.engine.step(replace(context, rounds=rounds), state.engine, readings)
+        if isinstance(found, Ask):
+            return Ask(found.requests, dump_state(replace(state, engine=found.state)))
+        if self.contrast is None or any(found.reasons[at] for at in self.engine.focus):
+            return self._answer(found, [])
+        requests = self._risks(found, state.size).requests()
+        return Ask(requests, dump_state(State(b"", state.size, found)))
+
+    def _risks(self, fit: Fit, size: float) -> marginal.Standardisation:
+        assert self.contrast is not None
+        return marginal.Standardisation(self.engine.frame(fit.census), fit, self.contrast, size)
+
+    def _answer(self, fit: Fit, risks: list[Row]) -> Done:
+        frame = self.engine.frame(fit.census)
+        answer = answer_of(frame, fit)
+        details = {**answer.details, "marginal": risks}
+        if self.contrast is not None:
+            details["contrast"] = self.subject.columns[self.contrast].levels or ("0", "1")
+        return replace(answer, details=details, model=model_of(frame, fit))
+
+
+def prepare(subject: Subject) -> Analysis:
+    formula = formula_in(subject.study.terms, subject.question.formula)
+    if formula.is_survival:
+        raise InputError("Surv() is not available.")
+    return Regression(subject, likelihood_of(subject, formula))

@@ -1,0 +1,178 @@
+"""The first round: how many people there are, and each column that the public rows do not show."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from fedss.analyses.cumulative import rising, square_root
+from fedss.analyses.regression.likelihood import Likelihood
+from fedss.analyses.seam import Readings, Request, Subject
+from fedss.arrays import Matrix, Vector
+from fedss.formulas.building import ONE, Expression, apply, columns_of, once_per_person, stack
+from fedss.queries.statistics import Cells, Products
+from fedss.tables.schema import Column
+
+ROWS = 1000  # in the reference
+FEWEST_PUBLIC = 30  # values of a column; with fewer, it is measured
+COUNT_SHARE, LEVELS_SHARE, NUMBER_SHARE, MOST_SHARE = 0.008, 0.004, 0.01, 0.08
+EVEN_BINS, HALVINGS = 24, 12  # over a column's range; and of the bins next to its low end, or to 0
+WEIGHT_ROOM = 1e5  # enough for a person with 300 rows of the largest weight
+NORMAL = NormalDist()
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    analysed: float
+    missing: float
+    events: float
+    noise: float  # on each of those counts
+    counts: dict[str, Vector]  # by a column's place: the people in each of its levels or bins
+    noises: dict[str, float]
+    effective: float = 0.0  # Kish's sample size; measured only with weights and no noise
+
+    @property
+    def people(self) -> float:
+        """A number to reckon with, which is never absurd."""
+        return max(self.analysed, 2 * self.noise, 1)
+
+
+def complete(likelihood: Likelihood) -> Expression:
+    """1 for a row that has all that the model reads, and otherwise missing."""
+    formula = likelihood.formula
+    read = [one.expression for one in (*formula.variables, *formula.strata)]
+    return 1 + 0 * stack([likelihood.observed, formula.offset or 0, *read]).length()
+
+
+def places_read(subject: Subject, likelihood: Likelihood) -> list[int]:
+    return sorted(columns_of(complete(likelihood) * subject.weight))
+
+
+def census_requests(subject: Subject, likelihood: Likelihood) -> list[Request]:
+    whole = complete(likelihood)
+    kind = whole.person_sum() > 0
+    if likelihood.event:
+        kind += (likelihood.event * whole).person_sum() > 0
+    requests = [Request("people", Cells(kind, 3, value=once_per_person(ONE)), 1, COUNT_SHARE)]
+    if subject.weight is not ONE and not subject.noisy:
+        largest = _range(subject.columns[min(columns_of(subject.weight))])[1]
+        own = (subject.weight * whole * (1 / largest)).person_sum()
+        sums = Products(once_per_person(whole), stack([own, own * own]))
+        requests.append(Request("weights", sums, WEIGHT_ROOM, 0))
+    once, histograms = once_per_person(whole), []
+    formula = likelihood.formula
+    only_an_event = columns_of(likelihood.event or ONE) - formula.reads(
+        range(len(formula.variables))
+    )
+    for at in places_read(subject, likelihood):
+        column, value = subject.scope[at]
+        if at in only_an_event or np.isfinite(subject.public[:, at]).sum() >= FEWEST_PUBLIC:
+            continue
+        if is_discrete(column):
+            cells = Cells(apply("floor", value + 0.5), len(column.levels) or 2, value=once)
+            histograms.append(Request(str(at), cells, 1, LEVELS_SHARE))
+        else:
+            inner = _edges(column)[1:-1]
+            matrix = square_root(len(inner) + 1).matrix
+            cells = Cells(value.bin(inner), len(inner) + 1, value=once, matrix=matrix)
+            histograms.append(Request(str(at), cells, 1, NUMBER_SHARE))
+    scale = MOST_SHARE / max(sum(one.share for one in histograms), MOST_SHARE)
+    return requests + [one._replace(share=one.share * scale) for one in histograms]
+
+
+def read_census(subject: Subject, readings: Readings) -> Census:
+    missing, others, events = readings["people"].sums.ravel().tolist()
+    counts, noises = {}, {}
+    for name in filter(str.isdigit, readings):
+        sums, noises[name] = readings[name].sums.ravel(), readings[name].noise
+        discrete = is_discrete(subject.columns[int(name)])
+        counts[name] = sums if discrete else square_root(len(sums)).counts(sums)
+    total, squares = readings["weights"].sums[0] if "weights" in readings else (0, 0)
+    effective = float(total**2 / squares) if squares > 0 else 0.0
+    noise = readings["people"].noise
+    return Census(others + events, missing, events, noise, counts, noises, effective)
+
+
+def is_discrete(column: Column) -> bool:
+    return bool(column.levels) or (column.low, column.high) == (0, 1)
+
+
+def reference_values(subject: Subject, likelihood: Likelihood, census: Census) -> Matrix:
+    """Public rows, filled in by draws from each column's own distribution.
+
+    The fewer they are, the more of them are drawn whole, for their correlations are then chance.
+    """
+    rng, public = np.random.default_rng(0), subject.public
+    rows = np.full((ROWS, len(subject.columns)), np.nan)
+    kept = ROWS * len(public) // (len(public) + 2 * len(likelihood.formula.products))
+    chosen = np.resize(rng.permutation(len(public)), kept)
+    for at in places_read(subject, likelihood):
+        known = public[np.isfinite(public[:, at]), at]
+        if len(known) >= FEWEST_PUBLIC:
+            rows[:kept, at], draws = public[chosen, at], np.resize(rng.permutation(known), ROWS)
+        else:
+            draws = rng.permutation(_quantiles(subject.columns[at], census, str(at)))
+        rows[:, at] = np.where(np.isnan(rows[:, at]), draws, rows[:, at])
+    return rows
+
+
+def extremes(column: Column, values: Vector, people: float) -> Vector:
+    """The low and the high value that only a few of so many people are likely to pass."""
+    if is_discrete(column):
+        return np.array([0.0, 1.0])
+    seen, wanted = NORMAL.inv_cdf(0.98), NORMAL.inv_cdf(1 - 3 / max(people, 150))
+    ends = []
+    for side in (-1, 1):
+        shares = [NORMAL.cdf(side * z) for z in (0, seen / 2, seen)]
+        ends.append(float(_tail(np.quantile(values, shares), np.array([wanted / seen]))[0]))
+    found = np.array([min(ends[0], values.min()), max(ends[1], values.max())])
+    if (
+        found[1] - found[0] < 1e-3 * np.ptp(_range(column))
+        and np.ptp(np.quantile(values, [0.1, 0.9])) == 0
+    ):
+        return _range(column)
+    return found.clip(*_range(column)) if column.declared else found
+
+
+def _tail(quantiles: Vector, further: Vector) -> Vector:
+    """From the median and the quantiles at normal scores z / 2 and z, those at `further` × z.
+
+    The distance from the median grows as a power of the score: 1 for a normal tail, and at most 3.
+    """
+    half, whole = quantiles[1:] - quantiles[0]
+    exponent = math.log2(min(max(whole / half, 2), 8)) if half else 2
+    return np.asarray(quantiles[0] + whole * further**exponent)
+
+
+def _quantiles(column: Column, census: Census, name: str) -> Vector:
+    """ROWS evenly spaced ones. Where noise hides a tail, it is continued from what is seen."""
+    shares, noise = (np.arange(ROWS) + 0.5) / ROWS, census.noises.get(name, 0)
+    if is_discrete(column):
+        counts = census.counts.get(name, np.ones(len(column.levels) or 2)).clip(noise / 2 + 1e-9)
+        return np.searchsorted(counts.cumsum() / counts.sum(), shares).astype(float)
+    edges = _edges(column)
+    counts = census.counts.get(name, np.diff(edges))
+    total = max((counts.sum() + census.people) / 2, 1) if noise else max(counts.sum(), 1e-300)
+    below = np.r_[0, rising(counts.cumsum()[:-1] / total).clip(0, 1), 1]
+    scores = np.array([NORMAL.inv_cdf(share) for share in shares])
+    seen = NORMAL.inv_cdf(1 - min(max(4 * noise / total, 0.1 / ROWS), 0.2))
+    values = np.interp(shares, below, edges)
+    for side in (-1, 1):
+        known = np.interp(side * np.array([0, seen / 2, seen]), scores, values)
+        values[side * scores > seen] = _tail(known, side * scores[side * scores > seen] / seen)
+    return np.asarray(values.clip(edges[0], edges[-1]))
+
+
+def _range(column: Column) -> Vector:
+    low, high = np.nan_to_num([column.low, column.high], posinf=1e9, neginf=-1e9)
+    return np.array([low, high if high > low else low + max(abs(low), 1)])
+
+
+def _edges(column: Column) -> Vector:
+    """Even bins, and ever finer ones where a skewed column piles up."""
+    low, high = _range(column)
+    near = (high - low) / 8 * 0.5 ** np.arange(HALVINGS)
+    pile = np.clip(0, low, high)
+    edges = np.r_[np.linspace(low, high, EVEN_BINS + 1), pile - near, pile + near]
+    return np.unique(edges.clip(low, high))

@@ -1,0 +1,110 @@
+"""The coordinates of a fit: a centred and scaled design, and the rows that may stick out of it."""
+
+import math
+from itertools import islice, product
+
+import numpy as np
+
+from fedss.analyses.regression.census import Census, extremes, is_discrete, reference_values
+from fedss.analyses.regression.likelihood import Likelihood, Reference
+from fedss.analyses.regression.matrices import power
+from fedss.analyses.seam import Subject
+from fedss.arrays import Matrix, Vector
+from fedss.formulas.building import constant, evaluate
+
+MOST_PROBES = 128  # for one term
+LEAST_GUESS = 1e-4  # of its mean diagonal, added to a guess so that it is never singular
+
+
+class Frame:
+    """All of it follows from the question and the census.
+
+    A probe is the design row of someone who is typical but for one term: in one cell of its
+    factors, or far out in its numeric column.
+    """
+
+    def __init__(self, subject: Subject, likelihood: Likelihood, census: Census) -> None:
+        self.subject, self.likelihood, self.census = subject, likelihood, census
+        formula, values = likelihood.formula, reference_values(subject, likelihood, census)
+        self.knots = formula.knots(values)
+        self.design = formula.design(self.knots)
+        self.size = self.design.width + len(likelihood.extras)
+        rows, offset = evaluate([self.design, formula.offset or constant(0)], values)
+        usable = np.isfinite(rows).all(axis=1) & np.isfinite(offset[:, 0])
+        usable[:2] |= not usable.any()
+        values, rows, offset = values[usable], np.nan_to_num(rows[usable]), offset[usable, 0]
+        self.weights = evaluate([subject.weight], values)[0][:, 0].clip(1e-30)
+
+        probes, self.moved, far = self._probes(values, rows.mean(axis=0))
+        # Each cell counts as a row, so that a level that the reference lacks still has a scale.
+        rows = np.vstack([rows, probes[~far]])
+        values, offset = (np.resize(own, (len(rows), *own.shape[1:])) for own in (values, offset))
+        constants = np.array([not one.factors for one in formula.products])
+        absorbed = constants.any() or any(extra.level for extra in likelihood.extras)
+        centre = rows.mean(axis=0) * ~constants * absorbed
+        spread = np.sqrt(((rows - centre) ** 2).mean(axis=0))
+        reach = np.abs(probes - centre).max(axis=0)
+        scale = np.maximum(spread, reach / 100)
+        scale[scale <= 1e-12 * np.abs(centre)] = 1
+
+        self.x = (self.design - centre) * (1 / scale)
+        self.centre, self.scale, self.far = centre, scale, far
+        self.probes = np.pad((probes - centre) / scale, [(0, 0), (0, len(likelihood.extras))])
+        self.to_reported = likelihood.unscaling(np.diag(1 / scale), -centre / scale)
+        events = max(census.events, census.noise, 0.5)
+        others = max(census.analysed - census.events, census.noise, 0.5)
+        share = events / (events + others) if likelihood.event else math.nan
+        self.reference = Reference(values, (rows - centre) / scale, np.nan_to_num(offset), share)
+        self.unit = likelihood.unit(self.reference)
+        self.start = likelihood.start(self.reference)
+
+    def guess(self, theta: Vector) -> Matrix:
+        """Of the curvature of all people together, if each has one row."""
+        mean = self.likelihood.guess(theta, self.reference)
+        least = LEAST_GUESS * np.trace(mean) / self.size + 1e-100
+        total = self.census.people * float(self.weights.mean())
+        return np.asarray(total * (mean + least * np.eye(self.size)))
+
+    def transport(self, theta: Vector, to: Vector) -> Matrix:
+        """T, such that a curvature H at `theta` is about T H Tᵀ at `to`."""
+        if self.likelihood.quadratic:
+            return np.eye(self.size)
+        before = self.guess(theta)
+        inward = power(before, -0.5)
+        return np.asarray(before @ inward @ power(inward @ self.guess(to) @ inward, 0.5) @ inward)
+
+    def moments(self, curvature: Matrix) -> Matrix:
+        """The curvature, scaled to stand for the second moments of a row."""
+        diagonal = curvature.diagonal()[: self.design.width]
+        return curvature / max(float(np.quantile(diagonal, 0.7)), 1e-150)
+
+    def reach(self, step: Vector, curvature: Matrix) -> float:
+        """How far a step moves the linear predictor of ordinary rows, in any cell."""
+        cells = np.abs(self.probes[~self.far] @ step).max(initial=0)
+        return float(max(cells, 2 * math.sqrt(abs(step @ self.moments(curvature) @ step))))
+
+    def _probes(self, values: Matrix, mean: Vector) -> tuple[Matrix, np.ndarray, np.ndarray]:
+        """Their design rows; which entries each sets; and whether each is far out in a number."""
+        formula, columns = self.likelihood.formula, self.subject.columns
+        typical = np.sort(values, axis=0)[len(values) // 2]
+        reads = [formula.reads([one.column for one in own.factors]) for own in formula.products]
+        settings, moved, far = [typical], [[False] * len(reads)], [False]
+        for places in dict.fromkeys(tuple(sorted(own)) for own in reads if own):
+            alone = len(places) == 1 and not is_discrete(columns[places[0]])
+            choices = [self._choices(at, values[:, at], alone) for at in places]
+            for chosen in islice(product(*choices), MOST_PROBES):
+                settings.append(row := typical.copy())
+                row[list(places)] = chosen
+                moved.append([bool(own) and own <= {*places} for own in reads])
+                far.append(alone)
+        rows = evaluate([self.design], np.array(settings))[0]
+        rows = np.where(np.array(moved) & np.isfinite(rows), rows, mean)
+        return rows, np.array(moved), np.array(far)
+
+    def _choices(self, at: int, values: Vector, alone: bool) -> Vector:
+        column = self.subject.columns[at]
+        if is_discrete(column):
+            return np.arange(len(column.levels) or 2, dtype=float)
+        if alone:
+            return extremes(column, values, self.census.people)
+        return np.quantile(values, [0.05, 0.95])
