@@ -76,7 +76,7 @@ class Repeats:
         """Once all rows are read."""
         for key, seen in self._seen.items():
             hashes = np.concatenate([part.hashes for part in seen])
-            different = 1 + np.count_nonzero(np.diff(np.sort(hashes)))
+            different = 1 + int(np.count_nonzero(np.diff(np.sort(hashes))))
             if different >= len(hashes) or _is_kind(key, seen, different):
                 continue
             order = np.argsort(hashes, kind="stable")
