@@ -82,6 +82,12 @@ def test_terms_that_cannot_be_shown_or_kept_are_refused_before_any_call(hostile,
     assert hostile.calls == []
 
 
+def test_a_fault_in_the_file_says_what_the_coordinator_sees(hostile):
+    hostile.data.write_text("x,z,group,y\n1,<10,a,1\n")
+    hostile.ends(InputError, r"(?s)<10.*sees only that this site has not joined", answers=0)
+    assert hostile.calls == []
+
+
 def test_one_home_answers_a_study_under_one_name(hostile):
     content = hostile.terms.content
     hostile.ask(1)

@@ -64,6 +64,10 @@ def contribute(
         try:
             if not over:
                 session.take_part(data, map, patience)
+        except InputError as error:
+            if account.entry.joined_at:
+                raise
+            raise InputError(f"{error}\n{messages.NOT_JOINED}") from None
         finally:
             if (ended := account.entry.ended) and account.entry.joined_at:
                 waiting.farewell(session.leave, insist=not over)

@@ -36,6 +36,7 @@ LOST_LEDGER = (
     "Put back a copy made after the site's last answer. Without one, tell your privacy officer, "
     "and use a new FEDSS_HOME with a ceiling that allows for what was spent."
 )
+NOT_JOINED = "Nothing was sent. The coordinator sees only that this site has not joined."
 ROWS_REPLACED = "Another run has replaced this site's snapshot. Run the same command again."
 OVER = "This site's part in the study is over ({}), with no model."
 REFUSED = (
