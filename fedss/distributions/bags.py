@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fedss.arrays import Integers, Matrix, Vector
+from fedss.arrays import Integers, Matrix, Vector, dense
 from fedss.errors import InputError
 
 MAX_BAGS = 200_000
@@ -128,7 +128,7 @@ def checked_bags(bags: Iterable[Any], columns: int | None = None) -> list[Matrix
 
 def _as_matrix(given: Any, place: int) -> Matrix:
     try:
-        bag = np.asarray(given)
+        bag = np.asarray(dense(given))
         bag = bag if bag.dtype.kind in "fiu" else bag.astype(float)
     except (TypeError, ValueError):
         raise InputError(f"Bag {place} is not an array of numbers. Convert it first.") from None

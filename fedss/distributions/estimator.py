@@ -68,6 +68,11 @@ class DistributionRidge(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.landmarks = landmarks
         self.standardize = standardize
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        return tags
+
     def fit(
         self,
         bags: Iterable[Any],

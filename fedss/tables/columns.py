@@ -41,7 +41,7 @@ def column_names(
     source: Any, expected: Sequence[str] = (), file_map: FileMap | None = None
 ) -> list[str]:
     """The header, with the map's names where it has any. An unnamed column is ""."""
-    return _names(next(open_tables(source, expected, file_map)))
+    return mapped_names(next(open_tables(source, expected, file_map)))
 
 
 def read_columns(
@@ -58,7 +58,7 @@ def read_columns(
     for source in parts(sources):
         table = open_table(source, list(columns) or asked, file_map)
         if names is None and not columns:
-            own = _names(table)
+            own = mapped_names(table)
             for name, place in zip(asked, table.find(asked), strict=True):
                 own[place] = name
             asked = list(dict.fromkeys(filter(None, own + asked)))
@@ -209,7 +209,7 @@ def _has_stray_text(labels: Labels) -> bool:
     )
 
 
-def _names(table: Table) -> list[str]:
+def mapped_names(table: Table) -> list[str]:
     names = list(table.header)
     renamed = {name: own.name for name, own in table.file_map.columns.items() if own.name}
     for name, places in zip(renamed, table.matches(list(renamed.values())), strict=True):

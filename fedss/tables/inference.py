@@ -12,7 +12,7 @@ from fedss.arrays import Vector
 from fedss.errors import InputError
 from fedss.limits import MAX_LEVELS
 from fedss.tables import identifiers
-from fedss.tables.columns import WholeColumn, load_columns, stream_columns
+from fedss.tables.columns import WholeColumn, load_columns, mapped_names, stream_columns
 from fedss.tables.filemap import FileMap
 from fedss.tables.levels import Labels
 from fedss.tables.order import in_order
@@ -39,8 +39,8 @@ def predictors(
     `exclude` have other roles, and need not be in the tables. Only the first `rows` are read.
     """
     first, keys = tables[0], set(map(name_key, exclude))
-    barred = {place for places in first.matches(exclude) for place in places}
-    barred |= {place for place, name in enumerate(first.header) if name_key(name) in keys}
+    barred = {place for places in _matches(first, exclude) for place in places}
+    barred |= {place for place, name in enumerate(mapped_names(first)) if name_key(name) in keys}
     if names is not None:
         _check_choice(names, first.find(names), barred)
         return {name: column.read() for name, column in loaded(tables, names, rows).items()}, []
@@ -147,8 +147,8 @@ def no_predictor(place: str, notes: Sequence[str]) -> InputError:
 
 
 def _candidates(tables: Sequence[Table], barred: set[int]) -> tuple[list[str], list[str]]:
-    header, chosen, notes = tables[0].header, [], []
-    copies = zip(*(table.matches(header) for table in tables), strict=True)
+    header, chosen, notes = mapped_names(tables[0]), [], []
+    copies = zip(*(_matches(table, header) for table in tables), strict=True)
     for place, (name, found) in enumerate(zip(header, copies, strict=True)):
         if not name:
             notes.append(f"Left out column {place + 1}: it has no name.")
@@ -161,6 +161,10 @@ def _candidates(tables: Sequence[Table], barred: set[int]) -> tuple[list[str], l
         else:
             chosen.append(name)
     return chosen, notes
+
+
+def _matches(table: Table, names: Sequence[str]) -> list[list[int]]:
+    return table.matches([table.file_map.column(name).name or name for name in names])
 
 
 def _check_choice(names: Sequence[str], places: list[int], barred: set[int]) -> None:

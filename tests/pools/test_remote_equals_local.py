@@ -69,6 +69,25 @@ def test_counts_read_each_upload_with_its_own_separator_marks_and_labels(run, hu
     assert not any(file.startswith(b"PK") or b"left-behind" in file for file in stored)
 
 
+def test_counts_take_each_upload_as_a_wave_and_a_folder_as_its_tables(run):
+    Path("waves").mkdir()
+    later = survey(1).replace({"1-2": "1-3", "3+": "4+"}).query("answer != '0'")
+    for name, wave in [("waves/a.csv", survey(0)), ("waves/b.csv", later)]:
+        wave = wave.assign(school=wave.index % 9).groupby(["answer", "sex", "school"]).size()
+        wave.rename("n").to_csv(name)
+    run("pool add waves --data waves --not-private")
+    fit = "counts fit --formula answer~sex --frequencies n --cluster school"
+    assert_same(run, fit, "--data waves", "--pool waves")
+    assert "Some waves have no answer below 1" in run(f"{fit} --pool waves")
+
+
+def test_pairwise_needs_no_pool_but_its_labels(run):
+    games = np.random.default_rng(0).choice(["ajax", "brest", "celta", "derby"], (40, 2))
+    pd.DataFrame(games, columns=["winner", "loser"]).to_csv("games.csv", index=False)
+    run("pool add games --data games.csv --not-private")
+    assert_same(run, "pairwise fit", "--data games.csv", "--pool games")
+
+
 def test_pairwise_takes_its_side_tables_from_pools(run):
     rng = np.random.default_rng(0)
     left, right = rng.normal(size=(9, 2)), rng.normal(size=(6, 2))

@@ -84,7 +84,13 @@ class Analyst:
         return int(self._link.call("RemovePool", request).rows)
 
     def fit(self, kind: str, pool: Pools, *, out: PathLike | None = None, **given: Any) -> Fitted:
-        """`start`, then `result`."""
+        """`start`, then `result`.
+
+        kind: "counts", "pairwise", "distributions" or "pooled".
+        pool: the name of the pool that holds the rows, or several to stack.
+        out: where to write the model.
+        given: `side_tables` and the module's options, as for `start`.
+        """
         check_output(out)
         job = self.start(kind, pool, **given)
         say(f"Job {job} runs on the aggregator, until it ends or `fedss job cancel {job}`.")
