@@ -143,7 +143,7 @@ class Block:
         if node.op == "features" and self._features:
             return self._features
         if node not in self._directions:
-            self._directions[node] = Directions.of(self.whole(node), self.rounded)
+            self._directions[node] = Directions.of(self[node], self.rounded)
         return self._directions[node]
 
     def narrow(self, condition: Node) -> None:
@@ -177,7 +177,7 @@ class Block:
         if op == "take":
             return _taken(values, constant)
         if op == "bin":
-            return np.searchsorted(constant[0], values, side="right") + 0 * values
+            return _bins(values, constant[0]) + 0 * values
         places, outside = row_numbers(values[:, 0], len(constant))
         return (constant.T.take(places, axis=1) + outside).T
 
@@ -186,6 +186,15 @@ def _taken(values: Matrix, places: Matrix) -> Matrix:
     """Column after column in memory, where numpy is fastest across a row."""
     taken: Matrix = values.T[places[0].astype(int)]
     return taken.T
+
+
+def _bins(values: Matrix, edges: Vector) -> Integers:
+    """A binary search that takes no branch: faster than numpy's, and as fast for any values."""
+    size, found = 1 << len(edges).bit_length(), np.zeros(values.shape, np.int64)
+    edges = np.append(edges, np.full(size - len(edges), np.inf))
+    while size := size // 2:
+        found += found + (values >= edges[size - 1 :: 2 * size].take(found))
+    return found
 
 
 def row_numbers(index: Vector, count: int) -> tuple[Integers, Vector]:

@@ -42,7 +42,9 @@ class Products:
             left, right = block.directions(self.left), block.directions(self.right)
         integers = clipped(left, right.step * kept, right.length, people, bound)
         # np.dot lets other threads run, which @ does not when its result is small.
-        total: Matrix = np.dot(integers.T, right.steps)
+        total: Matrix = np.dot(
+            integers.T, np.broadcast_to(right.steps, (len(kept), self.right.width))
+        )
         return total
 
 
