@@ -53,7 +53,9 @@ class Ordinary:
 
 
 def ordinaries(frame):
-    return {None: Ordinary(frame)} | {name: Ordinary(rows) for name, rows in frame.groupby("g")}
+    return {None: Ordinary(frame)} | {
+        name: Ordinary(rows) for name, rows in frame.groupby("g", observed=True)
+    }
 
 
 def study(cohort, resamples, rng):

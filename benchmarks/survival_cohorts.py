@@ -35,7 +35,8 @@ class Cohort:
         others = [*self.terms.split(), *self.strata.split(), *self.options.values()]
         frame[others] = table[others]
         frame[self.strata.split()] = frame[self.strata.split()].astype(str)
-        return frame.dropna().reset_index(drop=True)
+        words = [name for name in frame if frame[name].dtype.kind not in "iuf"]
+        return frame.dropna().reset_index(drop=True).astype(dict.fromkeys(words, "category"))
 
     def population(self):
         columns = [Column("t", (), 0, self.declared, declared=True)] * bool(self.declared)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from fedss.analyses.answers import Row
 from fedss.analyses.regression import marginal
 from fedss.analyses.regression.answer import answer_of
+from fedss.analyses.regression.cox.analysis import CoxRegression
 from fedss.analyses.regression.engine import ROUNDS, Engine
 from fedss.analyses.regression.families import formula_in, likelihood_of
 from fedss.analyses.regression.fit import Fit
@@ -13,7 +14,6 @@ from fedss.analyses.regression.likelihood import Likelihood
 from fedss.analyses.regression.predicting import model_of
 from fedss.analyses.seam import Analysis, Ask, Context, Done, Readings, Subject
 from fedss.analyses.states import dump_state, load_state
-from fedss.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,5 +72,5 @@ class Regression:
 def prepare(subject: Subject) -> Analysis:
     formula = formula_in(subject.study.terms, subject.question.formula)
     if formula.is_survival:
-        raise InputError("Surv() is not available.")
+        return CoxRegression(subject, formula)
     return Regression(subject, likelihood_of(subject, formula))

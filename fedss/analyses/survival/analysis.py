@@ -16,7 +16,8 @@ from fedss.analyses.survival.loads import Load, load_ladder
 from fedss.analyses.survival.result import Tally, answer
 from fedss.arrays import Matrix, Vector
 from fedss.errors import InputError
-from fedss.formulas.building import Expression, constant, evaluate, once_per_person
+from fedss.formulas.building import Expression, constant, once_per_person
+from fedss.formulas.values import Value
 from fedss.phrases import declared
 from fedss.queries.statistics import Cells, Products
 
@@ -46,7 +47,12 @@ class Survival:
 
     def __init__(self, subject: Subject) -> None:
         question, self.subject = subject.question, subject
-        self.follow = FollowUp.of(subject, (question.time, "--time"), (question.event, "--event"))
+        time, event = (
+            _value(subject, question.time, "--time"),
+            _value(subject, question.event, "--event"),
+        )
+        self.follow = FollowUp.of(time, event, ("--time", "--event"))
+        self._guess = self.follow.longest(subject)
         self.levels, group = _groups(subject)
         self.shape = max(len(self.levels), 1), len(self.follow.causes) + 1
         self.kind = group * self.shape[1] + self.follow.status  # a row's group and status
@@ -88,12 +94,6 @@ class Survival:
             return self._ask_design(now, found, load)
         assert now.tally is not None
         return answer(self.follow, self.subject, found, _effects(found, load, readings), now.tally)
-
-    @property
-    def _guess(self) -> float:
-        """The longest time in the public rows, or else the column's maximum."""
-        public = evaluate([self.follow.time], self.subject.public)[0]
-        return float(np.nanmax(public, initial=0)) or self.follow.column.high or 1
 
     def _index(self, grid: Grid) -> Expression:
         return self.kind * grid.cells + grid.cell(self.follow.time)
@@ -176,6 +176,11 @@ def _effects(found: Estimates, load: Load, readings: Readings) -> list[Vector]:
         measured = np.maximum(sums[0, :-1] + 1.5 * noise, noise)
         effects = np.where(measured > 0, np.minimum(measured, load.bound), load.most)
     return np.split(effects, np.cumsum(sizes)[:-1])
+
+
+def _value(subject: Subject, name: str, option: str) -> Value:
+    column, expression = subject.scope[subject.find(name, option)]
+    return Value(expression, column)
 
 
 def _groups(subject: Subject) -> tuple[tuple[str, ...], Expression]:

@@ -1,6 +1,7 @@
 """A time and an event column, read as a row's exit from follow-up."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,7 +9,8 @@ import numpy as np
 
 from fedss.analyses.seam import Subject
 from fedss.errors import InputError
-from fedss.formulas.building import Expression
+from fedss.formulas.building import Expression, evaluate
+from fedss.formulas.values import Value, condition
 from fedss.phrases import declared
 from fedss.tables.schema import Column
 
@@ -29,12 +31,14 @@ class FollowUp:
     causes: tuple[str, ...]
 
     @classmethod
-    def of(cls, subject: Subject, time: tuple[str, str], event: tuple[str, str]) -> Self:
-        """`time` and `event` are each a column's name, and the option that named it."""
-        column, value = time_column(subject, *time)
-        coded, code = subject.scope[subject.find(*event)]
-        causes = _causes(coded, event[1])
-        status = code.lookup(np.arange(len(causes) + 1.0))
+    def of(cls, time: Value, event: Value, places: tuple[str, str]) -> Self:
+        """`places` say where the time and the event were named, for errors."""
+        column, value = time.kind, time_of(time, places[0])
+        causes = _causes(event.kind, places[1])
+        status = event.expression.lookup(np.arange(len(causes) + 1.0))
+        with suppress(InputError):  # "yes" is the event, even where it is declared before "no"
+            if condition(event) is not event.expression:
+                causes, status = event.kind.levels[:1], 1 - status
         if column.declared:
             status, value = status * (value < column.high), value.clip(0, column.high)
         return cls(column, value, status, causes)
@@ -43,18 +47,23 @@ class FollowUp:
     def limit(self) -> float:
         return self.column.high if self.column.declared else math.inf
 
+    def longest(self, subject: Subject) -> float:
+        """A guess: the longest time in the public rows, or else the column's maximum."""
+        public = evaluate([self.time], subject.public)[0]
+        return float(np.nanmax(public, initial=0)) or self.column.high or 1
 
-def time_column(subject: Subject, name: str, option: str) -> tuple[Column, Expression]:
-    column, value = subject.scope[subject.find(name, option)]
+
+def time_of(time: Value, place: str) -> Expression:
+    column = time.kind
     if column.levels or column.high < 0 or not math.isfinite(column.high):
         raise InputError(
-            f'In {option}: "{column.name}" is no length of time. Give a column of numbers from 0 '
+            f'In {place}: "{column.name}" is no length of time. Give a column of numbers from 0 '
             "up, with a min and a max in the dictionary, or derive one with days() or years()."
         )
-    return column, value.only_if(value >= 0)
+    return time.expression.only_if(time.expression >= 0)
 
 
-def _causes(column: Column, option: str) -> tuple[str, ...]:
+def _causes(column: Column, place: str) -> tuple[str, ...]:
     if 2 <= len(column.levels) <= MOST_CAUSES + 1:
         return column.levels[1:]
     if not column.levels and column.low <= 0 <= column.high <= MOST_CAUSES:
@@ -65,7 +74,7 @@ def _causes(column: Column, option: str) -> tuple[str, ...]:
         else f"runs from {declared(column.low)} to {declared(column.high)}"
     )
     raise InputError(
-        f'In {option}: "{column.name}" {has}. An event is coded 0 for censored and 1 for the '
+        f'In {place}: "{column.name}" {has}. An event is coded 0 for censored and 1 for the '
         f"event, or has those two levels in that order; up to {MOST_CAUSES - 1} more are competing "
         'risks. Declare it so in the dictionary, or derive it, as in --derive "died = status == 2".'
     )

@@ -1,0 +1,1 @@
+"""Cox regression, which needs no event times. docs/survival.md has the method."""

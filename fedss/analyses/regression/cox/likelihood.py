@@ -1,0 +1,105 @@
+"""Cox's model as a Poisson likelihood in θ = (β, γ), where γ shapes the baseline hazard.
+
+A row's score is ∫ (x, b(t)) dM(t), where b is the baseline's basis, and M is the row's events less
+those expected. Once γ is eliminated, that is Cox's own, with each risk set's mean of x smoothed.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from fedss.analyses.regression.cox.baseline import Baseline
+from fedss.analyses.regression.cox.spells import Spells
+from fedss.analyses.regression.likelihood import Derivatives, Extra, Likelihood, Reference
+from fedss.analyses.survival.lifetable import TINY
+from fedss.arrays import Matrix, Vector
+from fedss.formulas.building import Expression, apply, stack
+from fedss.formulas.design import Formula
+
+NODES = 8  # times at which a guess of the curvature looks at who is left
+
+
+class Cox(Likelihood):
+    family, title, ratio = "cox", "Cox regression", "hazard ratio"
+
+    def __init__(self, formula: Formula, spells: Spells, baseline: Baseline) -> None:
+        self.event = spells.event
+        super().__init__(formula, self.event)
+        self.spells, self.baseline, self.size = spells, baseline, len(formula.products)
+        self.extras = [Extra("baseline", level=not degree) for degree in baseline.degrees]
+        self._levels = np.array([float(extra.level) for extra in self.extras])
+        self._exit = 2 * spells.place(baseline.grid, spells.follow.time) + self.event
+        self._entry = spells.place(baseline.grid, spells.entry) if spells.entry else None
+
+    def start(self, reference: Reference) -> Vector:
+        level = np.logaddexp.reduce(reference.offset) - np.log(len(reference.offset))
+        return np.append(np.zeros(self.size), -level * self._levels)
+
+    def guess(self, theta: Vector, reference: Reference) -> Matrix:
+        """Rows at higher risk leave sooner, and censoring is taken to be alike for all."""
+        x, (weights, basis) = reference.x, self._nodes
+        risk = np.exp((x @ theta[: self.size] + reference.offset).clip(-30, 30))
+        hazards = -np.log1p(-reference.event_share * (np.arange(NODES) + 0.5) / NODES)
+        left = np.exp(-np.outer(risk / risk.mean(), hazards))
+        rows = risk[:, None] * left / left.sum(axis=0)
+        weights = weights * np.exp((basis @ theta[self.size :]).clip(-30, 30))
+        own = (x.T * (rows @ weights.sum(axis=0))) @ x
+        mixed = x.T @ rows @ np.einsum("sk,skj->kj", weights, basis)
+        others = np.einsum("sk,ski,skj->ij", weights * rows.sum(axis=0), basis, basis)
+        return np.asarray(reference.event_share * np.block([[own, mixed], [mixed.T, others]]))
+
+    def derivatives(self, theta: Vector, x: Expression) -> Derivatives:
+        """The curvature that a row sends has its mean b in place of b(t). See `completed`."""
+        basis = self.baseline.basis
+        risk, exposure = self._risk(theta, x), self._integral(theta, basis @ self._levels[:, None])
+        integral, expected = self._integral(theta, basis), risk * exposure
+        score = stack([x * (self.observed - expected), self._jump(basis) - risk * integral])
+        row = stack([x, integral / exposure])
+        return Derivatives(score, [(expected * row, row)])
+
+    def completed(self, theta: Vector, curvature: Matrix) -> Matrix:
+        """Σ ∫ b bᵀ dΛ, from its first row in each stratum, and the spread of b among the events."""
+        whole, size = curvature.copy(), self.size
+        for stratum in np.flatnonzero(self.baseline.terms):
+            own = np.flatnonzero(self.baseline.members[stratum])
+            basis, events = self.baseline.basis[stratum][:, own], self.baseline.events[stratum]
+            moments = (basis.T * events) @ basis / events.sum()
+            first = curvature[size + own[0], size + own]
+            shift = np.outer(first - first[0] * moments[0], moments[0])
+            whole[np.ix_(size + own, size + own)] = first[0] * moments + shift + shift.T
+        return whole
+
+    def residuals(self, theta: Vector, x: Expression, functions: Matrix) -> Expression:
+        """∫ f dM, for `functions` by stratum, cell and function."""
+        return self._jump(functions) - self._risk(theta, x) * self._integral(theta, functions)
+
+    def mean(self, eta: Expression) -> Expression:
+        """The hazard, relative to that of someone for whom every term is 0."""
+        return apply("exp", eta)
+
+    def _risk(self, theta: Vector, x: Expression) -> Expression:
+        eta, offset = x @ theta[: self.size], self.formula.offset
+        return apply("exp", eta + offset if offset else eta)
+
+    def _jump(self, functions: Matrix) -> Expression:
+        """Their value at a row's event, or 0 if it has none."""
+        return self._at_exit(0 * functions, functions)
+
+    def _integral(self, theta: Vector, functions: Matrix) -> Expression:
+        """∫ f dΛ over a row's spell, with the baseline hazard."""
+        baseline = self.baseline
+        steps = functions * (baseline.hazards * baseline.factor(theta[self.size :]))[..., None]
+        sums = steps.cumsum(axis=1)
+        found = self._at_exit(sums, sums - steps * baseline.unspent[..., None])
+        return found - self._entry.lookup(np.concatenate(sums)) if self._entry else found
+
+    def _at_exit(self, censored: Matrix, events: Matrix) -> Expression:
+        return self._exit.lookup(np.stack([censored, events], 2).reshape(-1, events.shape[2]))
+
+    @cached_property
+    def _nodes(self) -> tuple[Matrix, Matrix]:
+        """In each stratum, cells that part its events equally: their shares, and their basis."""
+        events, middles = self.baseline.events, (np.arange(NODES) + 0.5) / NODES
+        cells = np.array([np.searchsorted(row.cumsum(), middles * row.sum()) for row in events])
+        shares = np.outer(events.sum(axis=1) / (events.sum() + TINY), np.full(NODES, 1 / NODES))
+        return shares, np.take_along_axis(self.baseline.basis, cells[..., None], axis=1)
