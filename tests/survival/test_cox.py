@@ -130,8 +130,8 @@ def test_few_rounds_give_an_answer_or_say_so(rounds):
         ("Surv(size, d) ~ nodes", "no length of time"),
         ("Surv(t, d) ~ 1", "needs a term"),
         (
-            "Surv(t, d) ~ age + strata(cut(age, 30, 40, 50, 60, 70, 80), size, C(grade), g)",
-            "strata",
+            "Surv(t, d) ~ age + strata(size, nodes)",
+            "strata, and at most",
         ),
     ],
 )

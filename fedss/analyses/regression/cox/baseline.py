@@ -72,7 +72,7 @@ class Baseline:
         A censored row is at risk for the whole of its cell. That is Efron's rule for ties.
         """
         hazards = self.hazards.clip(1e-6)
-        return 1 - 1 / hazards + 1 / np.expm1(hazards)
+        return np.asarray(1 - 1 / hazards + 1 / np.expm1(hazards))
 
     @cached_property
     def basis(self) -> Matrix:
