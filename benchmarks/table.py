@@ -48,7 +48,8 @@ class Case:
         more = [x.add_suffix(f"_{at}").set_axis(frame.index) for at, x in enumerate(copies)]
         frame = pd.concat([frame, *more], axis=1)
         if self.by == "random":
-            source["random"] = rng.permutation(np.resize(["a", "b"], len(frame)))
+            frame, source = (pd.concat([x, x], ignore_index=True) for x in (frame, source))
+            source["random"] = np.repeat(["a", "b"], len(frame) // 2)
         if self.weights == "made":
             rank = frame.iloc[:, 0].rank(pct=True).fillna(0.5)
             source["made"] = 100 ** ((rank + 2 * rng.random(len(frame))) / 3)
@@ -66,9 +67,10 @@ class Case:
 ROTTERDAM = "year age meno size grade nodes pgr er hormon chemo rtime"
 FLCHAIN = "age sample.yr kappa lambda flc.grp creatinine mgus futime death chapter"
 NMES = "visits nvisits hospital health chronic adl region age school income insurance medicaid"
-NHANES = "Age Race1 Education BMI Pulse BPSysAve TotChol Diabetes SleepHrsNight Smoke100 Poverty"
-DOCTOR = "mdu coins disease age female educdec income physlim hlthg hlthp lfam idp"
-WAGES = "exp wks bluecol ind south smsa married union ed lwage"
+CREDIT = "Status Seniority Home Time Age Marital Job Expenses Income Assets Debt Amount"
+INSURANCE = "whrswk hhi whi hhi2 education race hispanic experience kidslt6 kids618 husby region"
+VIETNAM = "pharvis lnhhexp age sex married educ illness injury illdays actdays insurance commune"
+DOCTOR = "mdu lc idp lpi physlim ndisease linc lfam educdec age sex"
 CES = "abortion importance education urban province"
 CASES = {
     "flchain": Case("survival", "flchain", FLCHAIN, "sex"),
@@ -88,6 +90,15 @@ CASES = {
         3000,
         person="id",
     ),
+    "doctor, long tails": Case("Ecdat", "DoctorContacts", DOCTOR, "health", 20_000, 0, wider=50),
+    "credit, missing": Case("modeldata", "credit_data", CREDIT, "Records", 6000, blank=0.3),
+    "credit, 12 columns": Case("modeldata", "credit_data", CREDIT, "random", 10_000, 0),
+    "insurance, 12 columns": Case("Ecdat", "HI", INSURANCE, "random", 10_000, 0),
+    "vietnam, 12 columns": Case("Ecdat", "VietNamI", VIETNAM, "random", 10_000),
+    "pbc, by person": Case(
+        "survival", "pbcseq", "age bili albumin platelet edema stage", "sex", 4000, 0, person="id"
+    ),
+    "gss, 20 years": Case("carData", "GSSvocab", "educ vocab age gender", "year", levels="year"),
     "ces, weighted": Case("carData", "CES11", CES, people=10_000, public=0, weights="weight"),
     "gss, weighted": Case(
         "carData",

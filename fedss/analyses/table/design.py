@@ -14,7 +14,7 @@ from fedss.queries.statistics import Cells
 
 SIGNIFICANT = 3.5  # standard deviations of noise: one table in 4,000 passes it by chance
 VISIBLE = 2.5  # standard deviations of noise at which a ladder's count is taken as real
-CLIPPED_PEOPLE = 5  # what they lose is far less than the noise on a sum, which is over 10 bounds
+CLIPPED = 8  # people: what they lose is far less than the noise on a sum, which is over 10 bounds
 GUESSED_ROWS = 16  # for each person, where there is no round in which to measure them
 SLACK = 1.001  # a site rounds a value to 14 bits, perhaps upwards, before it clips
 # Just above whole numbers, so that a rung counts those with more rows than that.
@@ -76,7 +76,7 @@ def bounded(layout: Layout, design: Design, readings: dict[str, Reading]) -> Des
     """With the bounds that the ladders show."""
     ladders = _ladders(layout, "rows" in readings)
     found = {
-        name: bound_of(ladder, readings[name], design.size)
+        name: bound_of(ladder, readings[name], design.size, CLIPPED)
         for name, (ladder, _) in ladders.items()
         if name in readings
     }
@@ -95,13 +95,13 @@ def checked(design: Design, reading: Reading) -> Design:
     return replace(design, exceeded=bool(beyond > VISIBLE * ROWS.sd(reading.noise) + 0.5))
 
 
-def bound_of(ladder: Ladder, reading: Reading, people: float) -> float:
+def bound_of(ladder: Ladder, reading: Reading, people: float, clipped: float) -> float:
     """A length that hardly anybody passes; without noise, nobody."""
     if not reading.noise:
         passed = int((ladder.beyond(reading.sums) > 0.5).sum())
         return float(ladder.rungs[min(passed, len(ladder.rungs) - 1)])
     few = VISIBLE * ladder.sd(reading.noise)
-    return tail_end(partial(ladder.bound, reading.sums), few, 0.75 * people, CLIPPED_PEOPLE)
+    return tail_end(partial(ladder.bound, reading.sums), few, 0.75 * people, clipped)
 
 
 def _ladders(layout: Layout, clustered: bool) -> dict[str, tuple[Ladder, Expression]]:

@@ -15,7 +15,7 @@ from fedss.analyses.answers import Z95
 from fedss.analyses.table.tallies import Tally
 from fedss.arrays import Matrix
 
-LEAST_SIZE = 3  # standard deviations of its noise: nothing is divided by a smaller count
+LEAST_SIZE = 2.5  # standard deviations of its noise: nothing is divided by a smaller count
 GUESS_ERROR = 0.7  # how far, relatively, a cell's mean weight may be from that of its group
 
 Mask = NDArray[np.bool_]

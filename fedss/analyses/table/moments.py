@@ -39,14 +39,13 @@ class Scale:
     def of(cls, column: Column, shape: Shape, people: float, longest: float) -> Self:
         """No value becomes more than `longest` units, or else the unit grows."""
         middle, values = shape.quantile(0.5), shape.quantiles((np.arange(400) + 0.5) / 400)
-        ends = [_tail(shape, side, end, people) for side, end in enumerate(span(column))]
-        held = values.clip(ends[0][1], ends[1][1])
-        found = []
-        for (seen, wanted), end in zip(ends, span(column), strict=True):
-            reach = abs(wanted - middle)
-            if seen != middle:
-                reach = min(reach, max(abs(seen - middle), longest * held.std()))
-            near = column.declared and abs(seen - middle) <= abs(end - middle) <= NEAR_END * reach
+        tails = [_tail(shape, side, end, people) for side, end in enumerate(span(column))]
+        free, found = longest * values.clip(tails[0][1], tails[1][1]).std(), []
+        for (seen, wanted), end in zip(tails, span(column), strict=True):
+            reach, visible = abs(wanted - middle), abs(seen - middle)
+            # A long upper tail is cut short: readers expect that of costs and counts.
+            reach = min(reach, max(visible, free)) if seen > middle else reach
+            near = column.declared and visible <= abs(end - middle) <= max(NEAR_END * reach, free)
             found.append(end if near else _outwards(middle, math.copysign(reach, wanted - middle)))
         floor, cap = found[0], max(found[1], np.nextafter(found[0], np.inf))
         held = values.clip(floor, cap)
@@ -196,6 +195,27 @@ def moments(
         "sd": Figures.of(sd, low, high, 0, widest),
         "total": Figures.of(value * size, value * size - reach, value * size + reach, least, most),
     }
+
+
+def least_sd(sample: Sample, edges: Vector, mean: Figures, scale: Scale) -> Vector:
+    """What the histogram alone shows the sd to be at least, from distances cut off at a radius.
+
+    The noise on a sum of squares grows with the square of the cap, and this does not.
+    """
+    ends = np.array([-np.inf, *edges.repeat(2), np.inf]).clip(scale.floor, scale.cap)
+    tally, middle = sample.weights, mean.estimate[:, None]
+    distance = np.maximum(ends[:-1] - middle, middle - ends[1:]).clip(0)
+    weight = sample.mean_weight(np.ones((1, len(ends))))[:, 0]
+    found = []
+    for radius in scale.unit * np.array([0.5, 1, 2]):
+        squares = np.minimum(distance, radius) ** 2
+        average = (squares * tally.counts[:, :-1]).sum(axis=1) / tally.present
+        influence = np.pad(squares - average[:, None], [(0, 0), (0, 1)])
+        sampling = weight * tally.present * (average * (radius**2 - average)).clip(0)
+        error = np.sqrt(tally.noise(influence).diagonal() + sampling) / tally.present
+        found.append(average - LEAST_SIZE * error - (Z95 * mean.se) ** 2)
+    least: Vector = np.sqrt(np.max(found, axis=0).clip(0))
+    return least
 
 
 def _central(

@@ -20,7 +20,8 @@ from fedss.analyses.tails import Ladder
 from fedss.queries.statistics import Cells
 
 GUESSED_PEOPLE = 3000  # until they are counted
-PILOT_EDGES, FACTORISED_EDGES, PLAIN_EDGES = 20, 56, 400
+PILOT_EDGES, RANKED_EDGES, PLAIN_EDGES = 20, 56, 400
+CLIPPED = 20  # people. Each loses a little, in a direction of their own: less than the noise.
 USELESS = 0.25  # noise on a rank, past which a pilot would tell nothing
 
 
@@ -52,7 +53,7 @@ class Stages:
             elif not variable.levels and (reading := readings.get(f"weights {variable.place}")):
                 state.put(with_histogram(variable, reading))
         if "lengths" in readings:
-            state.length = designs.bound_of(self._ladder(), readings["lengths"], self.people)
+            state.length = designs.bound_of(self._ladder(), readings["lengths"], self.people, CLIPPED)
         state.readings |= {k: x for k, x in readings.items() if not k.startswith("pilot")}
 
     def next(self) -> list[Request]:
@@ -118,19 +119,20 @@ class Stages:
 
     def _tallies(self, left: float, rounds: int) -> list[Request]:
         state, layout = self.state, self.layout
-        unit = left / shares.total_cost(state.variables)
-        noise = self.context.sd(RANK_NOISE, unit * shares.QUANTILES) * math.sqrt(layout.groups)
+        unequal = layout.weighted or state.design.clustered
+        means = shares.means_cost([self._scale(one).reach for one in state.numbers], unequal)
+        share = left / shares.total_cost(state.variables, means) * shares.QUANTILES
+        noise = self.context.sd(RANK_NOISE, share) * math.sqrt(layout.groups)
         sampling = math.sqrt(self.people) / 2
         # A plain histogram is faster, and has finer cells, where its noise does not matter.
         plain = noise / RANK_NOISE * math.sqrt(PLAIN_EDGES / 2) < sampling
         count = int(self.people / math.hypot(noise, sampling) / 1.5) if noise else PLAIN_EDGES
-        most = self._most_edges(
-            1 + (layout.weighted or state.design.clustered), layout.groups, not plain
-        )
-        count = min(max(count, 8), most, PLAIN_EDGES if plain else FACTORISED_EDGES)
+        most = self._most_edges(1 + unequal, layout.groups, not plain)
+        for one in state.numbers:
+            self._cut(one, min(max(count, 8), most, PLAIN_EDGES if plain else RANKED_EDGES), plain)
+        unit = left / shares.total_cost(state.variables, means)
         requests = size_requests(layout, state.design, unit * shares.SIZES)
         for one in state.variables:
-            one = one if one.levels else self._cut(one, count, plain)
             requests += tally_requests(layout, state.design, one, unit * shares.cost(one))
         left -= _spent(requests)
         if state.numbers and (rounds == 1 or self._plenty(left)):
@@ -154,19 +156,20 @@ class Stages:
     def _plenty(self, share: float) -> bool:
         return self._affordable(share) > 2 * shares.LONGEST * math.sqrt(len(self.state.numbers))
 
+    def _scale(self, one: Variable) -> Scale:
+        assert one.shape is not None
+        column = self.layout.column(one.place)
+        if not self.context.noise:
+            return Scale.wide(column) if one.shape.few else Scale.exact(one.shape)
+        return Scale.of(column, one.shape, self.people, max(shares.LONGEST, self._affordable(0.25)))
+
     def _scaled(self) -> Powers:
-        state, layout = self.state, self.layout
-        for one in state.numbers:
-            if one.scale is None and one.shape is not None:
-                column = layout.column(one.place)
-                longest = max(shares.LONGEST, self._affordable(0.25))
-                if self.context.noise:
-                    scale = Scale.of(column, one.shape, self.people, longest)
-                else:
-                    scale = Scale.exact(one.shape) if not one.shape.few else Scale.wide(column)
-                state.put(replace(one, scale=scale))
-        scales = [one.scale for one in state.numbers if one.scale]
-        return Powers(layout, [one.place for one in state.numbers], scales)
+        """The first call fixes the scales."""
+        numbers = self.state.numbers
+        scales = [one.scale or self._scale(one) for one in numbers]
+        for one, scale in zip(numbers, scales, strict=True):
+            self.state.put(replace(one, scale=scale))
+        return Powers(self.layout, [one.place for one in numbers], scales)
 
     def _ladder(self) -> Ladder:
         longest = self._scaled().longest * self.state.design.weight

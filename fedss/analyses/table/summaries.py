@@ -8,7 +8,7 @@ import numpy as np
 
 from fedss.analyses.table.intervals import Figures, Sample, shares, shrunk, totals
 from fedss.analyses.table.layout import Layout
-from fedss.analyses.table.moments import moments, power_sums
+from fedss.analyses.table.moments import least_sd, moments, power_sums
 from fedss.analyses.table.quantiles import RANKS, quartiles
 from fedss.analyses.table.state import State
 from fedss.analyses.table.tallies import Tally, agreed, possible, possible_sizes
@@ -138,6 +138,9 @@ class Summaries:
         spread = (sums + power_sums(readings["higher"], at, scale, *powers))[-4:]
         weighted, column = self.layout.weighted, self.layout.column(one.place)
         found = moments(summary.sample, scale, summary.cells[:, 0], sums, spread, weighted)
+        if not self.exact:
+            sd, least = found["sd"], least_sd(summary.sample, one.edges, found["mean"], scale)
+            found["sd"] = Figures.of(sd.estimate, sd.low, sd.high, least, np.inf)
         # A mean whose margin passes the middle range of the values themselves tells nothing.
         middle = 1.35 * scale.unit if one.shape.few < UNLOCATED else found["sd"].low
         lost = (found["mean"].high - found["mean"].low > 2 * middle) & (not self.exact)
@@ -151,10 +154,8 @@ class Summaries:
         summary.figures |= {name: ranks[:, [at]] for at, name in enumerate(RANKS)}
         held = scale.floor > low, scale.cap < high
         held = one.shape.outside(scale.floor, scale.cap) if self.exact else held
-        summary.floor, summary.cap = (
-            scale.floor if held[0] else None,
-            scale.cap if held[1] else None,
-        )
+        summary.floor = scale.floor if held[0] else None
+        summary.cap = scale.cap if any(held) else None
 
     @property
     def _centred(self) -> bool:

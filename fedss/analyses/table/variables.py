@@ -13,7 +13,7 @@ from fedss.arrays import Matrix, Vector
 from fedss.formulas.building import Expression
 
 BINARY = ("0", "1")
-RAREST = 0.05  # a rarer level earns its column no more of the budget
+RAREST = 0.1  # a rarer level earns its column no more of the budget
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,4 +89,4 @@ def with_histogram(variable: Variable, reading: Reading) -> Variable:
 
 def _rarest(counts: Matrix) -> float:
     total = counts.sum()
-    return max(float(counts.min() / total), RAREST) if total > 0 else 2 * RAREST
+    return max(float(counts.min() / total), RAREST) if total > 0 else RAREST
