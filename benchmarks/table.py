@@ -201,6 +201,7 @@ def trials(case, count, seed=0):
     for name, truth in (("covered", frame.truth), ("covered_uncapped", frame.uncapped)):
         inside = (frame.low - slack <= truth) & (truth <= frame.high + slack)
         frame[name] = inside.astype(float).where(frame.estimate.notna())
+    frame["error"] = (frame.estimate - frame.truth) / (frame.high - frame.low) * 2 * Z
     frame["ratio"] = ((frame.high - frame.low) / frame.width).where(frame.width > 0)
     return frame, np.mean(alarms)
 
@@ -214,6 +215,7 @@ def summary(frame):
         lines[measure] = {
             "covered": own.covered.mean(),
             "worst": each.min(),
+            "bias": own.groupby("figure").error.mean().abs().max(),
             "uncapped": own.covered_uncapped.mean(),
             "null": own.estimate.isna().mean(),
             "width": own.ratio.dropna().median(),

@@ -7,23 +7,28 @@ budget. Shares follow the costs, so that all intervals are widened alike.
 import math
 from collections.abc import Sequence
 
+from fedss.analyses.table.joint import Joint
 from fedss.analyses.table.variables import Variable
 
-COUNT = 0.008  # of the budget, for the first count of people
-LADDER = 0.05, 0.2  # the least and the most for each ladder of people's rows or weights
+# Shares for the first stages. A pair is the least and the most, which small studies take.
+COUNT = 0.008
+LADDER = 0.05, 0.2  # for each ladder of people's rows or weights
 LENGTHS = 0.025, 0.06
 PILOT = 0.008, 0.05  # for a first count of levels
 LOCATING = 0.02, 0.14  # for each round that looks for the numbers
-MOST_SEARCH = 0.55  # for all of the above together
-UNWEIGHTED, SQUARES = 0.07, 0.03  # of the rest: for plain counts, and for sampling variances
+MOST_SEARCH = 0.55  # for all of those together
+
+# Costs. benchmarks/table.py chose them, for shares and means 1.5 times as wide as pooled ones
+# where medians are twice as wide.
+SIZES = 3.0
+QUANTILES, USUAL_CELLS = 6.0, 130
+# As parts of a tally's cost: plain counts beside weighted ones, and sampling variances.
+UNWEIGHTED, SQUARES = 0.07, 0.03
+BESIDE_JOINT = 0.05  # what a tally keeps, where the joint vector measures the same levels
+SQUARED, HIGHER = 0.4, 0.04  # the cost of the second and higher powers, relative to the first
+
 RANK_NOISE = 1.8  # on a running sum of the ranked cells, relative to that on a count
 LONGEST = 6.0  # standard deviations: a longer tail is capped, unless people are plenty
-QUANTILES, USUAL_CELLS = 6.0, 130  # the cost of a median, which may have twice the pooled width
-SIZES, SQUARED, HIGHER = (
-    2.0,
-    0.35,
-    0.04,
-)  # the groups' cost; and the powers', relative to the means'
 NOISY_WORDS = 60_000  # in one round: a site draws about 30,000 noise values a second
 EXACT_WORDS = 600_000
 MATRIX_NUMBERS = 1_000_000  # in one query's factorisations, which is half of a message
@@ -35,24 +40,30 @@ def within(bounds: tuple[float, float], noise: float, aim: float) -> float:
 
 
 def cost(variable: Variable) -> float:
-    if not variable.levels:
-        # The noise on a running sum grows with the logarithm of the cells.
-        cells = USUAL_CELLS if variable.edges is None else min(variable.cells, USUAL_CELLS)
-        return QUANTILES * (math.log(4 * cells) / math.log(4 * USUAL_CELLS)) ** 2
-    return (1 - 1 / variable.cells) / (variable.rarest * (1 - variable.rarest))
+    if variable.levels:
+        return variable.cost
+    # The noise on a running sum grows with the logarithm of the cells.
+    cells = USUAL_CELLS if variable.edges is None else min(variable.cells, USUAL_CELLS)
+    return QUANTILES * (math.log(4 * cells) / math.log(4 * USUAL_CELLS)) ** 2
 
 
-def means_cost(reaches: Sequence[float], unequal: bool) -> float:
-    """The square of the length that few vectors of z-scores pass, given each one's longest.
+def joint_cost(joint: Joint, unequal: bool) -> float:
+    """It follows the square of the length that few rows pass, which is guessed here.
 
-    Where weights are `unequal`, the heaviest people are seldom also the most extreme.
+    Where weights are `unequal`, the heaviest people are seldom also the most unusual.
     """
-    squares = [min(reach, 3 if unequal else LONGEST) ** 2 for reach in reaches]
-    return min(sum(squares), max(squares, default=0) + 3 * len(squares))
+    usual, most = joint.squares
+    extreme = min(most.max(initial=0), LONGEST**2)
+    guess = 1.3 * usual.sum() + extreme / 5 if unequal else 2 * usual.sum() + extreme
+    squares = min(guess, joint.longest_numbers**2) * (SQUARED + HIGHER)
+    return float(min(guess, most.sum()) + squares)
 
 
-def total_cost(variables: Sequence[Variable], means: float) -> float:
-    return SIZES + sum(map(cost, variables)) + means * (1 + SQUARED + HIGHER)
+def plain_cost(variables: Sequence[Variable]) -> float:
+    """Of a whole table, roughly, before anything is known of its values."""
+    numbers = sum(not one.levels for one in variables)
+    means = (LONGEST**2 + 2 * numbers) * (1 + SQUARED) * bool(numbers)
+    return SIZES + means + sum(cost(one) / (2 if one.levels else 1) for one in variables)
 
 
 def most_edges(words: float, tallies: int, groups: int, factorised: bool) -> int:

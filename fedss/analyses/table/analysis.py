@@ -51,9 +51,7 @@ class Table:
 
     def forecast(self, context: Context, people: int) -> str:
         layout = self.layout
-        state = State.first(layout)
-        means = allocation.means_cost([allocation.LONGEST] * len(state.numbers), layout.weighted)
-        cost = allocation.total_cost(state.variables, means) / 0.9  # the rest finds the values
+        cost = allocation.plain_cost(State.first(layout).variables) / 0.9  # the rest is pilots
         ratio = math.sqrt(1 + context.noise**2 * cost * layout.groups / people)
         groups = " in groups of equal size" * bool(layout.names)
         more = " Unequal weights widen them further." * layout.weighted

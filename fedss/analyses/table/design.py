@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from fedss import limits
 from fedss.analyses.seam import Reading, Request
 from fedss.analyses.table.layout import Layout
 from fedss.analyses.tails import Ladder, tail_end
@@ -39,7 +40,7 @@ class Design:
     @property
     def lost(self) -> bool:
         """Nobody's rows can be bounded."""
-        return self.exceeded or (self.clustered and self.people < VISIBLE * self.people_sd)
+        return self.exceeded or (self.people_sd > 0 and self.rows > limits.MAX_PERSON_ROWS)
 
 
 def first_design(layout: Layout) -> Design:
@@ -101,6 +102,8 @@ def bound_of(ladder: Ladder, reading: Reading, people: float, clipped: float) ->
         passed = int((ladder.beyond(reading.sums) > 0.5).sum())
         return float(ladder.rungs[min(passed, len(ladder.rungs) - 1)])
     few = VISIBLE * ladder.sd(reading.noise)
+    if few > people / 2:  # nothing can be seen
+        return float(ladder.rungs[-1])
     return tail_end(partial(ladder.bound, reading.sums), few, 0.75 * people, clipped)
 
 

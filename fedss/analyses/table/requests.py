@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from fedss.analyses.seam import Request
-from fedss.analyses.table.allocation import HIGHER, SQUARED, SQUARES, UNWEIGHTED
+from fedss.analyses.table.allocation import BESIDE_JOINT, HIGHER, SQUARED, SQUARES, UNWEIGHTED
 from fedss.analyses.table.design import SLACK, Design
+from fedss.analyses.table.joint import Joint
 from fedss.analyses.table.layout import Layout
-from fedss.analyses.table.moments import Powers
 from fedss.analyses.table.variables import Variable
 from fedss.formulas.building import ONE, Expression, stack
 from fedss.queries.statistics import Cells, Products
@@ -36,6 +36,7 @@ def tally_requests(layout: Layout, design: Design, one: Variable, share: float) 
             cells = layout.by_group(*coarse, value)
         else:
             cells = layout.by_group(*fine, value, one.matrix)
+        part *= BESIDE_JOINT if one.joint and name == "weights" else 1
         requests.append(Request(f"{name} {one.place}", cells, bound, share * part))
     if design.clustered and not layout.subject.noisy:
         (cell, count), groups = coarse, layout.groups
@@ -44,20 +45,28 @@ def tally_requests(layout: Layout, design: Design, one: Variable, share: float) 
     return requests
 
 
-def power_requests(powers: Powers, design: Design, bound: float, share: float) -> list[Request]:
-    layout = powers.layout
-    weight, bound = layout.subject.weight, bound * SLACK
-    if layout.weighted or design.clustered:
-        higher, cost = powers.sums(_squared(layout, design), 1, 2, 3, 4), 2 * HIGHER
-    else:
-        higher, cost = powers.sums(ONE, 3, 4), HIGHER
-    unit = share / (1 + SQUARED + cost)
-    longer = design.weight * math.sqrt(higher.shape[1] / len(powers.places))
-    return [
-        Request("sums", powers.sums(weight, 1), bound, unit),
-        Request("squared", powers.sums(weight, 2), bound, unit * SQUARED),
-        Request("higher", higher, bound * longer, unit * cost),
-    ]
+def joint_requests(joint: Joint, design: Design, bound: float, share: float) -> list[Request]:
+    layout, weight = joint.layout, joint.layout.subject.weight
+    requests = [Request("sums", joint.sums(weight), bound * SLACK, 1)]
+    if joint.numbers:
+        shorter = min(bound, joint.longest_numbers * design.weight) * SLACK
+        unequal, cost = layout.weighted or design.clustered, (shorter / bound) ** 2
+        powers = (1, 2, 3, 4) if unequal else (3, 4)
+        higher = joint.sums(_squared(layout, design), *powers)
+        longer = shorter * design.weight * math.sqrt(len(powers))
+        requests += [
+            Request("squared", joint.sums(weight, 2), shorter, cost * SQUARED),
+            Request("higher", higher, longer, cost * HIGHER * len(powers) / 2),
+        ]
+    return scaled(requests, share / spent(requests))
+
+
+def scaled(requests: list[Request], factor: float) -> list[Request]:
+    return [request._replace(share=request.share * factor) for request in requests]
+
+
+def spent(requests: list[Request]) -> float:
+    return math.fsum(request.share for request in requests)
 
 
 def _weightings(layout: Layout, design: Design) -> list[tuple[str, Expression, float, float]]:

@@ -10,10 +10,17 @@ from fedss.analyses.table import allocation as shares
 from fedss.analyses.table import design as designs
 from fedss.analyses.table.allocation import RANK_NOISE, most_edges, within
 from fedss.analyses.table.design import SLACK
+from fedss.analyses.table.joint import Joint
 from fedss.analyses.table.layout import Layout
-from fedss.analyses.table.moments import Powers, Scale
 from fedss.analyses.table.quantiles import finer
-from fedss.analyses.table.requests import power_requests, size_requests, tally_requests
+from fedss.analyses.table.requests import (
+    joint_requests,
+    scaled,
+    size_requests,
+    spent,
+    tally_requests,
+)
+from fedss.analyses.table.scales import Scale
 from fedss.analyses.table.state import State
 from fedss.analyses.table.variables import Variable, with_histogram, with_pilot
 from fedss.analyses.tails import Ladder
@@ -22,6 +29,7 @@ from fedss.queries.statistics import Cells
 GUESSED_PEOPLE = 3000  # until they are counted
 PILOT_EDGES, RANKED_EDGES, PLAIN_EDGES = 20, 56, 400
 CLIPPED = 20  # people. Each loses a little, in a direction of their own: less than the noise.
+JOINT_LEVELS = 15  # more gain little from the joint vector, and 500 such columns fill a node
 USELESS = 0.25  # noise on a rank, past which a pilot would tell nothing
 
 
@@ -53,7 +61,9 @@ class Stages:
             elif not variable.levels and (reading := readings.get(f"weights {variable.place}")):
                 state.put(with_histogram(variable, reading))
         if "lengths" in readings:
-            state.length = designs.bound_of(self._ladder(), readings["lengths"], self.people, CLIPPED)
+            state.length = designs.bound_of(
+                self._ladder(), readings["lengths"], self.people, CLIPPED
+            )
         state.readings |= {k: x for k, x in readings.items() if not k.startswith("pilot")}
 
     def next(self) -> list[Request]:
@@ -62,10 +72,8 @@ class Stages:
             return []
         if "weights sizes" not in state.readings:
             return self._before_tallies(rounds)
-        if state.numbers and "sums" not in state.readings:
-            if rounds > 1 and not state.length:
-                return self._lengths()
-            return self._powers(state.left)
+        if (state.numbers or state.joined) and "sums" not in state.readings:
+            return (self._lengths if rounds > 1 and not state.length else self._sums)(state.left)
         return [] if self.context.noise else self._finer()
 
     @property
@@ -86,10 +94,10 @@ class Stages:
         if rounds > 1:
             # The first pilot is worth any round. A later one leaves room for the last stages.
             if not state.piloted or rounds > 2 + bool(noise):
-                requests += self._pilots(state.left - _spent(requests))
+                requests += self._pilots(state.left - spent(requests))
             if requests:
                 return requests
-        return requests + self._tallies(state.left - _spent(requests), rounds)
+        return requests + self._tallies(state.left - spent(requests), rounds)
 
     def _pilots(self, left: float) -> list[Request]:
         state, layout, noise, requests = self.state, self.layout, self.context.noise, []
@@ -97,15 +105,14 @@ class Stages:
         levels, state.piloted = levels * (not state.piloted), True
         share = within(shares.PILOT, noise * math.sqrt(len(levels)), self.people / 70)
         for one in levels:
-            cell, cells = layout.value(one.place), len(one.levels)
-            cell, cells = (one.doubt(layout), 3) if one.doubtful else (cell, cells)
+            cell, cells = (one.doubt(layout), 4) if one.doubtful else (one.cell(layout), one.cells)
             counts = Cells(cell, cells, value=layout.once)
             requests.append(Request(f"pilot {one.place}", counts, SLACK, share / len(levels)))
         numbers = [x for x in state.numbers if not (x.located or x.doubtful)]
         noise *= RANK_NOISE * math.sqrt(len(numbers))
         share = within(shares.LOCATING, noise, self.people / 50)
         error = noise / math.sqrt(share) / self.people
-        if left - _spent(requests) - share < 1 - shares.MOST_SEARCH:
+        if left - spent(requests) - share < 1 - shares.MOST_SEARCH:
             return requests
         for one in numbers:
             # Public rows are a better guide than a noisy pilot, and the tallies will check them.
@@ -120,24 +127,40 @@ class Stages:
     def _tallies(self, left: float, rounds: int) -> list[Request]:
         state, layout = self.state, self.layout
         unequal = layout.weighted or state.design.clustered
-        means = shares.means_cost([self._scale(one).reach for one in state.numbers], unequal)
-        share = left / shares.total_cost(state.variables, means) * shares.QUANTILES
-        noise = self.context.sd(RANK_NOISE, share) * math.sqrt(layout.groups)
+        worst = sum(4 * shares.LONGEST**2 if not x.levels else 10 * x.cost for x in state.variables)
+        at_once = rounds == 1 or self._affordable(left) ** 2 > worst
+        for one in [
+            x for x in state.variables if 0 < len(x.levels) <= JOINT_LEVELS and not at_once
+        ]:
+            state.put(replace(one, joint=True))
+        self._cut_finely(left / shares.plain_cost(state.variables) * shares.QUANTILES, unequal)
+        requests = size_requests(layout, state.design, shares.SIZES)
+        for one in state.variables:
+            requests += tally_requests(layout, state.design, one, shares.cost(one))
+        numbers = [replace(one, scale=self._scale(one)) for one in state.numbers]
+        later = shares.joint_cost(Joint(layout, numbers, state.joined), unequal)
+        later = later if self.context.noise else spent(requests)
+        requests = scaled(requests, left / (spent(requests) + later))
+        if not (numbers or state.joined):
+            return requests
+        left -= spent(requests)
+        return requests + (
+            self._sums(left) if at_once else self._lengths(left) if rounds == 2 else []
+        )
+
+    def _cut_finely(self, share: float, unequal: bool) -> None:
+        """Into cells about as large as a median's error, given each tally's share."""
+        groups = self.layout.groups
+        noise = self.context.sd(RANK_NOISE, share) * math.sqrt(groups)
         sampling = math.sqrt(self.people) / 2
         # A plain histogram is faster, and has finer cells, where its noise does not matter.
         plain = noise / RANK_NOISE * math.sqrt(PLAIN_EDGES / 2) < sampling
         count = int(self.people / math.hypot(noise, sampling) / 1.5) if noise else PLAIN_EDGES
-        most = self._most_edges(1 + unequal, layout.groups, not plain)
-        for one in state.numbers:
-            self._cut(one, min(max(count, 8), most, PLAIN_EDGES if plain else RANKED_EDGES), plain)
-        unit = left / shares.total_cost(state.variables, means)
-        requests = size_requests(layout, state.design, unit * shares.SIZES)
-        for one in state.variables:
-            requests += tally_requests(layout, state.design, one, unit * shares.cost(one))
-        left -= _spent(requests)
-        if state.numbers and (rounds == 1 or self._plenty(left)):
-            return requests + self._powers(left)
-        return requests + (self._lengths() if state.numbers and rounds == 2 else [])
+        most = min(
+            self._most_edges(1 + unequal, groups, not plain), PLAIN_EDGES if plain else RANKED_EDGES
+        )
+        for one in self.state.numbers:
+            self._cut(one, min(max(count, 8), most), plain)
 
     def _cut(self, one: Variable, count: int, plain: bool) -> Variable:
         assert one.shape is not None
@@ -153,42 +176,38 @@ class Stages:
         noise = self.context.sd(1, share)
         return 0.45 * math.sqrt(self.people / self.layout.groups) / noise if noise else math.inf
 
-    def _plenty(self, share: float) -> bool:
-        return self._affordable(share) > 2 * shares.LONGEST * math.sqrt(len(self.state.numbers))
-
     def _scale(self, one: Variable) -> Scale:
         assert one.shape is not None
         column = self.layout.column(one.place)
         if not self.context.noise:
             return Scale.wide(column) if one.shape.few else Scale.exact(one.shape)
-        return Scale.of(column, one.shape, self.people, max(shares.LONGEST, self._affordable(0.25)))
+        longest, public = (
+            max(shares.LONGEST, self._affordable(0.25)),
+            self.layout.public_values(one.place),
+        )
+        return Scale.of(column, one.shape, public, self.people, longest)
 
-    def _scaled(self) -> Powers:
+    def _joint(self) -> Joint:
         """The first call fixes the scales."""
-        numbers = self.state.numbers
-        scales = [one.scale or self._scale(one) for one in numbers]
-        for one, scale in zip(numbers, scales, strict=True):
-            self.state.put(replace(one, scale=scale))
-        return Powers(self.layout, [one.place for one in numbers], scales)
+        for one in self.state.numbers:
+            self.state.put(replace(one, scale=one.scale or self._scale(one)))
+        return Joint(self.layout, self.state.numbers, self.state.joined)
 
     def _ladder(self) -> Ladder:
-        longest = self._scaled().longest * self.state.design.weight
-        return Ladder.between(longest / 30, longest)
+        longest = self._joint().longest * self.state.design.weight
+        return Ladder.between(longest / 20, longest, 32)
 
-    def _lengths(self) -> list[Request]:
-        share = within(shares.LENGTHS, 6 * self.context.noise, self.people / 40)
-        share = min(share, self.state.left / 8) / (1 + ("weights sizes" not in self.state.readings))
-        return [Request("lengths", self._ladder().cells(self._scaled().length), SLACK, share)]
+    def _lengths(self, left: float) -> list[Request]:
+        share = min(within(shares.LENGTHS, 6 * self.context.noise, self.people / 40), left / 8)
+        return [Request("lengths", self._ladder().cells(self._joint().length), SLACK, share)]
 
-    def _powers(self, share: float) -> list[Request]:
-        powers, design = self._scaled(), self.state.design
-        bound = powers.longest * design.weight
+    def _sums(self, share: float) -> list[Request]:
+        joint, design = self._joint(), self.state.design
+        bound = joint.longest * design.weight
         if self.state.length:
             # Nobody of the usual weight is clipped for one column's value alone.
-            squares = [scale.reach**2 for scale in powers.scales]
-            alone = math.sqrt(max(squares) + len(squares) - 1) * self._usual_weight()
-            bound = min(max(self.state.length, alone), bound)
-        return power_requests(powers, design, bound, share)
+            bound = min(max(self.state.length, joint.one_extreme * self._usual_weight()), bound)
+        return joint_requests(joint, design, bound, share)
 
     def _usual_weight(self) -> float:
         if not (self.layout.weighted or self.state.design.clustered):
@@ -209,7 +228,3 @@ class Stages:
                 one = state.put(replace(one, edges=edges))
                 requests += tally_requests(layout, state.design, one, 1e-6)
         return requests
-
-
-def _spent(requests: list[Request]) -> float:
-    return math.fsum(request.share for request in requests)

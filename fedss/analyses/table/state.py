@@ -15,7 +15,8 @@ class State:
 
     "weights P", Σ w in each cell and group; "squares P", Σ w m likewise, unless every m is 1; with
     weights, "counts P"; and without noise but with clusters, "people P". "sizes" stands for P in
-    those of the groups themselves. "sums", "squared" and "higher" hold the powers of all numbers.
+    those of the groups themselves. "sums" holds the joint vector, and "squared" and "higher" the
+    powers of its numbers.
     """
 
     design: Design
@@ -25,7 +26,7 @@ class State:
     left: float = 1.0  # of the budget
     bounded: bool = False  # the design's bounds are measured
     piloted: bool = False
-    length: float = 0.0  # the measured bound on a person's standardised numbers
+    length: float = 0.0  # the measured bound on a person's joint vector
 
     @classmethod
     def first(cls, layout: Layout) -> Self:
@@ -34,6 +35,11 @@ class State:
     @property
     def numbers(self) -> list[Variable]:
         return [variable for variable in self.variables if not variable.levels]
+
+    @property
+    def joined(self) -> list[Variable]:
+        """The columns with levels that are in the joint vector."""
+        return [variable for variable in self.variables if variable.joint]
 
     def put(self, variable: Variable) -> Variable:
         self.variables = [variable if x.place == variable.place else x for x in self.variables]

@@ -57,6 +57,11 @@ class Summaries:
                 for one in self.state.variables:
                     factorised = one.factorised and name != "counts"
                     each[str(one.place)] = Tally.read(readings[f"{name} {one.place}"], factorised)
+                start = len(self.state.numbers)
+                for one in self.state.joined if name == "weights" else ():
+                    own = readings["sums"].sums[:, start : (start := start + one.cells)]
+                    joint = readings["sums"]._replace(sums=own)
+                    each[str(one.place)] = each[str(one.place)].with_sums(joint, one.contrasts)
                 if self.exact and name == self.counted:
                     each = {key: Tally(np.rint(x.counts) + 0.0, None) for key, x in each.items()}
                 together = (tally.with_everyone() for tally in agreed(list(each.values())))

@@ -49,6 +49,14 @@ class Tally:
             return cls(reading.sums, reading.noise**2 * np.eye(cells))
         return cls(ranked(cells).counts(reading.sums), reading.noise**2 * ranked(cells).covariance)
 
+    def with_sums(self, reading: Reading, rows: Matrix) -> Self:
+        """By least squares, with another reading: of the counts times this matrix."""
+        assert self.covariance is not None
+        precision, rows = np.linalg.inv(self.covariance), rows / reading.noise
+        covariance = np.linalg.inv(precision + rows @ rows.T)
+        counts = (self.counts @ precision + reading.sums / reading.noise @ rows.T) @ covariance
+        return replace(self, counts=counts, covariance=covariance)
+
     def with_everyone(self) -> Self:
         if len(self.counts) == 1:
             return self

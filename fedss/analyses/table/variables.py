@@ -1,18 +1,20 @@
 """A column of the table: whether it is shown by levels or as a number, and its cells."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from fedss.analyses.seam import Reading
 from fedss.analyses.table.layout import Layout
-from fedss.analyses.table.moments import Scale
+from fedss.analyses.table.scales import Scale
 from fedss.analyses.table.shapes import Shape, cuts
 from fedss.analyses.table.tallies import Tally, ranked
 from fedss.arrays import Matrix, Vector
 from fedss.formulas.building import Expression
 
 BINARY = ("0", "1")
+MANY = 10
 RAREST = 0.1  # a rarer level earns its column no more of the budget
 
 
@@ -21,7 +23,8 @@ class Variable:
     place: int
     levels: tuple[str, ...] = ()  # none for a number
     doubtful: bool = False  # a number that may prove to hold only 0 and 1, or to hold more
-    rarest: float = RAREST  # the share of the rarest level that is not empty
+    shares: Vector = field(default_factory=lambda: np.empty(0))  # of its levels' cells, roughly
+    joint: bool = False  # its levels are also in the joint vector
     shape: Shape | None = None
     located: bool = False
     edges: Vector | None = None  # of the cells last asked for
@@ -37,6 +40,17 @@ class Variable:
     def matrix(self) -> Matrix | None:
         return ranked(self.cells).matrix if self.factorised else None
 
+    @property
+    def cost(self) -> float:
+        """Of its levels, as allocation.py means it: that of the rarest one's share."""
+        rarest = max(self.shares[:-1].min() / (self.shares[:-1].sum() or 1), RAREST)
+        return float((1 - 1 / self.cells) / (rarest * max(1 - rarest, 0.5)))
+
+    @property
+    def contrasts(self) -> Matrix:
+        """A row for each cell: its indicators less their usual values, so that most are short."""
+        return (np.eye(self.cells) - self.shares) * math.sqrt(self.cost)
+
     def cell(self, layout: Layout) -> Expression:
         value = layout.value(self.place)
         if self.edges is not None:
@@ -50,31 +64,39 @@ class Variable:
         return (0 * layout.value(self.place)).fill(1)
 
     def doubt(self, layout: Layout) -> Expression:
-        """The cells 0, 1, and any other number."""
+        """The cells 0, 1, any other number, and missing."""
         value = layout.value(self.place)
-        return 2 - 2 * value.equals(0) - value.equals(1)
+        return (2 - 2 * value.equals(0) - value.equals(1)).fill(3)
 
 
 def first_variable(layout: Layout, place: int) -> Variable:
     column, public = layout.column(place), layout.public_values(place)
     if column.levels:
-        counts = np.bincount(public.astype(int), minlength=len(column.levels))
-        return Variable(place, column.levels, rarest=_rarest(counts.astype(float)))
+        return Variable(place, column.levels, shares=_public_shares(public, len(column.levels)))
     seen, narrow = set(np.unique(public).tolist()), column.low >= 0 and column.high <= 1
-    binary = seen == {0, 1} or (narrow and seen in ({0}, {1}))
+    # Where a wider range is declared, a few ones may be the start of a rare count.
+    binary = bool(seen) and seen <= {0, 1} and (narrow or MANY <= public.sum() < len(public))
     doubtful = binary or (not seen and (column.low, column.high) == (0, 1))
-    return Variable(place, BINARY * binary, doubtful, shape=Shape.guessed(column, public))
+    shares, shape = _public_shares(public[: len(public) * binary], 2), Shape.guessed(column, public)
+    return Variable(place, BINARY * binary, doubtful, shares, shape=shape)
+
+
+def _public_shares(public: Vector, levels: int) -> Vector:
+    counts = np.append(np.bincount(public.astype(int), minlength=levels) + 1.0, 0)
+    shares: Vector = counts / counts.sum()
+    return shares
 
 
 def with_pilot(variable: Variable, reading: Reading) -> Variable:
-    """After a first count of its levels, or of `doubt`'s cells."""
-    counts, noise = reading.sums[0], reading.noise
-    if not variable.doubtful:
-        return replace(variable, rarest=_rarest(counts))
-    # In doubt, a mean is right for any column. So only evidence makes one a share.
-    refuted = counts[2] > 3.5 * noise + 1e-4
-    binary = not refuted and bool(variable.levels or counts[:2].sum() > 6 * noise + 1e-4)
-    return replace(variable, levels=BINARY * binary, doubtful=False, rarest=_rarest(counts[:2]))
+    """After a first count of its cells, or of those of `doubt`."""
+    counts, noise = reading.sums[0], reading.noise + 1e-4
+    if variable.doubtful:
+        # In doubt, a mean is right for any column. So only evidence makes one a share.
+        seen = bool(variable.levels) or counts[:2].sum() > 6 * noise
+        binary, counts = bool(seen and counts[2] < 3.5 * noise), np.delete(counts, 2)
+        variable = replace(variable, levels=BINARY * binary, doubtful=False)
+    counts = (counts - noise).clip(0) + 3 * noise * variable.shares
+    return replace(variable, shares=counts / counts.sum())
 
 
 def with_histogram(variable: Variable, reading: Reading) -> Variable:
@@ -85,8 +107,3 @@ def with_histogram(variable: Variable, reading: Reading) -> Variable:
     noise = float(np.sqrt(tally.noise(half[None])[-1, 0]))
     shape = variable.shape.updated(variable.edges, tally.counts[-1, :-1], noise)
     return replace(variable, shape=shape, located=shape.located or shape is variable.shape)
-
-
-def _rarest(counts: Matrix) -> float:
-    total = counts.sum()
-    return max(float(counts.min() / total), RAREST) if total > 0 else RAREST
