@@ -94,6 +94,8 @@ def prepare(subject: Subject) -> Table:
 
 def _check_groups(subject: Subject, by: int) -> None:
     column = subject.columns[by]
+    if len(column.levels) == 1:
+        raise InputError(f'In --by: "{column.name}" has only one level. Leave --by out.')
     if not column.levels:
         raise InputError(
             f'In --by: "{column.name}" is a number, and groups need levels. List its levels in the '

@@ -11,6 +11,8 @@ from fedss.analyses.table.intervals import LEAST_SIZE, Figures, Sample, score_in
 from fedss.analyses.table.scales import Scale
 from fedss.arrays import Matrix, Vector
 
+ROUNDING = 1e-9  # of the bound: more than a sum is off by, after each block is rounded
+
 
 def power_sums(
     reading: Reading, at: int, scale: Scale, *powers: int
@@ -43,6 +45,7 @@ def moments(
     mean, square = (first / size).clip(floor, cap), (second / size).clip(0, scale.reach**2)
     mean_noise = (first_noise + mean**2 * size_noise) / size**2
     variance = (second / size - mean**2 + mean_noise).clip(0, (cap - floor) ** 2 / 4)
+    variance *= variance * size > ROUNDING * sample.heaviest
     variance_noise = second_noise + 4 * mean**2 * first_noise
     variance_noise += (square - 2 * mean**2) ** 2 * size_noise
     variance_noise = variance_noise / size**2 + 2 * mean_noise**2

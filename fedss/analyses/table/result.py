@@ -21,7 +21,9 @@ from fedss.analyses.table.notes import (
     TELLING,
     TOO_FEW,
     TOO_MANY_ROWS,
+    UNSCALED,
 )
+from fedss.analyses.table.quantiles import RANKS
 from fedss.analyses.table.state import State
 from fedss.analyses.table.summaries import SIZES, Summaries, Summary
 from fedss.arrays import Matrix
@@ -45,11 +47,11 @@ def answer_of(layout: Layout, state: State, compare: bool) -> Answer:
         *(_rows(groups, [None], found.exact) if groups else ()),
     ]
     for summary in columns:
-        if len(layout.names) > 1:
+        if layout.names:
             summary.figures[DIFFERENCE] = standardised_differences(summary)
         rows += _rows(summary, names, found.exact)
     survey = found.exact and layout.weighted
-    tests = [group_test(summary, survey) for summary in columns if len(layout.names) > 1]
+    tests = [group_test(summary, survey) for summary in columns if layout.names]
     people, details = _analysed(found, sizes), _details(found, sizes)
     if compare and len(layout.public):
         repeats = sizes.cells[-1, 0] / max(found.people, 1) if people["analysed"] else 1
@@ -80,7 +82,7 @@ def _rows(summary: Summary, groups: Sequence[str | None], exact: bool) -> Iterat
                 if not math.isfinite(estimate + low + high):
                     estimate = low = high = math.nan
                     note = _reason(summary, measure, i, j) if exact else LOST
-                elif not exact and low == 0 and measure in ("count", "missing", "share", "sd"):
+                elif not exact and low == 0 and measure not in (*RANKS, DIFFERENCE):
                     note = FAINT
                 yield {
                     "column": summary.name,
@@ -100,6 +102,8 @@ def _reason(summary: Summary, measure: str, i: int, j: int) -> str:
     if measure == DIFFERENCE:
         hidden = summary.hidden["share" if summary.levels else "mean"][[0, i + 1], j].any()
         return TELLING if hidden else EMPTY
+    if summary.unscaled and measure in ("mean", "sd", "total"):
+        return UNSCALED
     return (EMPTY, TELLING, SMALL)[int(summary.hidden[measure][i, j])]
 
 

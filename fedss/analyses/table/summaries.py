@@ -8,7 +8,7 @@ import numpy as np
 
 from fedss.analyses.table.intervals import Figures, Sample, shares, shrunk, totals
 from fedss.analyses.table.layout import Layout
-from fedss.analyses.table.moments import least_sd, moments, power_sums
+from fedss.analyses.table.moments import ROUNDING, least_sd, moments, power_sums
 from fedss.analyses.table.quantiles import RANKS, quartiles
 from fedss.analyses.table.state import State
 from fedss.analyses.table.tallies import Tally, agreed, possible, possible_sizes
@@ -16,6 +16,7 @@ from fedss.analyses.table.variables import Variable
 from fedss.arrays import Matrix, Vector
 
 SIZES = "sizes"
+SEEN = 2.5  # standard deviations of noise, at which missing values are taken as real
 UNLOCATED = 0.4  # a shape that cannot be trusted for even this share of a tail says nothing
 
 
@@ -30,6 +31,7 @@ class Summary:
     figures: dict[str, Figures]
     floor: float | None = None  # where values were held within these
     cap: float | None = None
+    unscaled: bool = False
     hidden: dict[str, Matrix] = field(default_factory=dict)  # by measure: 1, or 2 if it is small
 
 
@@ -149,6 +151,13 @@ class Summaries:
         # A mean whose margin passes the middle range of the values themselves tells nothing.
         middle = 1.35 * scale.unit if one.shape.few < UNLOCATED else found["sd"].low
         lost = (found["mean"].high - found["mean"].low > 2 * middle) & (not self.exact)
+        if self.exact and scale.cap - scale.floor > ROUNDING * abs(scale.centre):
+            # Then the sums' rounding has swallowed the digits that matter.
+            squares = (found["sd"].estimate[-1] / scale.unit) ** 2 * summary.sample.weights.present[
+                -1
+            ]
+            summary.unscaled = bool(squares < 1e3 * ROUNDING * summary.sample.heaviest)
+            lost |= summary.unscaled
         each = {k: x.without(lost) for k, x in found.items() if weighted or k != "total"}
         summary.figures |= {name: x[:, None] for name, x in each.items()}
 
@@ -198,6 +207,9 @@ class Summaries:
         if self.exact and whole:
             return Figures(found, found, found)
         if not self.exact:
+            # Most columns miss nothing, and half of the noise on zero would still print as people.
+            if key != SIZES and (found < SEEN * np.sqrt(sample.weights.noise(sums)))[:, -1].all():
+                found[:, -1] = -np.abs(found).sum() - self._sizes(name).sum()
             found = possible(found[: self.layout.groups], self._sizes(name), whole)
             found = Tally(found, None).with_everyone().counts
         figures = totals(sample, sums, found, self._centred)

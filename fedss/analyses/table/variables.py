@@ -73,9 +73,9 @@ def first_variable(layout: Layout, place: int) -> Variable:
     column, public = layout.column(place), layout.public_values(place)
     if column.levels:
         return Variable(place, column.levels, shares=_public_shares(public, len(column.levels)))
-    seen, narrow = set(np.unique(public).tolist()), column.low >= 0 and column.high <= 1
+    seen, narrow = set(np.unique(public).tolist()), bool(column.low >= 0 and column.high <= 1)
     # Where a wider range is declared, a few ones may be the start of a rare count.
-    binary = bool(seen) and seen <= {0, 1} and (narrow or MANY <= public.sum() < len(public))
+    binary = bool(seen) and seen <= {0, 1} and (narrow or MANY <= int(public.sum()) < len(public))
     doubtful = binary or (not seen and (column.low, column.high) == (0, 1))
     shares, shape = _public_shares(public[: len(public) * binary], 2), Shape.guessed(column, public)
     return Variable(place, BINARY * binary, doubtful, shares, shape=shape)

@@ -92,29 +92,30 @@ class Cells:
         low = max(low, SMALL_COUNT)
         return f"{number(low, 10)}–{number(high, 10)} (≈{percent((low + high) / 2 / size, 10)})"
 
-    def mean(self, column: str, group: Name, scale: float) -> Cell:
+    def mean(self, column: str, group: Name) -> Cell:
         mean, sd = (self.row(column, None, group, measure) for measure in ("mean", "sd"))
+        scale = self.scale(column)
         if math.isnan(mean["estimate"]):
             return Cell(word(mean))
-        if sd["note"] == FAINT:
-            sd = sd | {"estimate": math.nan, "note": LOST}
-        spread = word(sd) if math.isnan(sd["estimate"]) else number(sd["estimate"], scale)
-        interval = f"{between(mean, scale)} ({between(sd, scale)})" * self._varies(mean)
-        return Cell(f"{number(mean['estimate'], scale)} ({spread})", interval)
+        text = f"{_figure(mean, scale)} ({_figure(sd, scale)})"
+        return Cell(text, self.interval(column, group, "mean"))
 
-    def median(self, column: str, group: Name, scale: float) -> Cell:
+    def median(self, column: str, group: Name) -> Cell:
         rows = [self.row(column, None, group, measure) for measure in ("median", "q25", "q75")]
         if math.isnan(rows[0]["estimate"]):
             return Cell(word(rows[0]))
-        if all(float(row["estimate"]).is_integer() for row in rows):
-            scale = 10
-        middle, low, high = (
-            word(row) if math.isnan(row["estimate"]) else number(row["estimate"], scale)
-            for row in rows
-        )
-        ends = rows[0]["low"], rows[0]["high"]
-        scale = scale if all(float(end).is_integer() for end in ends) else self.scale(column)
-        return Cell(f"{middle} [{low}, {high}]", between(rows[0], scale) * self._varies(rows[0]))
+        scale = self._fitting(column, [row["estimate"] for row in rows])
+        middle, low, high = (_figure(row, scale) for row in rows)
+        return Cell(f"{middle} [{low}, {high}]", self.interval(column, group, "median"))
+
+    def interval(self, column: str, group: Name, measure: str) -> str:
+        row = self.row(column, None, group, measure)
+        scale = self._fitting(column, [row["low"], row["high"]])
+        return f"{_value(row['low'], scale)} to {_value(row['high'], scale)}" * self._varies(row)
+
+    def _fitting(self, column: str, values: list[float]) -> float:
+        """Whole numbers need no decimal places."""
+        return 10 if all(float(value).is_integer() for value in values) else self.scale(column)
 
     def scale(self, column: str) -> float:
         """Gives the column's spread two or three digits."""
@@ -135,6 +136,19 @@ class Cells:
     def _varies(self, row: Row) -> bool:
         exact = row.get("measure") in ("count", "missing") and not self.noisy
         return math.isfinite(row["low"]) and not exact
+
+
+def _figure(row: Row, scale: float) -> str:
+    if math.isnan(row["estimate"]):
+        return word(row)
+    return (
+        "≤" + _value(row["high"], scale) if row["note"] == FAINT else _value(row["estimate"], scale)
+    )
+
+
+def _value(value: float, scale: float) -> str:
+    """No comma in four digits, which may be a year."""
+    return number(value, scale).replace(",", "," * (abs(value) >= 1e4))
 
 
 def word(row: Row) -> str:

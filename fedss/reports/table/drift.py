@@ -30,6 +30,7 @@ def part_blocks(content: Mapping[str, Any], results: Results) -> list[Block]:
         [line.label, *line.cell(cells, None)]
         + ([line.cell(theirs, None).text] if theirs and line.column in known else [])
         for line in lines(cells)
+        if line.label
     ]
     caption = "The people at all sites together" + ", beside the public rows" * bool(public) + "."
     table = Table(caption, header, rows, legend(cells, rows))

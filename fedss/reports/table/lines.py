@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from fedss.analyses.answers import SMALL_COUNT, Row
-from fedss.analyses.table.notes import FAINT
 from fedss.phrases import declared, short
 from fedss.reports.table.cells import Cell, Cells, Name
 
@@ -21,6 +20,7 @@ class Line:
     level: Name = None
     compared: bool = False  # it has a standardised difference
     first: bool = False  # of its column
+    brief: str = ""  # its label among the intervals; with no other, it stands only there
 
 
 def lines(cells: Cells) -> Iterator[Line]:
@@ -35,7 +35,7 @@ def lines(cells: Cells) -> Iterator[Line]:
             yield Line(f"{short(name)}, n (%)", name, first=True)
             yield from (_level(f" {short(level)}", name, level) for level in cells.levels[name])
         missing = [cells.row(name, None, group, "missing") for group in groups]
-        if any(row["estimate"] != 0 and row["note"] != FAINT for row in missing):
+        if any(row["estimate"] != 0 for row in missing):
             yield _missing(name)
 
 
@@ -49,25 +49,27 @@ def _missing(name: str) -> Line:
 
 def _number(cells: Cells, column: Mapping[str, Any]) -> list[Line]:
     name = column["name"]
-    scale, held = cells.scale(name), held_within(cells.row(name, None, None, "mean"))
+    held = held_within(cells.row(name, None, None, "mean"))
     label = " mean (SD)" + f", {held}" * bool(held)
-    both = [Line(label, name, lambda x, group: x.mean(name, group, scale), compared=True)]
-    if "median" in cells.measures:
-        both += [Line(" median [quartiles]", name, lambda x, group: x.median(name, group, scale))]
-    return [Line(short(name), name, first=True), *both[:: -1 if column["skewed"] else 1]]
+    means = [
+        Line(label, name, lambda x, group: x.mean(name, group), compared=True, brief=" mean"),
+        Line("", name, lambda x, group: Cell("", x.interval(name, group, "sd")), brief=" SD"),
+    ]
+    median = Line(
+        " median [quartiles]", name, lambda x, group: x.median(name, group), brief=" median"
+    )
+    medians = [median] * ("median" in cells.measures)
+    return [
+        Line(short(name), name, first=True),
+        *(medians + means if column["skewed"] else means + medians),
+    ]
 
 
 def held_within(mean: Row) -> str:
-    floor, cap = mean.get("floored_at"), mean.get("capped_at")
-    if math.isnan(mean["estimate"]) or (floor is None and cap is None):
-        return ""
-    if floor is None or cap is None:
-        return (
-            f"floored at {declared(floor)}"
-            if floor is not None
-            else f"capped at {declared(cap or 0)}"
-        )
-    return f"capped at {declared(floor)} and {declared(cap)}"
+    ends = [
+        declared(end) for end in (mean.get("floored_at"), mean.get("capped_at")) if end is not None
+    ]
+    return f"capped at {' and '.join(ends)}" if ends and math.isfinite(mean["estimate"]) else ""
 
 
 def heading(cells: Cells, group: Name, label: str) -> str:
@@ -87,7 +89,7 @@ def legend(cells: Cells, rows: Sequence[Sequence[str]], compared: bool = False) 
         "Every figure carries noise. Missing values too few to tell from it are not listed.": (
             cells.noisy
         ),
-        "≤ gives the upper end of the 95% interval, where there may be nobody.": any(
+        "≤ gives the upper end of the 95% interval, where the figure may be zero.": any(
             "≤" in text for text in texts
         ),
         "Lost: the noise is too large for a figure.": any("lost" in text for text in texts),

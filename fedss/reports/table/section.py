@@ -20,20 +20,18 @@ LEVEL = 0.05
 def blocks(answer: Answer, results: Results) -> list[Block]:
     content = {"people": answer.people, "rows": answer.rows, "details": answer.details}
     cells = Cells(content, results.terms.budget is not None)
-    groups, by = cells.details["groups"], cells.details["by"]
-    parts = [groups[at : at + MOST_GROUPS] for at in range(0, len(groups), MOST_GROUPS)] or [[]]
-    own, tests = list(lines(cells)), {test["column"]: test for test in answer.tests}
-    found: list[Block] = [Result(f"{_people(cells)} {_differences(answer.tests, by)}".strip())]
-    for intervals in (False, True):
-        for at, part in enumerate(parts):
-            caption = "95% intervals of the shares, means (SDs) and medians"
-            caption = caption if intervals else "Characteristics of the people at all sites"
-            caption += (f", by {short(by)}" if by else "") + ", continued" * bool(at) + "."
-            shown = [None] * (not at) + list(part)
-            found.append(_table(cells, own, shown, {} if at else tests, caption, intervals))
-    if "total" in cells.measures:
-        found += [_totals(cells, [None] * (not at) + list(part)) for at, part in enumerate(parts)]
-    return [*found, *_drawing(cells, own), Methods(methods(cells))]
+    groups, by = list(cells.details["groups"]), cells.details["by"]
+    starts = range(0, len(groups) or 1, MOST_GROUPS)
+    parts = [[None] * (not at) + groups[at : at + MOST_GROUPS] for at in starts]
+    own = list(lines(cells))
+    return [
+        Result(f"{_people(cells)} {_differences(answer.tests, by)}".strip()),
+        *(_figures(cells, own, part, answer.tests) for part in parts),
+        *(_intervals(cells, own, part) for part in parts),
+        *(_totals(cells, part) for part in parts if "total" in cells.measures),
+        *_drawing(cells, own),
+        Methods(methods(cells)),
+    ]
 
 
 def _people(cells: Cells) -> str:
@@ -57,37 +55,49 @@ def _differences(tests: Sequence[Row], by: str) -> str:
     return f"No column shows a clear difference between the groups of {quoted(by)}." if made else ""
 
 
-def _table(
-    cells: Cells,
-    own: Sequence[Line],
-    groups: Sequence[Name],
-    tests: dict[str, Row],
-    caption: str,
-    intervals: bool,
+def _figures(
+    cells: Cells, own: Sequence[Line], groups: Sequence[Name], tests: Sequence[Row]
 ) -> Table:
-    every = cells.details["groups"]
-    paired, tests = len(every) == 2, {} if intervals else tests
+    every, p = cells.details["groups"], {test["column"]: test["p"] for test in tests}
+    paired, tested = len(every) == 2, bool(tests) and None in groups
     header = ["Column", *(heading(cells, group, group or "Everyone") for group in groups)]
-    header += ["SMD"] * paired + ["p"] * bool(tests)
-    rows = []
-    if intervals and cells.noisy:
-        rows.append(["n", *(cells.count(None, None, group).interval for group in groups)])
-    for line in own:
-        found = [line.cell(cells, group) for group in groups]
-        found += [_difference(cells, line, every[1])] if paired else []
-        row = [line.label, *(cell.interval if intervals else cell.text for cell in found)]
-        row += [_p(tests[line.column]["p"]) if line.first else ""] if tests else []
-        rows += [row] * (line.first or any(row[1:]))
-    if not intervals:
-        note = " p is for the test that all groups are alike, before allowing for many tests."
-        return Table(caption, header, rows, legend(cells, rows, paired) + note * bool(tests))
-    note = "They allow for sampling" + " and for the noise" * cells.noisy + "."
+    rows = [
+        [line.label, *(cell.text for cell in _line(cells, line, groups))]
+        + [_p(p[line.column]) if tested and line.first else ""] * tested
+        for line in own
+        if line.label
+    ]
+    note = " p is for the test that all groups are alike, before allowing for many tests."
+    caption = _caption("Characteristics of the people at all sites", cells, groups)
     return Table(
         caption,
-        ["Column", *(short(x or "Everyone") for x in groups), *["SMD"] * paired],
+        header + ["SMD"] * paired + ["p"] * tested,
         rows,
-        note,
+        legend(cells, rows, paired) + note * tested,
     )
+
+
+def _intervals(cells: Cells, own: Sequence[Line], groups: Sequence[Name]) -> Table:
+    header = ["Column", *(short(group or "Everyone") for group in groups)]
+    header += ["SMD"] * (len(cells.details["groups"]) == 2)
+    rows = [["n", *(cells.count(None, None, group).interval for group in groups)]] * cells.noisy
+    for line in own:
+        intervals = [cell.interval for cell in _line(cells, line, groups)]
+        label = line.brief or line.label.replace(", n (%)", ", %")
+        rows += [[label, *intervals]] * (line.first or any(intervals))
+    note = "They allow for sampling" + " and for the noise" * cells.noisy + "."
+    return Table(_caption("95% intervals", cells, groups), header, rows, note)
+
+
+def _line(cells: Cells, line: Line, groups: Sequence[Name]) -> list[Cell]:
+    every = cells.details["groups"]
+    found = [line.cell(cells, group) for group in groups]
+    return [*found, _difference(cells, line, every[1])] if len(every) == 2 else found
+
+
+def _caption(text: str, cells: Cells, groups: Sequence[Name]) -> str:
+    by = cells.details["by"]
+    return text + (f", by {short(by)}" if by else "") + ", continued" * (None not in groups) + "."
 
 
 def _difference(cells: Cells, line: Line, group: str) -> Cell:
@@ -118,9 +128,7 @@ def _totals(cells: Cells, groups: Sequence[Name]) -> Table:
         else:
             rows += [[short(name)], *(line(f" {short(x)}", name, x) for x in cells.levels[name])]
     header = ["Column", *(short(group or "Everyone") for group in groups)]
-    return Table(
-        "Population totals, with 95% intervals.", header, rows, "Each is a sum of weights."
-    )
+    return Table(_caption("Population totals, with 95% intervals", cells, groups), header, rows)
 
 
 def _drawing(cells: Cells, own: Sequence[Line]) -> Iterator[Block]:
