@@ -102,8 +102,8 @@ def covered(people, outcome, rng):
     for answer in results.answers:
         for row in answer.rows if len(answer.sites) == 3 else ():
             if (key := row.get("term") or row.get("measure")) in truth:
-                hit = None if row["low"] is None else row["low"] <= truth[key] <= row["high"]
-                yield answer.question.kind, hit
+                hit = np.nan if row["low"] is None else row["low"] <= truth[key] <= row["high"]
+                yield answer.question.kind, float(hit)
 
 
 def coverage(trials=50):
