@@ -90,6 +90,11 @@ class Processes:
         return server
 
 
+def killed(process):
+    process.kill()
+    process.wait()
+
+
 def finished(process, code=0):
     process.wait(120)
     assert process.returncode == code, process.output()

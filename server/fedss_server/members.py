@@ -62,6 +62,16 @@ class Members:
             *(name, role, token, digest(token), time.time()),
         )
 
+    def invite_again(self) -> None:
+        """Everybody. A site that has joined keeps its credential, and so its place."""
+        for site in self.with_role("site"):
+            token = secrets.token_hex(32)
+            statement = "UPDATE members SET token = ?, token_hash = ? WHERE name = ?"
+            self._database.run(statement, token, digest(token), site.name)
+        for analyst in self.with_role("analyst"):
+            if not analyst.barred_at:
+                self.invite(analyst.name, "analyst")
+
     def admit(self, name: str, credential: str, public_key: bytes) -> None:
         self._database.run(
             "UPDATE members SET token = NULL, credential_hash = ?, public_key = ?, joined_at = ? "

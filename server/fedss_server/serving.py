@@ -21,6 +21,7 @@ from fedss.study.folder import StudyFolder
 from fedss.study.invites import DEFAULT_ADDRESS, split_address
 from fedss.v1.aggregator_pb2_grpc import add_AggregatorServicer_to_server
 from fedss.v1.analyst_pb2_grpc import add_AnalystServicer_to_server
+from fedss_server.authority import VALID_UNTIL
 from fedss_server.database import identity, open_database, renew_identity
 from fedss_server.disk import Disk
 from fedss_server.gate import Gate
@@ -46,6 +47,7 @@ class Options:
     linger: float
     address: str | None
     bind: str | None
+    renew_certificate: bool
     modules_only: bool
     allowance: Allowance
     stop: threading.Event
@@ -58,6 +60,7 @@ def serve(
     linger: float = LINGER,
     address: str | None = None,
     bind: str | None = None,
+    renew_certificate: bool = False,
     modules_only: bool = False,
     job_seconds: float = Allowance.seconds,
     job_megabytes: float = Allowance.megabytes,
@@ -71,6 +74,7 @@ def serve(
     linger: after a cancel, wait at most this many seconds for sites that have not heard.
     address: HOST:PORT to advertise, in place of study.toml's.
     bind: HOST:PORT to listen on, if that is not the address.
+    renew_certificate: replace one that 0.1.0 made, and rewrite every invite.
     modules_only: serve pools and modules, with no study.
     job_seconds: each job's time limit.
     job_megabytes: each job's memory limit.
@@ -80,7 +84,17 @@ def serve(
     number(linger, "time to linger", 0, math.inf)
     place = StudyFolder(Path(folder))
     allowance, stop = Allowance(job_seconds, job_megabytes, scheduler), stop or threading.Event()
-    options = Options(place, exit_when_done, linger, address, bind, modules_only, allowance, stop)
+    options = Options(
+        place,
+        exit_when_done,
+        linger,
+        address,
+        bind,
+        renew_certificate,
+        modules_only,
+        allowance,
+        stop,
+    )
     if modules_only:
         place.path.mkdir(parents=True, exist_ok=True)
     else:
@@ -143,7 +157,7 @@ def _listen(
     address = options.address or (draft.config.address if draft else known or DEFAULT_ADDRESS)
     split_address(address, "--address")
     bind = options.bind or default_bind(address)
-    _mend_dates(database, view)
+    _mend_dates(database, view, renew=options.renew_certificate)
     server = new_server(bind, identity(database))
     if address != known:
         database.run("UPDATE server SET address = ?", address)
@@ -155,14 +169,16 @@ def _listen(
     return server
 
 
-def _mend_dates(database: Database, view: View) -> None:
-    """An authority that is out of date is replaced, unless somebody has reached it and pins it."""
+def _mend_dates(database: Database, view: View, *, renew: bool) -> None:
+    """Once somebody has joined, the fault may well be today's clock, so the operator decides."""
     first, last = identity(database).validity()
-    if first <= datetime.now(UTC) <= last:
+    if last == VALID_UNTIL or (first <= datetime.now(UTC) <= last and not renew):
         return
     fault = f"The certificate holds only from {first:%Y-%m-%d} to {last:%Y-%m-%d}"
-    if database.one("SELECT count(joined_at) FROM members"):
-        view.log(f"{fault}, and today is outside that. Check this machine's clock.")
-    else:
+    if database.one("SELECT count(joined_at) FROM members") and not renew:
+        view.log(f"{fault}. If this machine's clock is right, give --renew-certificate.")
+        return
+    with database.transaction():
         renew_identity(database)
-        view.log(f"{fault}, so one that never lapses replaces it. Earlier invites are void.")
+        Members(database).invite_again()
+    view.log(f"{fault}, so one that never lapses replaces it. Earlier invites are void.")

@@ -8,7 +8,7 @@ import pytest
 import fedss
 from fedss.errors import Cancelled, ConnectionFailed, InputError, StillWaiting
 from fedss.study.invites import Invite
-from tests.federation import eventually, finished, free_address
+from tests.federation import eventually, finished, free_address, killed
 
 FOUR = ("north", "south", "west", "east")
 
@@ -32,8 +32,7 @@ def test_status_says_who_has_joined_and_who_is_awaited(federation, command):
     join(federation, "south", "west")
     eventually(lambda: fedss.status(federation.study)["round"])
     join(federation, "south", "west")
-    server.kill()
-    server.wait()
+    killed(server)
     text = command("status", "study").stdout
     assert "Round 1 of at most 3. Waiting for north to answer, since 2" in text
     assert "not running" in text
@@ -107,7 +106,7 @@ def test_a_second_serve_on_one_folder_or_port_is_refused(federation, command):
 
 
 def test_only_the_address_and_comments_may_be_edited_after_freezing(federation, command):
-    federation.init().serve().kill()
+    killed(federation.init().serve())
     config = federation.study / "study.toml"
     text = config.read_text("utf-8")
     config.write_text(text.replace("epsilon = 1.0", "epsilon = 2.0"), "utf-8")

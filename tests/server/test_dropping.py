@@ -7,7 +7,7 @@ import pytest
 
 import fedss
 from fedss.errors import Cancelled, InputError
-from tests.federation import eventually, finished
+from tests.federation import eventually, finished, killed
 
 ROWS = {"a": 1000, "b": 1000, "c": 1000, "d": 2000, "e": 4000}
 
@@ -43,8 +43,7 @@ def test_five_sites_lose_two_and_each_answer_describes_those_that_were_left(fede
     assert "fedss drop study --site e" in command("status", "study").stdout
     assert '"second" starts again' in command("drop", "study", "--site", "E").stderr
     hold_up(federation, ["d"], "third")
-    server.kill()
-    server.wait()
+    killed(server)
     with pytest.raises(InputError, match="would leave 1 "):
         fedss.drop(study, site=["b", "c", "d"])
     fedss.drop(study, site="d", anyway=True)
@@ -69,7 +68,7 @@ def test_a_time_limit_drops_a_silent_site_and_two_go_on(federation):
     federation.step("west")
     sites = [federation.contribute(site) for site in ("north", "south")]
     eventually(lambda: fedss.status(federation.study)["awaited"] == ["west"])
-    server.kill()
+    killed(server)
     config = federation.study / "study.toml"
     config.write_text(config.read_text("utf-8").replace("hours = 72", "hours = 1e-5"), "utf-8")
     server = federation.serve("--exit-when-done")

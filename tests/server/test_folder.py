@@ -11,9 +11,8 @@ from cryptography import x509
 
 import fedss
 from fedss.errors import InputError
-from fedss.study.invites import Invite
 from fedss_server import authority
-from tests.federation import eventually, finished
+from tests.federation import eventually, finished, killed
 
 
 def contents(folder):
@@ -27,14 +26,12 @@ def test_a_folder_that_lost_its_database_is_refused_and_a_backup_catches_up(fede
     sites = [federation.contribute(site) for site in federation.sites[:2]]
     eventually(lambda: len(fedss.status(study)["joined"]) == 2)
     federation.step("west")
-    server.kill()
-    server.wait()
+    killed(server)
     backup = shutil.copy(store, federation.folder / "backup")  # the one file is enough
     server = federation.serve()
     before = fedss.status(study)["round"]
     eventually(lambda: federation.step("west") or fedss.status(study)["round"] > before)
-    server.kill()
-    server.wait()
+    killed(server)
     shutil.copy(backup, store)  # the sites are ahead of it now
     server = federation.serve("--exit-when-done")
     federation.take_part("west")
@@ -69,16 +66,25 @@ def test_a_certificate_holds_whatever_the_clock_says():
 
 
 def test_an_authority_made_by_a_fast_clock_is_replaced(federation, monkeypatch):
-    federation.init().serve().kill()
+    def served_with_a_dated_one(server):
+        killed(server)
+        with closing(sqlite3.connect(federation.study / "aggregator.db")) as database, database:
+            statement = "UPDATE server SET authority = ?, certificate = ?, key = ?"
+            database.execute(statement, list(vars(authority.new_identity()).values()))
+        return federation.serve()
+
+    server = federation.init().serve()
     monkeypatch.setattr(authority, "VALID_FROM", datetime.now(UTC) + timedelta(days=335))
-    dated = authority.new_identity()
-    with closing(sqlite3.connect(federation.study / "aggregator.db")) as database, database:
-        statement = "UPDATE server SET authority = ?, certificate = ?, key = ?"
-        database.execute(statement, list(vars(dated).values()))
-    assert "Earlier invites are void" in federation.serve().output()
-    assert Invite.read(federation.invite("north")).authority != dated.authority
+    monkeypatch.setattr(authority, "VALID_UNTIL", datetime.now(UTC) + timedelta(days=4015))
+    server = served_with_a_dated_one(server)
+    assert "Earlier invites are void" in server.output()
     federation.step("north")
     assert fedss.status(federation.study)["joined"] == ["north"]
+    server = served_with_a_dated_one(server)
+    assert "give --renew-certificate" in server.output()
+    killed(server)
+    federation.serve("--renew-certificate")
+    federation.all_take_part()
 
 
 def test_sigterm_stops_serve_cleanly_while_sites_wait(federation):

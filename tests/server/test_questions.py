@@ -9,7 +9,7 @@ import pytest
 
 import fedss
 from fedss.errors import Cancelled, InputError, StillWaiting
-from tests.federation import CRASHING, eventually, finished
+from tests.federation import CRASHING, eventually, finished, killed
 
 
 def analysed(model):
@@ -64,7 +64,7 @@ def test_a_plan_a_later_question_and_closing_survive_a_kill_at_every_durable_ste
 def test_questions_are_taken_at_any_time_and_the_last_of_the_reserve_ends_the_study(federation):
     study = federation.plan(rows=1000, reserve=0.6).study
     fedss.ask("table", study, columns="x")
-    federation.serve().kill()
+    killed(federation.serve())
     with pytest.raises(StillWaiting, match="not running"):  # and nobody has joined
         fedss.ask("table", study, columns="y", wait=0)
     for options, cause in [

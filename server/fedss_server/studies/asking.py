@@ -16,7 +16,7 @@ from fedss.files import PathLike
 from fedss.phrases import percent
 from fedss.progress import say
 from fedss.published import Published
-from fedss.storage import PATIENCE, Database, exclusive
+from fedss.storage import PATIENCE, Database, exclusive, is_held
 from fedss.study.folder import StudyFolder
 from fedss.study.questions import Question
 from fedss_server.database import changing, open_database
@@ -129,14 +129,14 @@ def _asked_before(run: Run, question: Question, *, named: bool) -> str | None:
 
 
 def _answer(place: StudyFolder, database: Database, name: str, patience: float) -> Published:
-    """It comes once `serve` has put it in the folder's files."""
+    """It comes once `serve` has put it in the folder's files, or has stopped short of that."""
     records, began, shown = Records(database), time.monotonic(), ""
     position = records.run().names.index(name)
     while records.published() <= position:
         waited, ending = time.monotonic() - began, records.ending()
         if ending and len(records.run().results.answers) <= position:
             raise Cancelled(f'The study ended before "{name}" was answered. {ending.reason}')
-        if ending:
+        if not is_held(place.lock) and len(records.run().results.answers) > position:
             break
         if waited > min(QUIET_SECONDS, patience):
             state = " ".join(troubles(place) or [headline(standing(database, records), brief=True)])

@@ -20,8 +20,8 @@ from fedss_server.studies.status import headline, standing
 from fedss_server.view import View
 
 TICK = 0.1  # seconds between looks at what other commands have written
-DISK_RETRY = 2
-LINGER = 3600.0
+LOOK = 1  # and at the time limits, and a disk that has failed
+LINGER = 3600.0  # six calls of a site that calls every ten minutes
 
 
 @dataclass(frozen=True)
@@ -40,17 +40,19 @@ class Conductor:
         self._patience = patience
         self.rounds = Rounds(database, disk, view.log)
         self._written: tuple[int, bool] | None = None  # how many answers, and whether at the end
-        self._ended_at, self._retry_at, self._overdue_round = math.inf, 0.0, 0
+        self._ended_at, self._overdue_round = math.inf, 0
 
     async def run(self, stop: threading.Event, *, exit_when_done: bool) -> None:
-        rounds = self.rounds
+        rounds, next_look = self.rounds, 0.0
         while not stop.is_set():
             rounds.refresh()
-            rounds.stirred.clear()
-            await self._work()
-            if rounds.ending and exit_when_done and self._may_exit():
-                break
-            self._view.idle(lambda: headline(standing(self._database, rounds.records)))
+            if rounds.stirred.is_set() or time.monotonic() > next_look:
+                rounds.stirred.clear()
+                await self._work()
+                if exit_when_done and self._may_exit():
+                    break
+                self._view.idle(lambda: headline(standing(self._database, rounds.records)))
+                next_look = time.monotonic() + LOOK
             with suppress(TimeoutError):
                 async with asyncio.timeout(TICK):
                     await rounds.stirred.wait()
@@ -62,11 +64,8 @@ class Conductor:
         with suppress(OSError):
             self._drop_overdue()
             await self.rounds.advance()
-        if time.monotonic() > self._retry_at:
-            try:
-                await self._publish()
-            except OSError:
-                self._retry_at = time.monotonic() + DISK_RETRY
+        with suppress(OSError):
+            await self._publish()
 
     def _drop_overdue(self) -> None:
         current = self.rounds.round
@@ -108,7 +107,7 @@ class Conductor:
         )
 
     def _may_exit(self) -> bool:
-        if self._ended_at == math.inf:  # its files are not written yet
+        if self._ended_at == math.inf:  # it goes on, or its files are not written yet
             return False
         found = standing(self._database, self.rounds.records)
         patience = self._patience.round if found["phase"] == "done" else self._patience.cancelled
