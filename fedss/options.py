@@ -39,10 +39,19 @@ def options_message(kind: type[Options], **fields: Any) -> Options:
         try:
             message.MergeFrom(kind(**{name: value}))
         except (TypeError, ValueError) as error:
-            cure = "Name a table's columns in text, and give numbers as numbers."
-            if parts := known[name].message_type:
-                cure = f"Give a dict of {' and '.join(parts.fields_by_name)}."
             raise InputError(
-                f"`{name}` is a {type(value).__name__} that it cannot take ({error}). {cure}"
+                f"`{name}` is a {type(value).__name__}, and will not do: {error}. "
+                f"Give {_expected(known[name])}."
             ) from None
     return message
+
+
+def _expected(field: Any) -> str:
+    if field.message_type:
+        return f"a dict of {' and '.join(field.message_type.fields_by_name)}"
+    one = {
+        field.TYPE_STRING: "text, such as a column's name",
+        field.TYPE_BOOL: "True or False",
+        field.TYPE_DOUBLE: "a number",
+    }.get(field.type, "a whole number from 0 up")
+    return f"a list, with each item {one}" if field.is_repeated else one

@@ -1,7 +1,7 @@
 """A whole fit, from shards to a predictor. It is the same with and without a cluster."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,16 +13,14 @@ from fedss.distributions.bag_statistics import BagStatistics, merged, shard_stat
 from fedss.distributions.bags import Shard
 from fedss.distributions.embedders import Embedded, Embedder
 from fedss.distributions.embeddings import Scaling
-from fedss.distributions.grid import LogGrid
 from fedss.distributions.penalties import LAPLACIAN_BOUND, Operator, operator_bound, schedule
 from fedss.distributions.predictor import Means, Predictor
-from fedss.distributions.selection import Choice, Selection, divided, spread
+from fedss.distributions.search import best_trial, means_baseline, trial_of
 from fedss.distributions.settings import DistributionSettings
 from fedss.distributions.workers import Task, Workers
 from fedss.errors import InputError
 from fedss.progress import Progress
 
-PILOT_BAGS = 1000  # the inner bandwidth is chosen on at most this many
 PART_EQUATIONS, MAX_PART_EQUATIONS = 2000, 10_000
 MAX_EXACT_POINTS, MAX_EXACT_BAGS = 1_000_000, 10_000
 # Past these, exact embeddings take longer than Nyström's with the default landmarks.
@@ -45,16 +43,6 @@ class Trained:
     points: int
     unused_bags: int
     skipped_rows: int
-
-
-@dataclass(frozen=True)
-class _Trial:
-    embedded: Embedded
-    choice: Choice
-
-    @property
-    def error(self) -> float:
-        return self.choice.error
 
 
 def train(
@@ -94,12 +82,14 @@ def train(
         )
     means = scaling(statistics.means[used])
     progress("Fitting the bags' means.")
-    baseline = _baseline(means[: len(labels)], labels, settings, workers)
+    baseline = means_baseline(means[: len(labels)], labels, settings, workers)
     lost = None
     if settings.embedding == "means":
-        best = _trial(Embedded(0, means, Means(means)), labels, settings, matrix, workers, progress)
+        best = trial_of(
+            Embedded(0, means, Means(means)), labels, settings, matrix, workers, progress
+        )
     else:
-        best = _best_trial(embedder, labels, variance, settings, matrix, progress)
+        best = best_trial(embedder, labels, variance, settings, matrix, progress)
         if (
             settings.chooses_freely
             and matrix is None
@@ -202,78 +192,3 @@ def _is_exact(settings: DistributionSettings, sizes: Integers) -> bool:
             f"Give at most {MAX_EMBEDDING_VALUES // len(sizes):,}."
         )
     return False
-
-
-def _baseline(
-    means: Matrix, labels: Vector, given: DistributionSettings, workers: Workers
-) -> _Trial:
-    """Kernel ridge regression on the labeled bags' means, in as many parts as the model."""
-    settings = DistributionSettings(parts=given.parts)
-    if len(labels) > PILOT_BAGS:
-        at = spread(len(labels), PILOT_BAGS)
-        pilot = _baseline(means[at], labels[at], _for_pilot(settings, len(labels)), workers)
-        settings = replace(settings, outer_gamma=pilot.choice.kernel.gamma)
-    return _trial(Embedded(0, means, Means(means)), labels, settings, None, workers, lambda _: None)
-
-
-def _for_pilot(settings: DistributionSettings, bags: int) -> DistributionSettings:
-    parts = max(1, (settings.parts or 1) * min(bags, PILOT_BAGS) // bags)
-    return replace(settings, laplacian=False, lambda2=0.0, parts=parts)
-
-
-def _best_trial(
-    embedder: Embedder,
-    labels: Vector,
-    variance: float,
-    settings: DistributionSettings,
-    operator: Matrix | None,
-    progress: Progress,
-) -> _Trial:
-    gamma = settings.inner_gamma
-    if gamma is None:
-        pilot = _pilot(embedder, labels, variance, settings, progress)
-        whole = len(pilot.embedded.embeddings) == len(embedder.names)
-        if whole and not settings.laplacian and operator is None:
-            return pilot
-        gamma = pilot.embedded.gamma
-    progress(f"Embedding all {len(embedder.names):,} bags with inner gamma {gamma:.3g}.")
-    (embedded,) = embedder.embedded([gamma])
-    progress("Fitting.")
-    return _trial(embedded, labels, settings, operator, embedder.workers, progress)
-
-
-def _pilot(
-    embedder: Embedder,
-    labels: Vector,
-    variance: float,
-    settings: DistributionSettings,
-    progress: Progress,
-) -> _Trial:
-    """Choose the inner bandwidth, on some of the labeled bags and without the second penalty."""
-    at = spread(len(labels), PILOT_BAGS)
-    some = replace(embedder, names=[embedder.names[i] for i in at], sizes=embedder.sizes[at])
-    plain = _for_pilot(settings, len(labels))
-    progress(f"Choosing the inner bandwidth on {len(at):,} bags.")
-
-    def tried(gammas: list[float]) -> Iterator[_Trial]:
-        for embedded in some.embedded(gammas):
-            trial = _trial(embedded, labels[at], plain, None, embedder.workers, lambda _: None)
-            progress(f"  inner gamma {embedded.gamma:.3g}: RMSE {trial.choice.rmse:.4g}")
-            yield trial
-
-    return LogGrid.near(1 / variance, start=(-2, 2), limits=(-6, 14)).best(tried)
-
-
-def _trial(
-    embedded: Embedded,
-    labels: Vector,
-    settings: DistributionSettings,
-    operator: Matrix | None,
-    workers: Workers,
-    progress: Progress,
-) -> _Trial:
-    embeddings = embedded.embeddings
-    parts = divided(embeddings, labels, settings.parts or 1, settings.laplacian, operator)
-    return _Trial(
-        embedded, Selection(embeddings, labels, parts, settings, workers, progress).best()
-    )

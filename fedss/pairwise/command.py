@@ -92,7 +92,7 @@ def fit(
 
 class Ranking(Tabular):
     def __init__(self, rows: list[Row], names: list[str]) -> None:
-        self._rows = rows
+        self._rows, self._names = rows, names
         cells = [
             [str(rank), name, f"{value:.6g}"] for rank, name, value in (r.values() for r in rows)
         ]
@@ -101,6 +101,9 @@ class Ranking(Tabular):
     @property
     def rows(self) -> list[Row]:
         return self._rows
+
+    def to_frame(self) -> Any:
+        return super().to_frame().reindex(columns=self._names)  # also where there is no row
 
 
 def rank(

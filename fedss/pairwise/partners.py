@@ -1,6 +1,5 @@
 """The top partners of an object, from a model file."""
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from fedss.pairwise.stored import NEW, StoredModel
 from fedss.progress import say
 from fedss.tables.spelling import quoted
 
+MAX_TOP = 10**12  # far more than any model lists
 AS_NEW = "An unknown id gets the prediction for a new object."
 
 
@@ -28,7 +28,7 @@ def rank(
     message = model_of(model)
     if (kind := message.WhichOneof("kind")) != "pairwise":
         raise InputError(f"This is a {kind} model. Give one from `fedss pairwise fit`.")
-    stored, top = StoredModel(message.pairwise), whole_number(top, "top", 1, sys.maxsize)
+    stored, top = StoredModel(message.pairwise), whole_number(top, "top", 1, MAX_TOP)
     if left is None and right is None and message.pairwise.method == "scores":
         names, listed = ["id", "score"], stored.left
         places, values = np.arange(len(listed.ids)), stored.scores[:NEW]

@@ -53,7 +53,11 @@ def _notes(model: PairwiseModel) -> list[str]:
     if not _ids_alone(model) and held.mse > (1 - GAIN) * model.baseline.mse:
         notes.append(
             f"The model does not beat row and column effects alone by {GAIN:.0%} of their error: "
-            "the features or similarities add little or nothing."
+            + (
+                "the features or similarities add little or nothing."
+                if model.left.HasField("effects")
+                else "try --effects."
+            )
         )
     if held.mse > (1 - GAIN) * held.variance:
         notes.append("The model predicts held-out labels no better than their mean does.")

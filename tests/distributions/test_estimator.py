@@ -6,7 +6,7 @@ import pytest
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 
-from fedss.distributions import DistributionRidge, embedding_gram, estimator, training
+from fedss.distributions import DistributionRidge, embedding_gram, estimator, search, training
 from fedss.errors import InputError
 
 FIXED = {"inner_gamma": 0.2, "outer_gamma": 4.0, "lambda1": 1e-3, "standardize": False}
@@ -56,7 +56,7 @@ def test_it_works_in_scikit_learns_cross_validation(synthetic):
 
 
 def test_a_bandwidth_chosen_on_some_bags_serves_all(synthetic, monkeypatch):
-    monkeypatch.setattr(training, "PILOT_BAGS", 20)
+    monkeypatch.setattr(search, "PILOT_BAGS", 20)
     monkeypatch.setattr(training, "PART_EQUATIONS", 25)
     model = DistributionRidge(embedding="nystrom", landmarks=60).fit(*synthetic(70))
     assert (model.parts_, len(model.dual_coef_)) == (3, 70)
