@@ -143,11 +143,12 @@ def close(folder: str) -> None:
     Example:
       fedss close study
     """
-    from fedss_server.studies import asking
+    from fedss_server.studies import asking, coordination
 
     waiting = asking.close(folder)
     say(f"Closed. It ends once these are answered: {', '.join(waiting)}." if waiting else "Closed.")
-    say("Keep `fedss serve` running until the sites have the model.")
+    if waiting or coordination.status(folder)["awaited"]:
+        say("Keep `fedss serve` running until the sites have heard of the end.")
 
 
 @click.command()
