@@ -83,6 +83,7 @@ def trials(table, frame, runs, *, seed=0, dictionary=False, focus=False, shuffle
         columns = {
             "run": run,
             "z": z,
+            "bias": (own.estimate.astype(float) - estimates) / own.se.astype(float),
             "covered": (z.abs() <= Z95).astype(float).where(z.notna()),
             "pooled": np.abs(estimates - pooled.truth) <= Z95 * errors,
             "width": own.se.astype(float) / errors,
@@ -104,6 +105,7 @@ def summary(name, table, people, found, focus):
         f"{name:10} {people:7,} {len(cover):3} terms  cover {found.covered.mean():.3f} "
         f"(pooled {found.pooled.mean():.3f})  null {found.z.isna().mean():.3f}  "
         f"width {widths.median():.2f}  rounds {found.rounds.mean():4.1f}  "
+        f"sd z {found.z.std():.2f}  bias {terms.bias.mean()[reported.index].abs().max():.2f}  "
         f"worst {cover[worst]:.2f} (pooled {terms.pooled.mean()[worst]:.2f}) {worst}"
     )
 
@@ -132,7 +134,8 @@ def main():
         if given.terms:
             figures = {
                 "covered": "mean",
-                "z": ["mean", "std", "count"],
+                "bias": "mean",
+                "z": ["std", "count"],
                 "width": "median",
                 "stated": "median",
             }

@@ -44,7 +44,7 @@ def _holding(inverse: Matrix, frame: Frame, moments: Matrix) -> Matrix:
     spread = inverse @ moments
     typical = np.trace(spread)
     limit = typical + ROOM * np.sum(spread * spread.T) / typical
-    probes = _completed_probes(frame, moments)
+    probes = completed_probes(frame, moments, FAR_OUT)
     probes = probes[squares(probes, inverse) > limit]
     ridges = np.zeros(len(probes))
     for at in [*range(len(probes))] * SWEEPS:
@@ -56,11 +56,11 @@ def _holding(inverse: Matrix, frame: Frame, moments: Matrix) -> Matrix:
     return inverse
 
 
-def _completed_probes(frame: Frame, moments: Matrix) -> Matrix:
+def completed_probes(frame: Frame, moments: Matrix, far_out: float) -> Matrix:
     """Someone far out in one column is also out in those that go with it."""
     probes, mean = frame.probes.copy(), frame.probes[0]
     for at in np.flatnonzero(frame.far):
         own = np.flatnonzero(frame.moved[at] | (np.abs(mean[: frame.design.width]) == 1))
         expected = moments[:, own] @ power(moments[np.ix_(own, own)], -1) @ probes[at, own]
-        probes[at] = mean + FAR_OUT * (expected - mean)
+        probes[at] = mean + far_out * (expected - mean)
     return probes

@@ -8,6 +8,8 @@ import numpy as np
 from fedss.analyses.regression.matrices import power, spectral, symmetric
 from fedss.arrays import Matrix
 
+FALSE_ALARM = 2.5  # so far past the spectrum's edge, errors alone come once in a thousand times
+
 
 @dataclass(frozen=True, eq=False)
 class Belief:
@@ -52,6 +54,10 @@ def _rescaled(mean: Matrix, error: Matrix, seen: Matrix) -> tuple[Matrix, Matrix
 def _surprise(gap: Matrix, error: Matrix) -> Matrix:
     """The part of the gap that lies past the edge of the spectrum that errors alone would give."""
     both = spectral(error, lambda values: np.hypot(1, values))
-    inward, outward, edge = power(both, -0.5), power(both, 0.5), 2 * math.sqrt(len(gap)) + 1
+    inward, outward, edge = (
+        power(both, -0.5),
+        power(both, 0.5),
+        2 * math.sqrt(len(gap)) + FALSE_ALARM,
+    )
     beyond = spectral(inward @ gap @ inward, lambda x: np.sqrt((x * x - edge**2).clip(0)))
     return np.asarray(outward @ beyond @ outward)

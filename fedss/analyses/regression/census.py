@@ -19,6 +19,7 @@ FEWEST_PUBLIC = 30  # values of a column; with fewer, it is measured
 COUNT_SHARE, LEVELS_SHARE, NUMBER_SHARE, MOST_SHARE = 0.008, 0.004, 0.01, 0.08
 EVEN_BINS, HALVINGS = 24, 12  # over a column's range; and of the bins next to its low end, or to 0
 WEIGHT_ROOM = 1e5  # enough for a person with 300 rows of the largest weight
+SKEWED = 6.0  # standard deviations of the bulk, which no normal tail reaches
 NORMAL = NormalDist()
 
 
@@ -119,20 +120,19 @@ def reference_values(subject: Subject, likelihood: Likelihood, census: Census) -
 
 def extremes(column: Column, values: Vector, people: float) -> Vector:
     """The low and the high value that only a few of so many people are likely to pass."""
-    if is_discrete(column):
-        return np.array([0.0, 1.0])
     seen, wanted = NORMAL.inv_cdf(0.98), NORMAL.inv_cdf(1 - 3 / max(people, 150))
-    ends = []
-    for side in (-1, 1):
-        shares = [NORMAL.cdf(side * z) for z in (0, seen / 2, seen)]
-        ends.append(float(_tail(np.quantile(values, shares), np.array([wanted / seen]))[0]))
-    found = np.array([min(ends[0], values.min()), max(ends[1], values.max())])
-    if (
-        found[1] - found[0] < 1e-3 * np.ptp(_range(column))
-        and np.ptp(np.quantile(values, [0.1, 0.9])) == 0
-    ):
-        return _range(column)
-    return found.clip(*_range(column)) if column.declared else found
+    if np.ptp(np.quantile(values, [0.05, 0.95])) < 1e-4 * np.ptp(_range(column)):
+        return _range(column)  # nearly all have one value, and nothing shows where the others lie
+    ends, middle = [], np.median(values)
+    for side, limit in zip((-1, 1), _range(column), strict=True):
+        quantiles = np.quantile(values, [NORMAL.cdf(side * z) for z in (0, seen / 2, seen)])
+        far = side * (_tail(quantiles, np.array(wanted / seen)) - middle)
+        far = max(float(far), (side * (values - middle)).max(), 1e-300)
+        room = max(side * (limit - middle), 0) / far if column.declared else 2
+        # A skewed side has outliers. They are put part of the way to the end of the range.
+        skewed = far > SKEWED * np.abs(np.quantile(values, [0.16, 0.84]) - middle).mean()
+        ends.append(middle + side * far * min(room, min(math.sqrt(room), 2) if skewed else 1))
+    return np.array(ends)
 
 
 def _tail(quantiles: Vector, further: Vector) -> Vector:

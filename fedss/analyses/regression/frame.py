@@ -7,13 +7,14 @@ import numpy as np
 
 from fedss.analyses.regression.census import Census, extremes, is_discrete, reference_values
 from fedss.analyses.regression.likelihood import Likelihood, Reference
-from fedss.analyses.regression.matrices import power
+from fedss.analyses.regression.matrices import power, spectral
 from fedss.analyses.seam import Subject
 from fedss.arrays import Matrix, Vector
 from fedss.formulas.building import constant, evaluate
 
 MOST_PROBES = 128  # for one term
-LEAST_GUESS = 1e-4  # of its mean diagonal, added to a guess so that it is never singular
+MOST_CHANGE = 30.0  # of a curvature in one step, that the reference rows are believed on
+LEAST_GUESS = 1e-5  # of its mean diagonal, added to a guess so that it is never singular
 
 
 class Frame:
@@ -55,7 +56,10 @@ class Frame:
         others = max(census.analysed - census.events, census.noise, 0.5)
         share = events / (events + others) if likelihood.event else math.nan
         self.reference = Reference(values, (rows - centre) / scale, np.nan_to_num(offset), share)
+        read = formula.reads(range(len(formula.variables)))
+        self.unseen = sum(str(at) in census.counts for at in read) / max(len(read), 1)
         self.unit = likelihood.unit(self.reference)
+        self.largest_residual = likelihood.largest_residual(self.reference)
         self.start = likelihood.start(self.reference)
 
     def guess(self, theta: Vector) -> Matrix:
@@ -71,7 +75,9 @@ class Frame:
             return np.eye(self.size)
         before = self.guess(theta)
         inward = power(before, -0.5)
-        return np.asarray(before @ inward @ power(inward @ self.guess(to) @ inward, 0.5) @ inward)
+        change = inward @ self.guess(to) @ inward
+        root = spectral(change, lambda values: np.sqrt(values.clip(1 / MOST_CHANGE, MOST_CHANGE)))
+        return np.asarray(before @ inward @ root @ inward)
 
     def moments(self, curvature: Matrix) -> Matrix:
         """The curvature, scaled to stand for the second moments of a row."""

@@ -15,6 +15,8 @@ from fedss.formulas.values import Value
 
 MAX_ETA = 30  # a guess of the curvature goes no further, so that it neither overflows nor vanishes
 
+UNDECLARED = 2  # private outcomes may lie this many times as far out as the public ones
+
 
 class Glm(Likelihood):
     @abstractmethod
@@ -46,6 +48,14 @@ class Glm(Likelihood):
         offset = self.formula.offset
         mean = self.mean(x @ theta + offset if offset else x @ theta)
         return SingleIndex(self.observed - mean, self.slope(mean), x)
+
+    def largest_residual(self, reference: Reference) -> float:
+        kind = self.formula.outcomes[0].kind
+        if self.event:
+            return 1.0
+        ends = np.array([kind.low, kind.high]) if not kind.levels else self.outcomes(reference)
+        largest = float(np.abs(ends - self.outcomes(reference).mean()).max())
+        return largest if kind.declared else UNDECLARED * largest
 
     def outcomes(self, reference: Reference) -> Vector:
         found = evaluate([self.observed], reference.values)[0][:, 0]

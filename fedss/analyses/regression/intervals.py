@@ -1,10 +1,13 @@
 """The last step, and a covariance that allows for all that is uncertain in it."""
 
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from fedss.analyses.regression import fit
+from fedss.analyses.regression.ball import completed_probes
 from fedss.analyses.regression.belief import Belief
 from fedss.analyses.regression.fit import Fit
 from fedss.analyses.regression.frame import Frame
@@ -12,53 +15,81 @@ from fedss.analyses.regression.matrices import power, squares
 from fedss.analyses.regression.steps import Score, pooled_score
 from fedss.arrays import Matrix, Vector
 
-MOST_DOUBT = 0.45  # the relative error of a term's own curvature, past which it has no estimate
-WIDENING = 1.5
+# A term has no estimate past these relative errors of its own curvature: as it was measured, and
+# as it changes over the term's own noise. For a rare level, they are noise / people and / events.
+MOST_DOUBT, MOST_BENDING = 0.55, 0.42
+# A variance with the relative error c needs an interval 1 + 0.6 c² times as wide, as Student's is.
+STUDENT = 0.6
+ALIGNMENT = 0.6  # of what is clipped off with a term, for each row's length that its probes reach
+CORRECTIONS = 2  # of the last step, for the curvature's change along it
+
+
+class LastRound(NamedTuple):
+    theta: Vector
+    ball: Matrix
+    error: Matrix  # of its curvature alone, which owes nothing to a guess
+    excess: float  # the length clipped off all scores together
 
 
 def concluded(
-    frame: Frame,
-    theta: Vector,
-    curvature: Belief,
-    measured: Belief,
-    scores: Sequence[Score],
-    meat: Belief,
+    frame: Frame, last: LastRound, curvature: Belief, scores: Sequence[Score], meat: Belief
 ) -> Fit:
-    """`measured` is the last round's curvature alone, which owes nothing to a guess."""
+    theta, noise = _solved(frame, last.theta, curvature, scores)
+    transport = frame.transport(last.theta, theta)
+    there = transport @ curvature.mean @ transport.T
+    bread, to_reported = power(there, -1), frame.to_reported
+    sampling, noisy = bread @ meat.mean @ bread, bread @ noise @ bread
+    along = to_reported @ bread  # a term's error is this row times the score's
+    variances = squares(to_reported, sampling + noisy)
+
+    doubt, unaided = (
+        math.sqrt(2) * squares(along, error) / squares(along, curvature.mean)
+        for error in (curvature.error, last.error)
+    )
+    bending = _bending(frame, theta, to_reported @ noisy / np.sqrt(variances)[:, None])
+    hidden = ~((unaided < MOST_DOUBT) & (bending < 0.9 * MOST_BENDING))
+    uncertain = (2 * doubt) ** 2 + 2 * (squares(along, meat.error) / variances) ** 2
+    widening = np.sqrt(1 + _clipping_bias(frame, last, there, along) ** 2 / variances)
+    widening *= (1 + STUDENT * uncertain) / (1 - (bending / MOST_BENDING) ** 2)
+    stretch = np.linalg.solve(to_reported, np.where(hidden, 1, widening)[:, None] * to_reported)
+    covariance = stretch @ (sampling + noisy) @ stretch.T
+    reasons = tuple(fit.TOO_NOISY * bool(lost) for lost in hidden)
+    return Fit(frame.census, theta, covariance, sampling, there, reasons)
+
+
+def _solved(
+    frame: Frame, theta: Vector, curvature: Belief, scores: Sequence[Score]
+) -> tuple[Vector, Matrix]:
+    """Where the score is zero, and the covariance of that score's error. No prior enters."""
     bread = power(curvature.mean, -1)
     step = bread @ pooled_score(frame, theta, curvature, scores, theta)[0]
     score, noise = pooled_score(frame, theta, curvature, scores, theta + step)
     step = bread @ score
-    sampling, noisy = bread @ meat.mean @ bread, bread @ noise @ bread
-    along = frame.to_reported @ bread  # each term is this row times the score
-    variances = squares(frame.to_reported, sampling + noisy)
-
-    own = squares(along, curvature.mean)
-    doubt = np.sqrt(2) * squares(along, measured.error) / own
-    bent = _bending(frame, theta, step, frame.to_reported @ noisy / np.sqrt(variances)[:, None])
-    meat_doubt = np.sqrt(2) * squares(along, meat.error) / variances
-    widening = 1 + WIDENING * (doubt**2 + bent**2) + 0.6 * meat_doubt**2
-    hidden = ~(np.hypot(doubt, bent / 1.5) < MOST_DOUBT)
-    stretch = np.linalg.solve(
-        frame.to_reported, np.where(hidden, 1, widening)[:, None] * frame.to_reported
-    )
-    covariance = stretch @ (sampling + noisy) @ stretch.T
-    reasons = tuple(fit.TOO_NOISY * bool(lost) for lost in hidden)
-    return Fit(frame.census, theta + step, covariance, sampling, curvature.mean, reasons)
+    for _ in range(0 if frame.likelihood.quadratic else CORRECTIONS):
+        halfway = frame.transport(theta, theta + step / 2)
+        step = power(halfway @ curvature.mean @ halfway.T, -1) @ score
+    return theta + step, noise
 
 
-def _bending(frame: Frame, theta: Vector, step: Vector, errors: Matrix) -> Vector:
-    """How much each term's curvature changes over its own noise, and over half of the last step.
-
-    The step and the interval both take it as constant. For a level with few events, it is not.
-    """
+def _bending(frame: Frame, theta: Vector, errors: Matrix) -> Vector:
+    """How much each term's curvature changes over its own noise. A Wald interval assumes none."""
     if frame.likelihood.quadratic:
         return np.zeros(frame.size)
     here = frame.guess(theta)
     along = frame.to_reported @ power(here, -1)
-    base = squares(along, here)
-    stepped = squares(along, frame.guess(theta + step / 2)) / base
-    shaken = [
-        row @ frame.guess(theta + error) @ row for row, error in zip(along, errors, strict=True)
-    ]
-    return np.asarray(np.hypot(np.log(stepped), np.log(shaken / base)))
+    up, down = (
+        np.array(
+            [a @ frame.guess(theta + side * e) @ a for a, e in zip(along, errors, strict=True)]
+        )
+        for side in (1, -1)
+    )
+    return np.asarray(np.abs(np.log(up / down)) / 2)
+
+
+def _clipping_bias(frame: Frame, last: LastRound, curvature: Matrix, along: Matrix) -> Vector:
+    """What clipping may cost each term. The clipped gather in rare levels and in long tails."""
+    moments = frame.moments(curvature)
+    lengths = np.linalg.norm(along @ np.linalg.inv(last.ball), axis=1)
+    reach = np.abs(along @ completed_probes(frame, moments, 1).T).max(axis=1) / lengths
+    typical = math.sqrt(np.trace(last.ball @ moments @ last.ball))
+    return np.asarray(ALIGNMENT * np.maximum(reach / typical, 0.5) * last.excess * lengths)

@@ -88,6 +88,10 @@ class Likelihood(ABC):
         """A large change in the linear predictor."""
         return 1.0
 
+    def largest_residual(self, reference: Reference) -> float:
+        """By the outcome's declared range. The larger it is, the heavier a tail is allowed for."""
+        return 1.0
+
     def unscaling(self, scaling: Matrix, shift: Vector) -> Matrix:
         """From θ to the reported parameters. With β the coefficients in θ, those of the columns in
         their own units are `scaling` β, which leaves `shift` · β over in each linear predictor."""

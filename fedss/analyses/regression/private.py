@@ -9,7 +9,7 @@ from fedss.analyses.regression.ball import ball_for
 from fedss.analyses.regression.belief import Belief
 from fedss.analyses.regression.fit import Fit
 from fedss.analyses.regression.frame import Frame
-from fedss.analyses.regression.intervals import concluded
+from fedss.analyses.regression.intervals import LastRound, concluded
 from fedss.analyses.regression.lengths import Lengths
 from fedss.analyses.regression.matrices import power, squares, symmetric
 from fedss.analyses.regression.steps import Score, newton_step
@@ -21,12 +21,13 @@ from fedss.arrays import Matrix, Vector
 # benchmarks/regression.py chose these. Shares are of the question's budget.
 FEWEST_ROUNDS = 3  # after the census: the lengths, a rough step, and the last
 ROUGH_SHARE, MOST_ROUGH = (0.004, 0.025), 0.3  # of one rough round; and of all
-LADDER_SHARE, TAIL_SHARE, MEAT_SHARE = (0.002, 0.01), 0.035, 0.04
-LATE = (0.1, 0.25, 1.0)  # of what is left for the score, in each of the last rounds
+LADDER_SHARE, TAIL_SHARE, MEAT_SHARE = (0.003, 0.015), 0.09, 0.035
+LATE = (0.07, 0.3, 1.0)  # of what is left for the score, in each of the last rounds
 CURVATURE_ROOM = 0.55  # of the bound, that a person's curvature may fill
-SCORE_BIAS, CURVATURE_BIAS = 0.8, 2.0  # see Lengths.bound
-CURVATURE_TOLERANCE = 0.02  # an error of the curvature that no interval feels
-GUESS_ERROR, TRANSPORT_ERROR = 0.12, 0.25
+SCORE_ALIGNMENT, CURVATURE_ALIGNMENT = 0.6, 0.2  # of what is clipped off, with any one term
+FREE = 0.5  # a bound is never so tight that noise is below this share of the sampling error
+CURVATURE_TOLERANCE = 0.01  # an error of the curvature that no interval feels
+GUESS_ERROR, TRANSPORT_ERROR = (0.05, 0.14), 0.25
 NEAR = 0.6  # a step in the linear predictor, after which the next will be small
 
 
@@ -60,8 +61,8 @@ def first_state(frame: Frame, context: Context, wanted: Vector, left: float) -> 
     guess = frame.guess(frame.start)
     ball = ball_for(frame, guess, wanted)
     metric = power(ball, -2)
-    error = GUESS_ERROR * metric * np.trace(ball @ guess @ ball) / frame.size
-    error = (error + GUESS_ERROR * guess) / 2
+    error = (guess + metric * np.trace(ball @ guess @ ball) / frame.size) / 2
+    error *= np.interp(frame.unseen, (0, 1), GUESS_ERROR)
     cap = float(np.trace(ball @ guess @ ball)) / frame.census.people
     bound = frame.unit * math.sqrt(cap * frame.weights.mean())
     plan = Plan(_ladder_share(frame, context) * left, bound=bound, cap=cap)
@@ -72,9 +73,9 @@ def requests(frame: Frame, state: Search) -> list[Request]:
     sums, plan, found = Sums(frame, state.theta, state.ball), state.plan, []
     if plan.ladders:
         scores, curvatures = _ladders(state)
-        found.append(Request("scores", scores.cells(sums.score_length), 1, 0.75 * plan.ladders))
+        found.append(Request("scores", scores.cells(sums.score_length), 1, 0.85 * plan.ladders))
         cells = curvatures.cells(sums.curvature_length)
-        found.append(Request("curvatures", cells, 1, 0.25 * plan.ladders))
+        found.append(Request("curvatures", cells, 1, 0.15 * plan.ladders))
     if plan.score:
         together = sums.together(plan.cap, _scale(plan))
         found.append(Request("together", together, plan.bound, plan.score))
@@ -92,7 +93,9 @@ def advance(
     if before.meat:
         meat = _meat(state, state.score_lengths, readings)
         measured = _measured_curvature(frame, state, readings)
-        return concluded(frame, state.theta, state.curvature, measured, state.scores, meat)
+        excess = state.score_lengths.excess(before.bound)
+        last = LastRound(state.theta, state.ball, measured.error, excess)
+        return concluded(frame, last, state.curvature, state.scores, meat)
     near = precise = False
     if before.score:
         step, noise = newton_step(frame, state.theta, state.curvature, state.scores)
@@ -131,10 +134,11 @@ def _informed(frame: Frame, state: Search, readings: Readings) -> Search:
         state = replace(state, curvature=curvature, scores=(*state.scores[-3:], score))
     if plan.ladders:
         scores, curvatures = _ladders(state)
-        event = _one_event(frame, state) / 2
+        row = _row_length(frame, state)
+        event, ceiling = row * frame.likelihood.jump / 2, row * frame.largest_residual
         state = replace(
             state,
-            score_lengths=Lengths.read(scores, readings["scores"], people, event),
+            score_lengths=Lengths.read(scores, readings["scores"], people, event, ceiling),
             curvature_lengths=Lengths.read(curvatures, readings["curvatures"], people),
         )
     return state
@@ -153,13 +157,17 @@ def _planned(frame: Frame, context: Context, state: Search) -> Plan:
         share = LATE[state.late] * (state.left - ladders - meat)
         whole = state.left if state.late == 0 else max(state.left, 0.8)
     noise = context.sd(1, whole)
-    sampling = math.sqrt(scores.total(2, scores.bound(noise, 0, SCORE_BIAS)) / size)
-    bound = max(scores.bound(noise, sampling, SCORE_BIAS), _one_event(frame, state))
-    total = curvatures.total(1)
-    cap = curvatures.bound(
-        noise / CURVATURE_ROOM, CURVATURE_TOLERANCE * total / size, CURVATURE_BIAS
+    bound = max(
+        scores.bound(noise, SCORE_ALIGNMENT), _row_length(frame, state) * frame.likelihood.jump
     )
-    cap = max(cap, 2.5 * total / frame.census.people)
+    sampling = math.sqrt(scores.total(2, bound) / size)
+    bound = max(bound, FREE * sampling / noise)
+    total, noise = curvatures.total(1), noise / CURVATURE_ROOM
+    cap = max(
+        curvatures.bound(noise, CURVATURE_ALIGNMENT),
+        CURVATURE_TOLERANCE * total / size / noise,
+        2.5 * total / frame.census.people,
+    )
     cheap = 0.05 * sampling**2 / context.sd(1, MEAT_SHARE)
     return Plan(ladders, share, meat, bound, cap, min(max(cheap, 0.4 * bound**2), bound**2))
 
@@ -170,19 +178,17 @@ def _ladder_share(frame: Frame, context: Context) -> float:
 
 def _ladders(state: Search) -> tuple[Ladder, Ladder]:
     """Around the bounds, or far around the first guesses."""
-    low, high, rungs = (1 / 64, 4, 28) if state.plan.score else (2.0**-10, 2.0**12, 44)
+    low, high, rungs = (1 / 32, 4, 24) if state.plan.score else (2.0**-10, 2.0**12, 44)
     scores, curvatures = (
         Ladder.between(low * at, high * at, rungs) for at in (state.plan.bound, state.plan.cap)
     )
     return scores, curvatures
 
 
-def _one_event(frame: Frame, state: Search) -> float:
-    """The length of a longish row's score when its residual is one event."""
+def _row_length(frame: Frame, state: Search) -> float:
+    """The length of a longish row's score when its residual is 1."""
     typical = np.trace(state.ball @ frame.moments(state.curvature.mean) @ state.ball)
-    return (
-        1.3 * frame.likelihood.jump * math.sqrt(typical) * float(np.quantile(frame.weights, 0.85))
-    )
+    return 1.3 * math.sqrt(typical) * float(np.quantile(frame.weights, 0.85))
 
 
 def _scale(plan: Plan) -> float:
