@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+WIDEST = 60  # a longer cell shifts the rest of its own row, and not that of every row
+
 
 def aligned(rows: Sequence[Sequence[str]], sides: str = "<>", indent: str = "  ") -> list[str]:
     """A line for each row, with the columns two spaces apart. A row may stop short.
@@ -12,7 +14,7 @@ def aligned(rows: Sequence[Sequence[str]], sides: str = "<>", indent: str = "  "
     ['term  estimate', 'age       0.25']
     """
     count = max(map(len, rows), default=0)
-    widths = [max(len(row[j]) for row in rows if j < len(row)) for j in range(count)]
+    widths = [min(max(len(row[j]) for row in rows if j < len(row)), WIDEST) for j in range(count)]
     layout = [
         f"{side}{size}" for side, size in zip(sides + sides[-1] * count, widths, strict=False)
     ]

@@ -9,6 +9,7 @@ from fedss.errors import InputError
 from fedss.tables.filemap import MapNeeded
 from fedss.tables.spelling import counted, listed, name_key, quoted
 from fedss.tables.tally import MAX_ODD_SHARE, Tally
+from fedss.text import aligned
 
 
 @dataclass
@@ -35,8 +36,7 @@ class Findings:
         for tally in filter(None, [*self.predictors, self.outcome]):
             name = tally.column.name + (" (outcome)" if tally is self.outcome else "")
             lines.append((name, f"{tally.missing:,}", _as_read(tally), _expected(tally)))
-        a, b, c = (min(max(len(line[i]) for line in lines), 44) for i in range(3))
-        table = [f"{n:<{a}}  {m:>{b}}  {read:<{c}}  {wanted}" for n, m, read, wanted in lines]
+        table = aligned(lines, "<><", indent="")
         parts = [[f"{counted(self.rows, 'usable row')}."], table, self.notes]
         return "\n\n".join("\n".join(part) for part in parts if part)
 
