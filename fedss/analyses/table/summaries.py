@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fedss.analyses.answers import Z95
 from fedss.analyses.table.intervals import Figures, Sample, shares, shrunk, totals
 from fedss.analyses.table.layout import Layout
 from fedss.analyses.table.moments import ROUNDING, least_sd, moments, power_sums
@@ -17,7 +18,7 @@ from fedss.arrays import Matrix, Vector
 
 SIZES = "sizes"
 SEEN = 2.5  # standard deviations of noise, at which missing values are taken as real
-UNLOCATED = 0.4  # a shape that cannot be trusted for even this share of a tail says nothing
+UNLOCATED = 0.25  # where noise hides even the quartiles, the unit may be far above the true sd
 
 
 @dataclass(eq=False)
@@ -149,8 +150,8 @@ class Summaries:
             sd, least = found["sd"], least_sd(summary.sample, one.edges, found["mean"], scale)
             found["sd"] = Figures.of(sd.estimate, sd.low, sd.high, least, np.inf)
         # A mean whose margin passes the middle range of the values themselves tells nothing.
-        middle = 1.35 * scale.unit if one.shape.few < UNLOCATED else found["sd"].low
-        lost = (found["mean"].high - found["mean"].low > 2 * middle) & (not self.exact)
+        middle = scale.unit * (1.35 if one.shape.few <= UNLOCATED else 0.4)
+        lost = (Z95 * found["mean"].se > middle) & (not self.exact)
         if self.exact and scale.cap - scale.floor > ROUNDING * abs(scale.centre):
             # Then the sums' rounding has swallowed the digits that matter.
             squares = (found["sd"].estimate[-1] / scale.unit) ** 2 * summary.sample.weights.present[
