@@ -51,8 +51,7 @@ class TableShard:
             values = encode(each, cells)
             for tally in (encoder.tally for encoder in each):
                 if tally.odd:
-                    place = table.place(tally.first_odd_row)
-                    raise InputError(f"{place}: {tally.oddity()}\n{tally.cure()}")
+                    raise InputError(f"{tally.first_odd_place}: {tally.oddity()}\n{tally.cure()}")
                 if max(-tally.low, tally.high) >= MAX_MAGNITUDE:
                     raise InputError(
                         f"{table.name}: {quoted(tally.header)} has values beyond "

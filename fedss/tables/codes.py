@@ -9,6 +9,7 @@ from fedss.arrays import Vector
 
 MIN_PILE = 5
 PILE_SHARE = 0.03  # a rarer value is often missed by a few hundred public rows, and is real
+FAR_PILE_SHARE = 0.01  # of one that lies further off than the range is wide
 _SCALE_ENDS = (1, 10, 100)
 _CODE = re.compile(r"-[1-9]\d*|9[5-9]|9{2,}\d|7{2,}|8{2,}|6{3,}|9{2,}\.9+")
 
@@ -39,39 +40,55 @@ def non_answers(labels: Mapping[str, str]) -> set[str]:
     }
 
 
-def stray_code(labelled: Collection[float], values: Vector) -> float | None:
-    """A labelled value that stands apart from all that have no label, as 9 does from 1 to 5."""
+def stray_code(
+    labelled: Collection[float], values: Vector, labels: Mapping[str, str]
+) -> float | None:
+    """A labelled value beyond the unlabelled ones that is no end of their scale.
+
+    An end is the first label on its side, and lies close. The top has a label only if the bottom
+    has one, so 8 is stray above 1 to 7. `labels` also has those of codes that nobody holds.
+    """
     plain = values[~np.isin(values, list(labelled)) & ~np.isnan(values)]
     if not len(plain):
         return None
     low, high = plain.min(), plain.max()
-    for code in sorted(labelled, key=lambda code: max(low - code, code - high)):
-        if max(low - code, code - high) > max(1, (high - low) / 5) and code not in _SCALE_ENDS:
-            return code
-        low, high = min(low, code), max(high, code)
+    anchored = any(code.isdecimal() and int(code) <= low for code in labels)
+    above = sorted(code for code in labelled if code > high)
+    below = sorted((code for code in labelled if code < low), reverse=True)
+    for beyond, may_end in (above, anchored), (below, True):
+        for place, code in enumerate(beyond):
+            close = max(low - code, code - high) <= max(1, (high - low) / 5)
+            # A negative code is still here only as part of a scale such as -3 to 3.
+            if code >= 0 and (place or not (may_end and (close or code in _SCALE_ENDS))):
+                return code
     return None
 
 
 def pile(
     outside: Vector, low: float, high: float, step: float, known: int
-) -> tuple[float, int] | None:
-    """A value beyond the range, with its count, that is too common to be part of a tail.
+) -> tuple[list[float], int] | None:
+    """A value beyond the range that is too common to be part of a tail, and how often it comes.
 
-    It stands apart from the range, and outnumbers all its neighbours together. `step` is the usual
-    distance between two values, and `known` the number of all values.
+    It stands apart from the range, and outnumbers all its neighbours together. A run of codes, such
+    as -9, -8 and -7, is one pile. `step` is the usual distance between two values, and `known` the
+    number of all values.
     """
     values, counts = np.unique(outside, return_counts=True)
+    runs, width = np.cumsum(np.diff(values, prepend=values[0]) > 1), high - low
     for place in np.argsort(-counts, kind="stable")[:100]:
-        value, count = float(values[place]), int(counts[place])
-        if count < MIN_PILE:
+        if counts[place] < MIN_PILE:
             break
-        distance, width = max(low - value, value - high), high - low
+        value, own = float(values[place]), runs == runs[place]
         # Where values can be negative, -9 is one of them, and -99 is still a code.
-        coded = is_code(f"{value if low >= 0 else abs(value):.10g}") and not 95 <= value < 98
+        if not (coded := all(is_code(f"{v if low >= 0 else abs(v):.10g}") for v in values[own])):
+            coded, own = is_code(f"{value if low >= 0 else abs(value):.10g}"), values == value
+        count, distance = counts[own].sum(), np.maximum(low - values, values - high)[own].min()
+        coded &= not 0 < values[own].max() < 98 or distance > width / 4  # 88 is an age too
         coded |= (value == 0 and distance > 0.75 * width) or (value == 9 and high <= 7)
         apart = distance > (1 if coded else 2) * step or (coded and value < 0 <= low)
-        near = counts[np.abs(values - value) <= max(distance / 4, 2 * step)].sum() - count
-        weighty = count >= PILE_SHARE * known and distance > width / 10
+        near = counts[(np.abs(values - value) <= max(distance / 4, 2 * step)) & ~own].sum()
+        weighty = count >= PILE_SHARE * known and (distance > width / 10 or value == 0)
+        weighty |= count >= FAR_PILE_SHARE * known and distance > width
         if apart and count > near and (coded or weighty):
-            return value, count
+            return values[own].tolist(), int(count)
     return None

@@ -117,7 +117,8 @@ class WholeColumn:
             reader = NumberReader(table, place, self.name)
             values.append(np.concatenate([reader(cells, rows) for cells, rows in blocks]))
             doubted = reader.labelled and not table.file_map.column(self.name).confirmed
-            if doubted and (value := stray_code(reader.labelled, values[-1])) is not None:
+            labels = table.value_labels.get(place, {})
+            if doubted and (value := stray_code(reader.labelled, values[-1], labels)) is not None:
                 row = np.concatenate([rows for _, rows in blocks])[values[-1] == value][0]
                 code, text = reader.labelled[value]
                 raise _StrayCode(

@@ -10,14 +10,18 @@ from collections.abc import Sequence
 from fedss.tables.codes import is_code
 from fedss.tables.filemap import FileMap, advice, line
 from fedss.tables.order import in_order
-from fedss.tables.spelling import folded, nearest, trimmed
+from fedss.tables.spelling import folded, is_numeral, nearest, trimmed
 
 _DATE = re.compile(
     r"\d+[-/. ][a-z]{3}$|\d+[-/. ][a-z]{3}[-/. ]\d|[a-z]{3}[-/]\d|\d+[-/.]\d+[-/.]\d+"
 )
 _MONTH = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|\d[-/.]\d+[-/.]\d")
 _AMOUNT = r"[-+]?\d(?:[\d.,' \u00a0\u202f]*\d)?"
-_UNIT = re.compile(rf"-?([$€£¥₹]|[A-Z]{{3}})\s*{_AMOUNT}|{_AMOUNT}\s*((?:[^\W\d]|[%‰°$€£¥₹/])\S*)")
+_SIGN = r"[%％‰°$€£¥₹]"
+_UNIT = re.compile(
+    rf"-?([A-Z]{{0,2}}{_SIGN}|[A-Z]{{3}})\s*{_AMOUNT}"
+    rf"|{_AMOUNT}\s*((?:[^\W\d]|{_SIGN}|/(?!\d+$))\S*(?: [^\s\d]+)?)"
+)
 _LIMIT = re.compile(r"(?:(<=?|≤)|>=?|≥) ?(\d+(?:[.,]\d{1,2})?)")
 _SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(?:(?:-|to) ?(\d+(?:\.\d+)?)|\+|or (?:more|older))")
 _ZERO = re.compile(r"none|never|nil|zero|no")
@@ -52,18 +56,22 @@ def for_text_among_numbers(file_map: FileMap, name: str, cells: Sequence[str]) -
     first = folded(cells[0])
     if _DATE.match(first) and _MONTH.search(first):
         return "A spreadsheet may have turned the value into a date. Put the number back."
-    if (unit := _UNIT.fullmatch(trimmed(cells[0]))) and not file_map.column(name).unit:
-        return f"If the column is in this unit, {advice('unit', unit[1] or unit[2], name)}."
     if _stand_in(first) is not None:
         numbers = {trimmed(c): n for c in cells[:20] if (n := _stand_in(folded(c))) is not None}
+        pairs = dict(file_map.column(name).levels) | numbers
         return (
             "Agree with the coordinator on a number for such answers, or on declaring the column's "
-            f"levels. With the agreed numbers, {advice('levels', numbers, name)}."
+            f"levels. With the agreed numbers, {advice('levels', pairs, name)}."
         )
+    if (unit := _UNIT.fullmatch(trimmed(cells[0]))) and not file_map.column(name).unit:
+        return f"If the column is in this unit, {advice('unit', unit[1] or unit[2], name)}."
     cure = "Write the number alone, or delete the row if it is not data."
-    if re.search(r"\d", first) and not first.startswith("#"):
-        return cure
-    return f"{cure} {for_no_value(file_map, name, cells[:1])}"
+    if _NO_ANSWER.fullmatch(first):
+        return f"{cure} {for_no_value(file_map, name, cells[:1])}"
+    cure += " If it is an answer, give it an agreed number under levels in a map file (--map)."
+    # Beside an answer such as 6-9, a word is most likely one too.
+    answers = any(re.search(r"\d", cell) for cell in cells)
+    return cure if answers else f"{cure} {for_no_value(file_map, name, cells[:1])}"
 
 
 def for_unknown_levels(
@@ -113,13 +121,16 @@ def _stand_in(text: str) -> float | None:
 
 
 def _pairs(cells: Sequence[str], absent: Sequence[str], levels: Sequence[str]) -> dict[str, str]:
-    """Near spellings, then initials; then, where a file has its own codes, the levels left over."""
+    """Near spellings and initials; then the one level left over, or a file's own codes in order."""
     pairs = {}
     for cell in (cell for cell in cells if not re.search(r"\d", cell)):
-        initials = [level for level in absent if folded(level).startswith(folded(cell))]
-        if level := initials[0] if len(initials) == 1 else nearest(cell, absent or levels):
+        key = folded(cell)
+        short = [own for own in absent if folded(own).startswith(key) or folded(own) == key[:1]]
+        if level := short[0] if len(short) == 1 else nearest(cell, absent or levels):
             pairs[cell] = level
     rest = in_order(cell for cell in cells if cell not in pairs)
     free = [level for level in absent if level not in pairs.values()]
-    own_codes = len(rest) == len(free) or (len(rest) < len(free) and len(absent) == len(levels))
-    return pairs | (dict(zip(rest, free, strict=False)) if own_codes else {})
+    # The alphabet says nothing of meaning: it would take "man" for "female".
+    own_codes = all(map(is_numeral, rest)) and len(rest) <= len(free) == len(levels)
+    fits = own_codes or len(rest) == len(free) == 1
+    return pairs | (dict(zip(rest, free, strict=False)) if fits else {})

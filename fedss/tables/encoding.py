@@ -99,7 +99,6 @@ class ColumnEncoder:
     def _note(self, examples: Sequence[str], rows: Integers) -> None:
         tally = self.tally
         tally.odd += len(rows)
-        tally.first_odd_row = tally.first_odd_row or int(rows[0])
         tally.first_odd_place = tally.first_odd_place or self._table.place(rows[0])
         shown = dict.fromkeys([*tally.examples, *map(trimmed, examples[:MAX_SHOWN])])
         tally.examples = list(shown)[:MAX_SHOWN]

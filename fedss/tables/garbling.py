@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 
-from fedss.tables.spelling import level_key
+from fedss.tables.spelling import level_key, trimmed
 
 # Only to name the cure: a file is never decoded by one of these unless the map says so.
 _ENCODINGS = [
@@ -29,10 +29,11 @@ def recodings(cell: str, read_as: str | None, wide: bool = True) -> Iterator[tup
 
 def lost_its_accents(cell: str, level: str) -> bool:
     """Whether the two agree, but for letters beyond ASCII made plain, replaced or dropped."""
-    keys = level_key(cell), level_key(level)
-    if all(map(str.isascii, keys)) or len(keys[1]) > _LONGEST:
+    if (cell + level).isascii() or len(level) > _LONGEST:
         return False
-    return any(_matches(*pair) for pair in (keys, keys[::-1]))
+    # A key has ss for ß and ' for ’, which a wrong encoding does not know.
+    pairs = (level_key(cell), level_key(level)), (trimmed(cell).lower(), trimmed(level).lower())
+    return any(_matches(a, b) or _matches(b, a) for a, b in pairs)
 
 
 def _matches(damaged: str, whole: str) -> bool:
@@ -46,7 +47,8 @@ def _stand_ins(letter: str) -> list[str]:
     if letter.isascii():
         return [letter]
     # The names of ł, ø and đ say which letter they are made from.
-    latin = re.search(r"LATIN .*LETTER (?:DOTLESS )?([A-Z]{1,2})\b", unicodedata.name(letter, ""))
+    name = unicodedata.name(letter, "")
+    latin = re.search(r"LATIN .*(?:LETTER|LIGATURE) (?:DOTLESS )?([A-Z]{1,2})\b", name)
     base = latin[1].lower() if latin else unicodedata.normalize("NFD", letter)[0]
-    lost = [sign * count for sign in "?\ufffd" for count in (1, 2, 3)]
-    return [letter, base, *lost, *(["", f"{base}e"] if latin else [])]
+    lost = [sign * count for sign in "?\ufffd" for count in (1, 2, 3)] + [f"<u+{ord(letter):04x}>"]
+    return [letter, base, *lost, *(["", f"{base}e"] if latin or "COMBINING" in name else [])]

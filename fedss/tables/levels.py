@@ -80,9 +80,7 @@ class LevelReader:
         self._spellings = Spellings(table, place, column.name)
         self._latest: dict[str, int] = {}  # blocks mostly hold the same texts
         self._examined: set[str] = set()
-        self.lookalikes: dict[
-            int, tuple[str, int]
-        ] = {}  # by level: a garbled spelling, and its row
+        self.lookalikes: dict[int, tuple[str, int]] = {}  # by level: a garbled spelling and its row
         self._exact = {trimmed(level): index for index, level in enumerate(column.levels)}
         keys = list(map(level_key, column.levels))
         once = Counter(keys)

@@ -16,7 +16,7 @@ from fedss.tables.table import Block, Table
 
 Witnesses = dict[str, set[str]]  # by mark: up to two people whose cells can have no other
 _MOST_CHOICES = 30
-_CHOICES = re.compile(r"[1-9]\d?(?:,[1-9]\d?)+")
+_CHOICES = re.compile(r"(?:0|[1-9]\d?)(?:,[1-9]\d?)+")
 
 
 class DecimalMark:
@@ -85,10 +85,14 @@ def are_choices(table: Table, texts: list[str]) -> bool:
             return False
         lists.append(list(map(int, codes)))
     later = {str(code) for codes in lists for code in codes[1:]}
-    if max(map(len, lists), default=0) > 2 or (len(later) > 1 and later <= set(texts)):
+    alone = later <= set(texts)  # as a choice may be, and a number's decimals seldom are
+    if max(map(len, lists), default=0) > 2 or (len(later) > 1 and alone):
         return True
-    rising = all(codes == sorted(codes) and codes[-1] <= _MOST_CHOICES for codes in lists)
-    return bool(lists) and rising and table.separator == "," and not _shows_decimal_commas(table)
+    halves = later == {"5"} and (len(lists) > 1 or table.separator != ",")
+    if not lists or halves or table.semicolons or _shows_decimal_commas(table):
+        return False
+    rising = all(0 < first < second <= _MOST_CHOICES for first, second in lists)
+    return alone or (rising and (table.separator == "," or len(lists) > 2))
 
 
 def _shows_decimal_commas(table: Table) -> bool:

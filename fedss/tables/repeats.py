@@ -17,22 +17,26 @@ from fedss.tables.redcap import record_column
 from fedss.tables.spelling import folded, quoted
 from fedss.tables.table import Block, Table
 
+_CORE = "patient|subject|participant|respondent"
 _WHO = (
-    "patients?|pat|pt|subjects?|subj|sub|participants?|ppt|persons?|pers|individual|indiv|records?"
-    "|rec|respondents?|resp|response|interviewee|client|member|customer|user|child|infant|student"
-    "|pupil|employee|resident|beneficiary|enrollee|donor|volunteer|medicalrecord|nhs|chart"
-    "|socialsecurity|patienten|proband(?:en)?|teilnehmer|personen|paciente|paziente|participante"
+    f"{_CORE}|pat|pt|subj|ppt|person|pers|individual|indiv|record|rec|interviewee|client|member"
+    "|customer|user|child|infant|baby|woman|student|pupil|employee|worker|resident|beneficiary"
+    "|enrollee|donor|volunteer|medicalrecord|nhs|chart|socialsecurity|patienten|proband(?:en)?"
+    "|teilnehmer|personen|paciente|paziente|participante"
 )
-_ID = "id|uid|uuid|guid|identifier|no|nr|nbr|num|number|nummer|key|code|hash|mrn"
-_AROUND = "(?:unique|anon(?:ymi[sz]ed|ymous)?|pseudo|hashed|study|trial|local|national|redcap)*"
+_ID = "id|uid|uuid|guid|identifier|mrn"
+_NUMBER = f"{_ID}|no|nr|nbr|num|number|nummer|key|code"
+_AROUND = (
+    "(?:unique|anon(?:ymi[sz]ed|ymous)?|pseudo|hash(?:ed)?|deid|study|trial|local|national|redcap)*"
+)
 _SURE = re.compile(
-    rf"{_AROUND}(?:(?:{_WHO}){_AROUND}(?:{_ID})+|(?:{_ID})(?:of|de|du)?(?:{_WHO})|case(?:{_ID})"
-    r"|[up]?id|id(?:no|nr|num|number|code)|uuid|guid|identifier|mrn|ssn|usubjid|seqn|pseudonym|eid)"
+    rf"{_AROUND}(?:(?:{_WHO}){_AROUND}(?:{_NUMBER}|hash)+|(?:{_ID})(?:of|de|du)?(?:{_WHO})"
+    rf"|.*(?:{_CORE})(?:{_ID}|ref|serial|token|label)|.*mrn|case(?:{_ID}|no|nr|num|number)"
+    r"|(?:[up]|sub|resp|response|research|ehr|emr)?id|id(?:no|nr|num|number|code)|uuid|guid"
+    rf"|identifier|ssn|usubjid|seqn|pseudonym|eid|empi|pidp){_AROUND}"
 )
 # These may also hold a kind, as `patient` holds in or out, and `study_id` the study's own name.
-_LIKELY = re.compile(
-    r"patient|subject|subj|participant|person|respondent|record|study(?:id|no|number)"
-)
+_LIKELY = re.compile(rf"{_CORE}|subj|person|individual|record|study(?:id|no|number)")
 _HASHED_BYTES = 256
 
 
@@ -114,6 +118,7 @@ def _repeated(seen: list[_Seen], earlier: int, later: int, grouped: bool) -> Map
 
 def _key(name: str) -> str:
     name = re.sub(r"\(.*\)", "", folded(name)).rpartition("/")[2]
+    name = re.sub(r"(?<=id)(\.x|_x)$", "", name)  # as joins in R and pandas leave it
     return re.sub(r"[\W_]", "", name.replace("#", "no"))
 
 

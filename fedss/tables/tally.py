@@ -31,13 +31,11 @@ class Tally:
     odd: int = 0  # unknown levels, or numbers far outside the range
     odd_table: bool = False  # whether they are most of the cells in any one table
     examples: list[str] = field(default_factory=list)
-    first_odd_row: int = 0
     first_odd_place: str = ""
     encoding_remark: str = ""
     lookalikes: dict[int, tuple[str, str]] = field(default_factory=dict)  # by level: cell and place
-    outsiders: list[tuple[str, Integers, Vector]] = field(
-        default_factory=list
-    )  # table, rows, values
+    # The values outside the range, each with its table's name and its rows.
+    outsiders: list[tuple[str, Integers, Vector]] = field(default_factory=list)
     step: float = 0.0  # between neighbouring values within the range
     labelled: dict[float, tuple[str, str]] = field(default_factory=dict)  # by value: code and label
 
@@ -91,7 +89,7 @@ class Tally:
             unknown = self.examples, self.absent, column.levels
             return cures.for_unknown_levels(file_map, column.name, *unknown)
         pile = self._find_pile()
-        coded = pile and (2 * self.odd <= self.known or codes.is_code(f"{pile[0]:.10g}"))
+        coded = pile and (2 * self.odd <= self.known or codes.is_code(f"{pile[0][0]:.10g}"))
         return self._code_cure(pile[0]) if pile and coded else self._unit_cure()
 
     def unit_advice(self) -> str:
@@ -123,22 +121,23 @@ class Tally:
                 return (
                     f"{place}: {quoted(self.header)} is {code}, which is labelled "
                     f"{quoted(label)} and lies outside the expected {self.expected_range()}.\n"
-                    f"{self._code_cure(value)}"
+                    f"{self._code_cure([value])}"
                 )
         return None
 
     def _pile(self) -> str | None:
         if not (pile := self._find_pile()):
             return None
-        value, count = pile
+        values, count = pile
+        shown = " or ".join(self.shown(value, 10) for value in values)
         return (
-            f"{self._place_of(value)}: {quoted(self.header)} is {self.shown(value, 10)} in "
+            f"{self._place_of(values[0])}: {quoted(self.header)} is {shown} in "
             f"{counted(count, 'row')}, far from its other values and from the expected "
-            f"{self.expected_range()}.\n{self._code_cure(value)}"
+            f"{self.expected_range()}.\n{self._code_cure(values)}"
         )
 
-    def _find_pile(self) -> tuple[float, int] | None:
-        if not self.outsiders or not self.column.low < self.column.high:
+    def _find_pile(self) -> tuple[list[float], int] | None:
+        if self.outside < codes.MIN_PILE or not self.column.low < self.column.high:
             return None
         values = np.concatenate([values for _, _, values in self.outsiders])
         return codes.pile(values, self.column.low, self.column.high, self.step, self.known)
@@ -147,11 +146,13 @@ class Tally:
         found = ((name, rows[values == value]) for name, rows, values in self.outsiders)
         return next((f"{name}, row {rows[0]}" for name, rows in found if len(rows)), None)
 
-    def _code_cure(self, value: float) -> str:
+    def _code_cure(self, values: list[float]) -> str:
         name = self.column.name
         own = self.file_map.column(name)
-        code = float(f"{(value - own.offset) / own.factor:.12g}")
-        cells = [date_text(value) if self.column.date else code]
+        cells = [
+            date_text(v) if self.column.date else float(f"{(v - own.offset) / own.factor:.12g}")
+            for v in values
+        ]
         return f"{cures.for_no_value(self.file_map, name, cells)} {cures.for_real_values(name)}"
 
     def _unit_cure(self) -> str:

@@ -21,6 +21,7 @@ def table(*cells, name="x", times=1):
 CASES = {
     "percent signs": (NUMBER, table("24%", "50 %", "31"), [24, 50, 31]),
     "units": (NUMBER, table("24,5 kg", "50,5KG"), [24.5, 50.5]),
+    "a unit of two words": (NUMBER, table("80 mm Hg", "90 mm Hg"), [80, 90]),
     "currency": (Column("x"), table("$1,200.50", "-$3.25"), [1200.5, -3.25]),
     "limits": (NUMBER, table("<20", ">80", "20-30"), [10, 80, 25]),
     "quotes in a code": (NUMBER, table('see "a\\b"', "20"), None),
@@ -31,6 +32,9 @@ CASES = {
     "a near name": (Column("body mass"), table("7", name="body_mas"), [7]),
     "no header": (NUMBER, "20\t3\n30\t4\n", [20, 30]),
     "initials": (Column("x", ("female", "male")), table("M", "F"), [1, 0]),
+    "words for initials": (Column("x", ("F", "M")), table("man", "woman"), [1, 0]),
+    "a lost ß": (Column("x", ("klein", "groß")), table("gro?", *["klein"] * 50), [1, 0]),
+    "a lost ’": (Column("x", ("do", "don’t")), table("don?t", *["do"] * 50), [1, 0]),
     "own codes": (Column("x", ("no", "yes")), table("2", "1"), [1, 0]),
     "a level's code": (Column("x", ("no", "yes")), table("yes", "no", "-99"), None),
     "code page": (PAIN, table("mírná", "střední").encode("cp1250"), [1, 2]),
@@ -70,6 +74,18 @@ def test_an_answer_is_never_met_with_advice_to_call_it_missing(read, column, cel
     with pytest.raises(InputError) as stop:
         read(table(cell, *(column.levels or ["20"])), Schema((column,)))
     assert "missing" not in str(stop.value).partition("site.csv")[2]
+
+
+def test_no_line_pairs_words_by_the_alphabet(read):
+    with pytest.raises(InputError, match="none of") as stop:
+        read(table("Herr", "Weib"), Schema((Column("x", ("female", "male")),)))
+    assert "`" not in str(stop.value)
+
+
+def test_a_word_beside_other_answers_is_not_called_missing(read):
+    with pytest.raises(InputError, match="agreed number") as stop:
+        read(table("a few", "6-9", "20"), Schema((NUMBER,)))
+    assert ".missing" not in str(stop.value)
 
 
 def test_a_suggestion_keeps_what_the_map_says_already(read):

@@ -107,9 +107,13 @@ def test_a_rare_sign_far_down_is_decoded(save, monkeypatch, encoding):
     assert read_columns([path])["b"].levels == ("x", "½")
 
 
+# With a whole row's commas, a cell over two lines is refused as the work of stray quotes.
+CELLS = st.text('a,"\n\r é', max_size=5).filter(lambda cell: cell.count(",") < 2)
+
+
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
-    st.lists(st.lists(st.text('a,"\n\r é', max_size=5), min_size=2, max_size=2), min_size=1),
+    st.lists(st.lists(CELLS, min_size=2, max_size=2), min_size=1),
     st.integers(2, 20),
     st.sampled_from([csv.QUOTE_ALL, csv.QUOTE_MINIMAL]),
 )

@@ -30,6 +30,13 @@ def test_two_stray_quotes_swallow_no_rows(read, place, apart):
         read("p,q,r,x\n" + "".join(",".join(row) + "\n" for row in rows), X)
 
 
+@pytest.mark.parametrize("opening", ['"tall, thin', '"tall,thin'])
+@pytest.mark.parametrize("between", [0, 3])
+def test_a_separator_after_a_stray_quote_does_not_hide_it(read, opening, between):
+    with pytest.raises(InputError, match="row 2: a double quote in column 3"):
+        read(f"x,n,note\n1,1,{opening}\n" + "2,1,so\n" * between + '3,1,6"\n4,1,so\n', X)
+
+
 def test_the_last_rows_between_stray_quotes_do_not_pass_for_a_note(read):
     with pytest.raises(InputError, match="row 3 has 1 cell"):
         read('p,x,r\na,1,b\n"a,2,so tall\na,3,6"\n', X)
@@ -41,7 +48,14 @@ def test_an_address_over_several_lines_is_one_cell(read):
 
 @pytest.mark.parametrize(
     ("separator", "cells"),
-    [(",", ["1", '"2,4"']), (";", ["1", "2", "3", "3,1", "1,2"]), ("\t", ["1", "1,2,4", "2,4"])],
+    [
+        (",", ["1", "2", '"2,1"']),
+        ("\t", ["1", "2", "1,2"]),
+        (";", ["0", "1", "2", "0,1", "0,2"]),
+        (",", ["1", '"2,4"']),
+        (";", ["1", "2", "3", "3,1", "1,2"]),
+        ("\t", ["1", "1,2,4", "2,4"]),
+    ],
 )
 def test_select_all_answers_are_levels_and_no_decimals(read, save, separator, cells):
     text = f"x{separator}n\n" + "".join(f"{cell}{separator}1\n" for cell in cells * 3)
@@ -56,6 +70,12 @@ def test_half_stars_and_grades_are_decimals(read, cells):
     assert rows.ravel().tolist() == [float(cell.replace(",", ".")) for cell in cells]
 
 
+@pytest.mark.parametrize("separator", ",\t")
+def test_half_stars_are_decimals_without_semicolons_too(read, separator):
+    rows = (f'"{cell}"{separator}1\n' for cell in ["1,5", "2,5", "4"])
+    assert read(f"x{separator}n\n" + "".join(rows), X)[0].ravel().tolist() == [1.5, 2.5, 4]
+
+
 def test_one_person_s_cell_settles_no_decimal_mark(read):
     text = "x;n\n" + "1.100;1\n" * 5 + "0.5;2\n"
     with pytest.raises(InputError, match="decimal mark or a thousands separator"):
@@ -68,12 +88,20 @@ def test_one_person_s_cell_settles_no_decimal_mark(read):
 @pytest.mark.parametrize(
     ("low", "high", "usual", "pile"),
     [(20, 89, range(18, 95), -9), (20, 89, range(18, 93), 99), (0, 4, range(5), -1),
-     (1, 5, range(1, 6), 9), (90, 180, range(90, 180), 0)],
+     (1, 5, range(1, 6), 9), (90, 180, range(90, 180), 0), (0, 1, range(2), 8)],
 )  # fmt: skip
 def test_a_pile_outside_the_range_stops_the_site(read, low, high, usual, pile):
     values = [*np.resize(usual, 400), *[pile] * 6]
     with pytest.raises(InputError, match=f'row 402: "x" is {pile} in 6 rows'):
         read(column(values), Schema((Column("x", (), low, high),)))
+
+
+@pytest.mark.parametrize("codes", [[-9, -8], [-2, -1], [997, 998, 999]])
+def test_neighbouring_codes_do_not_hide_each_other(read, codes):
+    content, schema = column([*range(80)] * 5 + codes * 5), Schema((Column("x", (), 0, 80),))
+    with pytest.raises(InputError, match=f"in {5 * len(codes)} rows") as stop:
+        read(content, schema)
+    assert np.nanmean(read(content, schema, str(stop.value).split("`")[1])[0]) == 39.5
 
 
 @pytest.mark.parametrize(
@@ -83,6 +111,7 @@ def test_a_pile_outside_the_range_stops_the_site(read, low, high, usual, pile):
         (18, 89, [*range(18, 90), *[90] * 20]),
         (0, 200, [0, 100, 200, 300] * 10),
         (-8, 8, [*range(-12, 12)] * 10),
+        (3, 30, [*range(-6, 30)] * 10),
     ],
 )
 def test_a_tail_a_top_code_and_a_further_dose_are_no_piles(read, low, high, values):
@@ -90,7 +119,7 @@ def test_a_tail_a_top_code_and_a_further_dose_are_no_piles(read, low, high, valu
 
 
 @pytest.mark.parametrize(
-    "again", ["x,n\n", "\ufeffx,n\n", '\ufeff"x","n"\n', "X,N\n", "x,n\n\nx,n\n"]
+    "again", ["x,n\n", "\ufeffx,n\n", '\ufeff"x","n"\n', "X,N\n", " x, n\n", "x,n\n\nx,n\n"]
 )
 def test_a_repeated_header_is_skipped(read, monkeypatch, again):
     monkeypatch.setattr(delimited, "PIECE_BYTES", 16)
@@ -125,6 +154,7 @@ def test_a_value_kept_as_a_formula_is_the_value(read):
 @pytest.mark.parametrize(
     ("content", "kind"),
     [
+        ("<h1>Report</h1><table><tr><td>x</td></tr></table>", "HTML"),
         ("\n<!DOCTYPE html>\n<table><tr><td>x</td></tr></table>", "HTML"),
         ('<table border="1"><tr><td>x</td></tr></table>'.encode("utf-16"), "HTML"),
         ('<?xml version="1.0"?>\n<Workbook/>', "is XML"),

@@ -23,6 +23,7 @@ def table(name, cells):
 NAMES = (
     "id|ID|patient_id|PatientNo|Patient #|record_id|Record ID|subject|USUBJID|participant code|MRN"
     "|Medical Record Number|respondent_id|id_patient|study_id|intro/pid|_uuid|NHS number"
+    "|emr_patient_id|patient.id.x|MRN_hash|subject_ref"
 )
 
 
@@ -36,7 +37,17 @@ def test_a_column_that_names_a_person_must_not_repeat(read, monkeypatch, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["ward", "ward_id", "doctor_id", "site_no", "household_id", "case"]
+    "name",
+    [
+        "ward",
+        "ward_id",
+        "doctor_id",
+        "site_no",
+        "household_id",
+        "case",
+        "no_of_patients",
+        "response_code",
+    ],
 )
 def test_a_repeating_ward_or_doctor_is_no_fault(read, name):
     assert read(table(name, [1, 2, 3, 4] * 5), X)[1].rows == 20

@@ -41,6 +41,15 @@ def test_a_code_is_known_by_its_shape_in_any_language(tmp_path, labels, right):
     assert_array_equal(read_columns([labelled(tmp_path, [-3, 2, 98, 999], labels)])["x"], right)
 
 
+@pytest.mark.parametrize(
+    "labels", [{8: "weiß nicht"}, {1: "nie", 7: "immer", 8: "weiß nicht", 9: "verweigert"}]
+)
+def test_a_labelled_code_next_to_a_scale_is_no_end_of_it(tmp_path, labels):
+    path = labelled(tmp_path, [*range(1, 8), *labels], labels)
+    with pytest.raises(InputError, match='is 8, which is labelled "weiß nicht"'):
+        read_columns([path])
+
+
 def test_any_other_labelled_code_outside_the_range_stops_the_site(read, tmp_path):
     path = labelled(tmp_path, [1, 2, 3, 4, 5] * 20 + [8], {1: "nie", 5: "immer", 8: "weiß nicht"})
     schema = Schema((Column("x", (), 1, 5),))

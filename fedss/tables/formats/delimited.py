@@ -35,8 +35,8 @@ _NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
 _DOCUMENTS = {
     kind: re.compile(rb"\s*(?:%b)" % start, re.IGNORECASE)
     for kind, start in {
-        "a web page (HTML)": rb"(<\?xml[^>]*>\s*|<!--[^>]*>\s*)*"
-        rb"<(!doctype html|html|head|body|meta|style|table|div)\b|mime-version:",
+        "a web page (HTML)": rb"(?=<[!?a-z])(?s:.*?)<(!doctype html|html|body|t[dh])\b"
+        rb"|mime-version:",
         "XML": rb"<\?xml|<[a-z][\w:.-]*( [^<>]*)?>\s*<[a-z]",
         "JSON": rb'\{\s*"[^"]*"\s*:|\[\s*(\{\s*"|\[)',
     }.items()
@@ -225,14 +225,23 @@ def _refuse_swallowed_rows(block: Block, separator: str, name: str) -> None:
             continue
         counts = to_floats(pc.count_substring(cells, separator))
         for at in np.flatnonzero(counts >= last):
-            found = [part.count(separator) for part in re.split("[\r\n]+", cells[at].as_py())]
-            ends = len(found) > 1 and found[0] + found[-1] == last and found[-1] >= place
-            if ends and 2 * found[1:-1].count(last) >= len(found) - 2:
+            lines = re.split("[\r\n]+", cells[at].as_py())
+            every = [line.count(separator) for line in lines]
+            # In prose a space follows the separator. Where one does, only an exact fit tells.
+            tight = [line.count(separator) - line.count(f"{separator} ") for line in lines]
+            exact = every[0] + every[-1] == last
+            if len(lines) > 1 and _are_rows(every if exact else tight, place, last):
                 raise InputError(
                     f"{name}, row {block.rows[at]}: a double quote in column {place + 1} takes the "
-                    f"next {counted(len(found) - 1, 'row')} into its cell. Remove it and the one "
+                    f"next {counted(len(lines) - 1, 'row')} into its cell. Remove it and the one "
                     "that ends the cell; or, if it is one cell, remove its line breaks."
                 )
+
+
+def _are_rows(separators: list[int], place: int, last: int) -> bool:
+    first, *between, final = separators
+    whole = sum(count >= last for count in between)
+    return first >= last - place and final == place and 2 * whole >= len(between)
 
 
 def _unwrapped(cells: Cells) -> Cells:

@@ -54,9 +54,11 @@ def find_header(grid: Grid, expected: Sequence[str], given: Sequence[str]) -> He
 
 def require_names(header: Header, place: str, expected: Sequence[str]) -> None:
     """Refuse a first row that is data, since taking it for names would lose it."""
+    if header.score:
+        return
     names = [name for name in header.names if name]
     numerals = [name for name in names if is_numeral(name)]
-    if header.score or _is_axis(numerals):
+    if _is_axis(numerals):
         return
     if 2 * (len(numerals) + sum(map(is_missing, names))) >= len(names) or (
         numerals and header.recurs
@@ -82,7 +84,7 @@ def _is_axis(numerals: list[str]) -> bool:
 
 
 def _filled(cells: Sequence[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
+    return sum(map(bool, map(str.strip, cells)))
 
 
 def _keys(cells: Sequence[str]) -> set[str]:
@@ -159,8 +161,8 @@ def _is_questions(names: list[str], cells: list[str]) -> bool:
     if names[:1] == ["V1"] and cells[:1] == ["ResponseID"]:
         return True
     pairs = zip(names, cells, strict=False)
-    again = sum(len(a) > 3 and not is_numeral(a) and name_key(a) == name_key(b) for a, b in pairs)
-    return again >= 2 and not any(map(is_numeral, cells))
+    again = (len(a) > 3 and name_key(a) == name_key(b) for a, b in pairs)
+    return not any(map(is_numeral, cells)) and sum(again) >= 2
 
 
 def _is_surveymonkey(grid: Grid, row: int) -> bool:

@@ -85,7 +85,8 @@ def repeated_headers(table: Table, block: Block, header_rows: Sequence[list[str]
     named = [place for place, name in enumerate(table.header[: len(block.columns)]) if name]
     if "header" not in table.habits:
         rows = [_keys(row) for row in header_rows if any(map(is_words, row))]
-        cells = {f for row in header_rows for c in row for f in (c, f"\ufeff{c}", f'\ufeff"{c}"')}
+        names = {cell.strip() for row in header_rows for cell in row}
+        cells = {form for n in names for form in (n, f"\ufeff{n}", f'\ufeff"{n}"')}
         table.habits["header"] = rows, pc.ascii_lower(arrow.from_texts(filter(None, cells)))
     rows, spellings = table.habits["header"]
     places = np.arange(len(block.rows) if named else 0)
@@ -93,7 +94,8 @@ def repeated_headers(table: Table, block: Block, header_rows: Sequence[list[str]
         if not (len(places) and arrow.is_text(cells)):
             return places[:0]
         cells = cells if len(places) == len(cells) else arrow.take(cells, places)
-        places = places[arrow.to_flags(pc.is_in(pc.ascii_lower(cells), value_set=spellings))]
+        cells = pc.ascii_lower(pc.ascii_trim_whitespace(cells))
+        places = places[arrow.to_flags(pc.is_in(cells, value_set=spellings))]
     found = []
     for place in places:
         keys = _keys([arrow.spelled(cells[place].as_py()) for cells in block.columns])
