@@ -13,7 +13,11 @@ from fedss.v1.model_pb2 import Model
 
 
 def report(model: PathLike | Model, out: PathLike) -> Path:
-    """Write the report of a study's `model` (its path) to the HTML file `out`; return that path."""
+    """Write a study's report, and return its path.
+
+    model: the study's model file.
+    out: the HTML file to write.
+    """
     check_output(out, model)
     message, name = (model, "The model") if isinstance(model, Model) else (load_model(model), model)
     write_file(out, study_page(results_of(message, name)).encode(), secret=True)

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from fedss import phrases
 from fedss.analyses.answers import Answer, Results
 from fedss.progress import printable
-from fedss.reports import overview
+from fedss.reports import overview, paging
 from fedss.reports.blocks import Drawing, Methods
 
 
@@ -64,6 +64,11 @@ def _environment() -> Environment:
         counted=phrases.counted,
         kind=lambda block: type(block).__name__,
         drawn=_drawn,
+        panels=paging.panels,
+        groups=paging.groups,
+        pieces=paging.pieces,
+        fits=paging.fits,
+        crowded=paging.crowded,
     )
     environment.globals.update(overview=overview)
     return environment

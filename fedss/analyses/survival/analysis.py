@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from fedss.formulas.building import Expression, constant, once_per_person
 from fedss.formulas.values import Value
 from fedss.phrases import declared
 from fedss.queries.statistics import Cells, Products
+from fedss.queries.variables import SITE
 
 MOST_GROUPS = 24
 MOST_TIMES = 50
@@ -53,12 +55,16 @@ class Survival:
         )
         self.follow = FollowUp.of(time, event, ("--time", "--event"))
         self._guess = self.follow.longest(subject)
-        self.levels, group = _groups(subject)
+        self._use(subject.study.terms.sites)
+        _check_times(question.times, self.follow)
+
+    def _use(self, sites: tuple[str, ...]) -> None:
+        """A site that does not answer is no group."""
+        self.levels, group = _groups(self.subject, sites)
         self.shape = max(len(self.levels), 1), len(self.follow.causes) + 1
         self.kind = group * self.shape[1] + self.follow.status  # a row's group and status
         self.counted = 1 + 0 * (self.kind + self.follow.time)
-        self.weight = subject.weight * self.counted
-        _check_times(question.times, self.follow)
+        self.weight = self.subject.weight * self.counted
 
     def forecast(self, context: Context, people: int) -> str:
         """For a share near a half, in groups of one size, of whom a third are censored by then."""
@@ -70,6 +76,7 @@ class Survival:
         )
 
     def begin(self, context: Context) -> Ask | Done:
+        self._use(context.sites)
         schema = self.subject.study.terms.schema
         if schema.person and context.rounds < self.rounds:
             return Answer(notes=[NO_ROUND])
@@ -82,6 +89,7 @@ class Survival:
         return Ask(requests, dump_state(State(1 - TIMES - share)))
 
     def step(self, context: Context, state: bytes, readings: Readings) -> Ask | Done:
+        self._use(context.sites)
         now = load_state(State, state)
         if now.grid is None or now.load is None:
             spread = Spread.read(time_ladder(self.follow), readings["times"], self._guess)
@@ -93,7 +101,8 @@ class Survival:
         if "table" in readings and not load.plain and context.rounds >= self.rounds:
             return self._ask_design(now, found, load)
         assert now.tally is not None
-        return answer(self.follow, self.subject, found, _effects(found, load, readings), now.tally)
+        effects = _effects(found, load, readings)
+        return answer(self.follow, self.subject, self.levels, found, effects, now.tally)
 
     def _index(self, grid: Grid) -> Expression:
         return self.kind * grid.cells + grid.cell(self.follow.time)
@@ -183,7 +192,7 @@ def _value(subject: Subject, name: str, option: str) -> Value:
     return Value(expression, column)
 
 
-def _groups(subject: Subject) -> tuple[tuple[str, ...], Expression]:
+def _groups(subject: Subject, sites: tuple[str, ...]) -> tuple[tuple[str, ...], Expression]:
     if not subject.question.by:
         return (), constant(0)
     column, value = subject.scope[subject.find(subject.question.by, "--by")]
@@ -193,7 +202,10 @@ def _groups(subject: Subject) -> tuple[tuple[str, ...], Expression]:
             f"drawn for 2 to {MOST_GROUPS}. Declare its levels in the dictionary, or derive groups "
             "at `init`, with a condition or cut()."
         )
-    return column.levels, value
+    if not (subject.study.terms.variables.sites and column.name == SITE):
+        return column.levels, value
+    present = np.isin(column.levels, sites)
+    return tuple(compress(column.levels, present)), value.lookup(present.cumsum() - 1.0)
 
 
 def _check_times(times: tuple[float, ...], follow: FollowUp) -> None:

@@ -25,11 +25,16 @@ class Tally:
 
 
 def answer(
-    follow: FollowUp, subject: Subject, found: Estimates, effects: list[Vector], tally: Tally
+    follow: FollowUp,
+    subject: Subject,
+    levels: tuple[str, ...],
+    found: Estimates,
+    effects: list[Vector],
+    tally: Tally,
 ) -> Answer:
     question, grid = subject.question, found.grid
     by = subject.columns[subject.find(question.by, "--by")] if question.by else None
-    maker = Rows(found, (None, *(by.levels if by else ())), follow.causes, bool(question.times))
+    maker = Rows(found, (None, *levels), follow.causes, bool(question.times))
     own = dict(zip(found.curves, effects, strict=False))
     causes = range(len(follow.causes) + 1 if len(follow.causes) > 1 else 1)
     keys = [(place, cause) for place in range(len(found.tables)) for cause in causes]

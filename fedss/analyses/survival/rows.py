@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedss.analyses.answers import SMALL_COUNT, Z95, Row
+from fedss.analyses.cumulative import rising
 from fedss.analyses.survival.curves import Band, Estimate
 from fedss.analyses.survival.estimates import Estimates, Key
 from fedss.analyses.survival.grid import JUST
@@ -57,10 +58,14 @@ class Rows:
         cells = [grid.at(time) for time in times]
         hidden = np.zeros((len(tables), 1 + len(times)), bool)
         if people is not None:
-            at_risk = onwards(people.sum(axis=1))[:, cells]
-            hidden = _hidden(np.c_[people[:, 1].sum(axis=1), at_risk])[: len(tables)]
-        events = [table.counts[1].sum() for table in self.found.groups]
-        at_risk = np.array([table.at_risk for table in self.found.groups])
+            left = onwards(people.sum(axis=1))[:, cells]
+            hidden = _hidden(np.c_[people[:, 1].sum(axis=1), left])[: len(tables)]
+        # From the raw counts, for those made possible cell by cell have too many rare events.
+        raw = np.array([table.raw for table in self.found.groups])
+        at_risk = np.array([-rising(-row) for row in onwards(raw.sum(axis=1))]).clip(0).round(4)
+        events = raw[:, 1].sum(axis=1).clip(0, at_risk[:, 0])
+        if people is None:
+            at_risk, events = at_risk.round(), events.round()
         for place, table in enumerate(tables):
             own = slice(place - 1, place) if place else slice(None)
             sd = math.hypot(*table.noise.sum(axis=0))
