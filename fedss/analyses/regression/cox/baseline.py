@@ -16,7 +16,9 @@ from fedss.analyses.survival.grid import Grid
 from fedss.analyses.survival.lifetable import TINY, onwards
 from fedss.arrays import Matrix, Vector
 
-MOST_TERMS = 4  # of a polynomial; benchmarks/survival_cox.py gains nothing from more
+# Of a polynomial. With fewer, the life table's noise reaches the coefficients. More add their own.
+NOISY_TERMS, MOST_TERMS = 3, 4
+RIDGE = 0.02  # keeps a polynomial small where there are few events
 MOST_PARAMETERS = 48  # of all strata, unless there are more strata
 FEWEST_EVENTS = 15  # for each term of a polynomial, and as many again as their count's noise
 HIGHEST = 0.95  # the share of those at risk that may have the event in one cell
@@ -54,7 +56,7 @@ class Baseline:
             trust = (totals**2 / (totals**2 + (5 * sd) ** 2))[:, None]
             events = trust * events + (1 - trust) * common
         people = with_event / max(totals.sum(), TINY) * totals
-        most = np.clip(MOST_PARAMETERS // len(totals), 1, MOST_TERMS)
+        most = np.clip(MOST_PARAMETERS // len(totals), 1, NOISY_TERMS if sd else MOST_TERMS)
         terms = (people / (FEWEST_EVENTS + sd)).clip(1, most) * (events.sum(axis=1) > TINY)
         ranks = (_ranks(events) + _ranks(exits + entries)) / 2
         shares = (events / at_risk).clip(0, HIGHEST)
@@ -76,9 +78,12 @@ class Baseline:
 
     @cached_property
     def basis(self) -> Matrix:
-        """Legendre's polynomials, by stratum, cell and parameter. Each has a mean square near 1."""
-        scale = np.sqrt(2 * np.arange(MOST_TERMS) + 1)
-        values = np.polynomial.legendre.legvander(2 * self.ranks - 1, MOST_TERMS - 1) * scale
+        """By stratum, cell and parameter: polynomials that are near orthonormal among the events."""
+        values = np.polynomial.legendre.legvander(2 * self.ranks - 1, MOST_TERMS - 1)
+        shares = self.events / (self.events.sum(axis=1)[:, None] + TINY)
+        moments = np.einsum("sk,ski,skj->sij", shares, values, values)
+        moments += RIDGE * np.diag(np.arange(MOST_TERMS) > 0) + TINY * np.eye(MOST_TERMS)
+        values = values @ np.linalg.inv(np.linalg.cholesky(moments)).transpose(0, 2, 1)
         basis: Matrix = values[:, :, self.degrees] * self.members[:, None]
         return basis
 
