@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 
+import fedss
 from benchmarks import survival_cox
 from benchmarks.populations import RHO, Population
 from benchmarks.survival_cohorts import COHORTS
@@ -65,6 +66,18 @@ def test_the_check_of_proportional_hazards_is_near_cox_zph():
     answer = fitted(cohort("unemployment"), survival_cox.question(COHORTS["unemployment"]))
     found = [test["statistic"] for test in checks(answer).values()]
     assert found == approx([99.16, 2.69, 0.70, 0.12, 1.02, 115.78], rel=0.25)
+
+
+def test_it_predicts_the_log_relative_hazard_from_the_predictors_alone(tmp_path):
+    frame = cohort("prostate").frame
+    fedss.init(tmp_path, public=frame[::50], sites=["a", "b", "c"], no_noise=True)
+    fedss.ask("regression", tmp_path, formula="Surv(t, d) ~ grade + strata(stage)")
+    model = fedss.simulate(tmp_path, data=[frame[at::3] for at in range(3)])
+    estimate, se = survival_cox.efron(
+        frame, replace(COHORTS["prostate"], terms="grade", strata="stage")
+    )["grade[T.poor]"]
+    predicted = fedss.predict(model, pd.DataFrame({"grade": ["mode", "poor"]}))
+    assert predicted == approx([0, estimate], abs=0.05 * se)
 
 
 def yearly(frame):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fedss.analyses.answers import Answer
+from fedss.analyses.regression.cox.likelihood import Cox
 from fedss.analyses.regression.families import FAMILIES, formula_in
 from fedss.analyses.regression.fit import Fit
 from fedss.analyses.regression.frame import Frame
@@ -22,9 +23,10 @@ def model_of(frame: Frame, fit: Fit) -> bytes:
     size, likelihood = frame.design.width, frame.likelihood
     known = np.array([not reason for reason in fit.reasons[:size]])
     everyone = (frame.reference.x * frame.scale + frame.centre).round(9).all(axis=0)
-    if likelihood.extras or likelihood.mean(ONE) is None or (everyone & ~known).any():
+    reported = any(extra.part for extra in likelihood.extras)
+    if reported or likelihood.mean(ONE) is None or (everyone & ~known).any():
         return b""
-    beta = frame.to_reported @ fit.theta
+    beta = (frame.to_reported @ fit.theta)[:size]
     content = {
         "format": FORMAT_VERSION,
         "family": likelihood.family,
@@ -48,12 +50,15 @@ def prediction(
     """The outcome and its fitted mean. `column` stands for each column that the model reads."""
     places = predictor(answer, terms)[0]
     mean = _mean(answer, terms, lambda at: column(at) if at in places else ONE)
-    return formula_in(terms, answer.question.formula).outcome.strip("`"), mean
+    if (formula := formula_in(terms, answer.question.formula)).is_survival:
+        raise InputError("a Cox model predicts no outcome, so it cannot be validated")
+    return formula.outcome.strip("`"), mean
 
 
 def _mean(answer: Answer, terms: Terms, column: Callable[[int], Expression]) -> Expression:
     """It is missing for a row that needs a term with no estimate."""
     formula = formula_in(terms, answer.question.formula, column)
+    formula = formula.without_intercept() if formula.is_survival else formula
     try:
         content = json.loads(answer.model)
         if content["format"] != FORMAT_VERSION:
@@ -63,13 +68,13 @@ def _mean(answer: Answer, terms: Terms, column: Callable[[int], Expression]) -> 
             for key in ("coefficients", "centre", "scale")
         )
         design = formula.design({name: np.array(x, float) for name, x in content["knots"].items()})
-        likelihood = FAMILIES[content["family"]](formula)
+        mean_of = Cox.mean if formula.is_survival else FAMILIES[content["family"]](formula).mean
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
         raise InputError("its regression cannot be read") from None
     lost, beta = np.flatnonzero(np.isnan(beta)), np.nan_to_num(beta)
     eta = ((design - centre) / scale) @ (beta * scale) + float(beta @ centre)
     eta += formula.offset or constant(0)
-    mean = likelihood.mean(eta.only_if(design.take(lost).length().equals(0)) if len(lost) else eta)
+    mean = mean_of(eta.only_if(design.take(lost).length().equals(0)) if len(lost) else eta)
     if mean is None:
         raise InputError("its regression does not predict")
     return mean

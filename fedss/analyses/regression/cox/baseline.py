@@ -78,7 +78,7 @@ class Baseline:
 
     @cached_property
     def basis(self) -> Matrix:
-        """By stratum, cell and parameter: polynomials that are near orthonormal among the events."""
+        """By stratum, cell and parameter: polynomials near orthonormal among the events."""
         values = np.polynomial.legendre.legvander(2 * self.ranks - 1, MOST_TERMS - 1)
         shares = self.events / (self.events.sum(axis=1)[:, None] + TINY)
         moments = np.einsum("sk,ski,skj->sij", shares, values, values)

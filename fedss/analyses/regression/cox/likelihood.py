@@ -73,9 +73,10 @@ class Cox(Likelihood):
         """∫ f dM, for `functions` by stratum, cell and function."""
         return self._jump(functions) - self._risk(theta, x) * self._integral(theta, functions)
 
-    def mean(self, eta: Expression) -> Expression:
-        """The hazard, relative to that of someone for whom every term is 0."""
-        return apply("exp", eta)
+    @staticmethod
+    def mean(eta: Expression) -> Expression:
+        """The logarithm of the hazard, relative to that of someone for whom every term is 0."""
+        return eta
 
     def _risk(self, theta: Vector, x: Expression) -> Expression:
         eta, offset = x @ theta[: self.size], self.formula.offset
