@@ -126,8 +126,8 @@ def extremes(column: Column, values: Vector, people: float) -> Vector:
     ends, middle = [], np.median(values)
     for side, limit in zip((-1, 1), _range(column), strict=True):
         quantiles = np.quantile(values, [NORMAL.cdf(side * z) for z in (0, seen / 2, seen)])
-        far = side * (_tail(quantiles, np.array(wanted / seen)) - middle)
-        far = max(float(far), (side * (values - middle)).max(), 1e-300)
+        far = float(side * (_tail(quantiles, np.array(wanted / seen)) - middle))
+        far = max(far, (side * (values - middle)).max(), 1e-300)
         room = max(side * (limit - middle), 0) / far if column.declared else 2
         # A skewed side has outliers. They are put part of the way to the end of the range.
         skewed = far > SKEWED * np.abs(np.quantile(values, [0.16, 0.84]) - middle).mean()

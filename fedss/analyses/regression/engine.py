@@ -10,6 +10,7 @@ from fedss.analyses.regression.census import Census, census_requests, read_censu
 from fedss.analyses.regression.fit import Fit, no_fit
 from fedss.analyses.regression.frame import Frame
 from fedss.analyses.regression.likelihood import Likelihood
+from fedss.analyses.regression.search import Search
 from fedss.analyses.regression.small_cells import cell_requests, hidden_terms
 from fedss.analyses.seam import Ask, Context, Readings, Request, Subject
 from fedss.analyses.states import dump_state, load_state
@@ -28,7 +29,7 @@ class State:
     census: Census | None = None
     hidden: tuple[int, ...] = ()  # parameters that a few people would be seen through
     newton: exact.Newton | None = None
-    search: private.Search | None = None
+    search: Search | None = None
 
 
 class Engine:
@@ -45,7 +46,9 @@ class Engine:
             )
         self.focus = focus_of(subject, likelihood)
         own = [1.0 if one.factors else INTERCEPT_WEIGHT for one in formula.products]
-        self.wanted = np.array(own + [INTERCEPT_WEIGHT] * len(likelihood.extras))
+        self.wanted = np.array(
+            own + [INTERCEPT_WEIGHT * bool(one.part) for one in likelihood.extras]
+        )
         if self.focus:
             self.wanted *= OUT_OF_FOCUS
             self.wanted[self.focus] = 1
@@ -94,13 +97,13 @@ class Engine:
         self, context: Context, state: State, frame: Frame, readings: Readings
     ) -> Ask | Fit:
         rounds = context.rounds - state.rounds
-        found: Fit | exact.Newton | private.Search
+        found: Fit | exact.Newton | Search
         if state.search:
             found = private.advance(frame, context, self.wanted, state.search, readings, rounds)
         else:
             assert state.newton is not None
             found = exact.advance(frame, state.newton, readings, last=not rounds)
-        if isinstance(found, private.Search):
+        if isinstance(found, Search):
             return self._next(frame, replace(state, search=found))
         if isinstance(found, exact.Newton):
             return self._next(frame, replace(state, newton=found))

@@ -84,7 +84,7 @@ def advance(frame: Frame, state: Newton, readings: Readings, last: bool) -> Newt
 
 def _still(frame: Frame, step: Vector, moved: float) -> bool:
     """Whether small cells have settled too, or else have long been running away."""
-    cells = np.abs(frame.probes[~frame.far] @ step).max()
+    cells = np.abs(frame.cells @ step).max()
     return frame.likelihood.quadratic or cells < 2 * TOLERANCE or cells > 1000 * moved
 
 

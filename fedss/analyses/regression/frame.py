@@ -13,6 +13,7 @@ from fedss.arrays import Matrix, Vector
 from fedss.formulas.building import constant, evaluate
 
 MOST_PROBES = 128  # for one term
+UNSEEN = 50  # standard deviations of the reference rows: so far out, they say nothing
 MOST_CHANGE = 30.0  # of a curvature in one step, that the reference rows are believed on
 LEAST_GUESS = 1e-5  # of its mean diagonal, added to a guess so that it is never singular
 
@@ -38,7 +39,10 @@ class Frame:
 
         probes, self.moved, far = self._probes(values, rows.mean(axis=0))
         # Each cell counts as a row, so that a level that the reference lacks still has a scale.
-        rows = np.vstack([rows, probes[~far]])
+        unseen = (np.abs(probes - rows.mean(axis=0)) > UNSEEN * rows.std(axis=0) + 1e-12).any(
+            axis=1
+        )
+        rows = np.vstack([rows, probes[~far | unseen]])
         values, offset = (np.resize(own, (len(rows), *own.shape[1:])) for own in (values, offset))
         constants = np.array([not one.factors for one in formula.products])
         absorbed = constants.any() or any(extra.level for extra in likelihood.extras)
@@ -51,6 +55,7 @@ class Frame:
         self.x = (self.design - centre) * (1 / scale)
         self.centre, self.scale, self.far = centre, scale, far
         self.probes = np.pad((probes - centre) / scale, [(0, 0), (0, len(likelihood.extras))])
+        self.cells = self.probes[~far]
         self.to_reported = likelihood.unscaling(np.diag(1 / scale), -centre / scale)
         events = max(census.events, census.noise, 0.5)
         others = max(census.analysed - census.events, census.noise, 0.5)
@@ -86,7 +91,7 @@ class Frame:
 
     def reach(self, step: Vector, curvature: Matrix) -> float:
         """How far a step moves the linear predictor of ordinary rows, in any cell."""
-        cells = np.abs(self.probes[~self.far] @ step).max(initial=0)
+        cells = np.abs(self.cells @ step).max(initial=0)
         return float(max(cells, 2 * math.sqrt(abs(step @ self.moments(curvature) @ step))))
 
     def _probes(self, values: Matrix, mean: Vector) -> tuple[Matrix, np.ndarray, np.ndarray]:

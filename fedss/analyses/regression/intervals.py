@@ -12,7 +12,7 @@ from fedss.analyses.regression.belief import Belief
 from fedss.analyses.regression.fit import Fit
 from fedss.analyses.regression.frame import Frame
 from fedss.analyses.regression.matrices import power, squares
-from fedss.analyses.regression.steps import Score, pooled_score
+from fedss.analyses.regression.steps import Score, pooled_score, prior_precision, solved
 from fedss.arrays import Matrix, Vector
 
 # A term has no estimate past these relative errors of its own curvature: as it was measured, and
@@ -21,7 +21,8 @@ MOST_DOUBT, MOST_BENDING = 0.55, 0.42
 # A variance with the relative error c needs an interval 1 + 0.6 c² times as wide, as Student's is.
 STUDENT = 0.6
 ALIGNMENT = 0.6  # of what is clipped off with a term, for each row's length that its probes reach
-CORRECTIONS = 2  # of the last step, for the curvature's change along it
+PRIOR_SD = 3.0
+MOST_SHRINKAGE = 0.25  # of a term's noise variance, that the prior may take away
 
 
 class LastRound(NamedTuple):
@@ -34,7 +35,7 @@ class LastRound(NamedTuple):
 def concluded(
     frame: Frame, last: LastRound, curvature: Belief, scores: Sequence[Score], meat: Belief
 ) -> Fit:
-    theta, noise = _solved(frame, last.theta, curvature, scores)
+    theta, noise = _last_step(frame, last.theta, curvature, scores)
     transport = frame.transport(last.theta, theta)
     there = transport @ curvature.mean @ transport.T
     bread, to_reported = power(there, -1), frame.to_reported
@@ -46,8 +47,12 @@ def concluded(
         math.sqrt(2) * squares(along, error) / squares(along, curvature.mean)
         for error in (curvature.error, last.error)
     )
-    bending = _bending(frame, theta, to_reported @ noisy / np.sqrt(variances)[:, None])
-    hidden = ~((unaided < MOST_DOUBT) & (bending < 0.9 * MOST_BENDING))
+    held = power(power(noisy, -1) + prior_precision(frame, there, PRIOR_SD), -1)
+    bending = _bending(
+        frame, theta, to_reported @ held / np.sqrt(squares(to_reported, sampling + held))[:, None]
+    )
+    free = squares(to_reported, held) > (1 - MOST_SHRINKAGE) * squares(to_reported, noisy)
+    hidden = ~(free & (unaided < MOST_DOUBT) & (bending < 0.9 * MOST_BENDING))
     uncertain = (2 * doubt) ** 2 + 2 * (squares(along, meat.error) / variances) ** 2
     widening = np.sqrt(1 + _clipping_bias(frame, last, there, along) ** 2 / variances)
     widening *= (1 + STUDENT * uncertain) / (1 - (bending / MOST_BENDING) ** 2)
@@ -57,18 +62,18 @@ def concluded(
     return Fit(frame.census, theta, covariance, sampling, there, reasons)
 
 
-def _solved(
+def _last_step(
     frame: Frame, theta: Vector, curvature: Belief, scores: Sequence[Score]
 ) -> tuple[Vector, Matrix]:
-    """Where the score is zero, and the covariance of that score's error. No prior enters."""
-    bread = power(curvature.mean, -1)
-    step = bread @ pooled_score(frame, theta, curvature, scores, theta)[0]
-    score, noise = pooled_score(frame, theta, curvature, scores, theta + step)
-    step = bread @ score
-    for _ in range(0 if frame.likelihood.quadratic else CORRECTIONS):
-        halfway = frame.transport(theta, theta + step / 2)
-        step = power(halfway @ curvature.mean @ halfway.T, -1) @ score
-    return theta + step, noise
+    """Where the score is zero, and the covariance of that score's error.
+
+    A wide prior about the last θ keeps a term that the noise hides from dragging the others.
+    """
+    step = np.zeros(frame.size)
+    for _ in range(2):  # the error depends on where the step ends
+        score, error = pooled_score(frame, theta, curvature, scores, theta + step)
+        step = solved(frame, theta, curvature.mean, score, error, theta, PRIOR_SD)[0]
+    return theta + step, error
 
 
 def _bending(frame: Frame, theta: Vector, errors: Matrix) -> Vector:

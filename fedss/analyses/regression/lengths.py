@@ -69,7 +69,7 @@ class Lengths:
         gaps = people * np.exp(_log_shares(rungs[used] / anchor, score)) - raw
         power = np.interp(math.log(max(ceiling / anchor, 1)), np.log(HEADROOMS), POWERS)
         prior = (np.log(_SLOPE / SLOPE) / LOG_SLOPE_SD) ** 2 + ((_POWER - power) / POWER_SD) ** 2
-        fit = -(prior.ravel() + squares(gaps, np.linalg.inv(errors))) / 2
+        fit = -(prior.ravel() + squares(gaps, np.linalg.inv(errors).astype(float))) / 2
         weights = np.exp(fit - fit.max())
         likely = weights > 0.01
 

@@ -12,7 +12,8 @@ from fedss.arrays import Matrix, Vector
 
 PRIOR_SD = 2.0  # of an effect on the linear predictor, in units. It steers steps, never estimates.
 LONGEST_STEP = 2.5
-ALIKE = 0.7  # a score clipped at less than this share of the last bound estimates something else
+ALIKE = 0.75  # a score clipped at less than this share of the last bound estimates something else
+CORRECTIONS = 2  # of a step, for the curvature's change along it
 CARRYING_ERROR = 0.2  # of the correction for the curvature's change along the way
 
 
@@ -22,7 +23,6 @@ class Score:
     total: Vector
     noise: Matrix  # its covariance
     bound: float
-    late: bool
 
 
 def pooled_score(
@@ -33,7 +33,7 @@ def pooled_score(
     Each is carried along the curvature, and is worth less the further it comes.
     """
     last = scores[-1]
-    alike = [one for one in scores if one.late == last.late and one.bound >= ALIKE * last.bound]
+    alike = [one for one in scores if one.bound >= ALIKE * last.bound]
     totals, errors = [], []
     for one in alike:
         gap = theta - one.theta
@@ -56,21 +56,45 @@ def pooled_score(
 def newton_step(
     frame: Frame, theta: Vector, curvature: Belief, scores: Sequence[Score]
 ) -> tuple[Vector, Matrix]:
-    """Held back where noise outweighs the score, and damped. With the covariance of its noise."""
+    """Held near the start where noise outweighs the score. With the covariance of its noise."""
     score, error = pooled_score(frame, theta, curvature, scores, theta)
-    moments, cells = frame.moments(curvature.mean), frame.probes[~frame.far] - frame.probes[0]
-    prior = (moments + cells.T @ cells / 2 + 0.01 * np.eye(frame.size)) / (
-        PRIOR_SD * frame.unit
-    ) ** 2
-    weight, step = power(error, -1), np.zeros(frame.size)
-    for _ in range(1 if frame.likelihood.quadratic else 2):
-        halfway = frame.transport(theta, theta + step / 2)
-        slope = halfway @ curvature.mean @ halfway.T
+    step, noise = solved(frame, theta, curvature.mean, score, error, frame.start, PRIOR_SD)
+    if frame.likelihood.quadratic:
+        return step, noise
+    return step * min(1, LONGEST_STEP / max(frame.reach(step, curvature.mean), 1e-300)), noise
+
+
+def solved(
+    frame: Frame,
+    theta: Vector,
+    curvature: Matrix,
+    score: Vector,
+    error: Matrix,
+    centre: Vector,
+    prior_sd: float,
+) -> tuple[Vector, Matrix]:
+    """The step to where the score is zero, under a normal prior about `centre`; and its covariance.
+
+    The curvature is taken halfway along, as the reference rows foretell it.
+    """
+    prior = prior_precision(frame, curvature, prior_sd)
+    weight, step, slope = power(error, -1), np.zeros(frame.size), curvature
+    for correction in range(1 if frame.likelihood.quadratic else 1 + CORRECTIONS):
+        if correction:
+            shorter = min(1, LONGEST_STEP / max(frame.reach(step, curvature), 1e-300))
+            halfway = frame.transport(theta, theta + shorter * step / 2)
+            slope = halfway @ curvature @ halfway.T
         noise = power(slope @ weight @ slope + prior, -1)
-        step = noise @ (slope @ weight @ score - prior @ (theta - frame.start))
-        if not frame.likelihood.quadratic:
-            step *= min(1, LONGEST_STEP / max(frame.reach(step, curvature.mean), 1e-300))
+        found = noise @ (slope @ weight @ score + prior @ (centre - theta))
+        step = found if correction < 2 else (step + 3 * found) / 4  # it may swing to and fro
     return step, noise
+
+
+def prior_precision(frame: Frame, curvature: Matrix, sd: float) -> Matrix:
+    """Neither ordinary rows nor any cell should have a linear predictor far past `sd` units."""
+    contrasts = frame.cells - frame.cells[0]
+    metric = frame.moments(curvature) + contrasts.T @ contrasts / 2 + 0.01 * np.eye(frame.size)
+    return metric / (sd * frame.unit) ** 2
 
 
 def _along(error: Matrix, gap: Vector) -> Matrix:

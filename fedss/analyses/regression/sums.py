@@ -9,11 +9,15 @@ import numpy as np
 from fedss.analyses.regression.frame import Frame
 from fedss.analyses.regression.likelihood import SingleIndex
 from fedss.analyses.regression.matrices import symmetric
+from fedss.analyses.seam import Reading, Readings, Request
 from fedss.arrays import Matrix, Vector
 from fedss.formulas.building import ONE, Expression, apply, once_per_person, stack
 from fedss.queries.statistics import Products
 
-MOST_FLATTENED = 30  # parameters, for the tighter but slower form that --person gains from
+CURVATURE_ROOM = 0.55  # of the bound, that a person's curvature may fill
+# A curvature written out entry by entry is slow. Past this many entries for all people together,
+# in units of a count's noise, it is sent apart from the score and pays a share of its own.
+MOST_ENTRIES, APART_SHARE = 1e5, 0.25
 
 
 class Sums:
@@ -21,56 +25,73 @@ class Sums:
 
     def __init__(self, frame: Frame, theta: Vector, ball: Matrix) -> None:
         found, weight = frame.likelihood.derivatives(theta, frame.x), frame.subject.weight
+        census, down_across = frame.census, np.triu_indices(frame.size)
+        flat = census.people * len(down_across[0]) < MOST_ENTRIES * census.noise
         self._single: tuple[Expression, Expression, Expression] | None = None
+        self._flat: Expression | None = None
         if isinstance(found, SingleIndex):
             row, residual = found.row @ ball, weight * found.residual
             slope = weight * found.slope + 0 * residual
             self.score, self.pairs = residual * row, [(slope * row, row)]
             self.scores = Products(residual, row)
-            if not frame.subject.study.terms.schema.person or frame.size > MOST_FLATTENED:
-                self._single = residual, slope, row
+            # In this form a person's rows add their lengths, though their scores may cancel.
+            if not (flat and frame.subject.study.terms.schema.person):
+                self._single, length = (residual, slope, row), row.length()
+                self.score_length = (apply("abs", residual) * length).person_sum()
+                self.curvature_length = (apply("abs", slope) * length * length).person_sum()
+                return
         else:
             self.score = weight * (found.score @ ball)
             weight = weight + 0 * self.score.length()
             self.pairs = [(weight * (left @ ball), right @ ball) for left, right in found.curvature]
             self.scores = Products(ONE, self.score)
-        self._own_score = self.score.person_sum()
-        if self._single:
-            length = row.length()
-            self.score_length = (apply("abs", residual) * length).person_sum()
-            self.curvature_length = (apply("abs", slope) * length * length).person_sum()
-        else:
-            down, across = np.triu_indices(frame.size)
-            entries = reduce(add, (a.take(down) * b.take(across) for a, b in self.pairs))
-            self._flat = entries * _doubling(frame.size)
-            self.score_length = self._own_score.length()
+        self.score_length = self.score.person_sum().length()
+        if flat:
+            entries = (a.take(down_across[0]) * b.take(down_across[1]) for a, b in self.pairs)
+            self._flat = reduce(add, entries) * _doubling(frame.size)
             self.curvature_length = self._flat.person_sum().length()
+        else:
+            lengths = (left.length() * right.length() for left, right in self.pairs)
+            self.curvature_length = reduce(add, lengths).person_sum()
 
-    def together(self, cap: float, scale: float) -> Products:
-        """The score, and `scale` times the curvature cut to a length of `cap`, as one vector.
+    def requests(self, bound: float, cap: float, share: float) -> list[Request]:
+        """For the score within `bound`, and the curvature within `cap`.
 
         Most people's scores are far shorter than the bound. The curvature travels in that spare
-        room, and so takes no share of the budget.
+        room, in one vector with the score, and so takes no share of the budget.
         """
-        factor = scale * cap / apply("max", self.curvature_length, cap)
+        factor = CURVATURE_ROOM * bound / apply("max", self.curvature_length, cap)
         if self._single:
             residual, slope, row = self._single
-            return Products(stack([residual, slope * factor * row]), row)
-        return Products(ONE, stack([self.score, factor * self._flat]))
+            together = Products(stack([residual, slope * factor * row]), row)
+        elif self._flat:
+            together = Products(ONE, stack([self.score, factor * self._flat]))
+        else:
+            each = APART_SHARE * share / len(self.pairs)
+            curvatures = [Request("curvature", Products(*pair), cap, each) for pair in self.pairs]
+            return [Request("score", self.scores, bound, (1 - APART_SHARE) * share), *curvatures]
+        return [Request("together", together, bound, share)]
 
     def meat(self) -> Products:
         """Σ over people of score ⊗ score, which is the middle of the sandwich."""
-        once = once_per_person(1 + 0 * self.score.take([0]))
-        return Products(self._own_score * once, self._own_score)
+        own = self.score.person_sum()
+        return Products(own * once_per_person(1 + 0 * self.score.take([0])), own)
 
 
-def apart(sums: Matrix, size: int) -> tuple[Vector, Matrix]:
-    """The score and the scaled curvature, from the total of `together`."""
+def totals(readings: Readings, size: int, bound: float, cap: float) -> tuple[Reading, Reading]:
+    """The score and the curvature. The noise of the curvature is that on its diagonal."""
+    if "score" in readings:
+        sums, noise = readings["curvature"]
+        pairs = sums.reshape(-1, size, size)
+        curvature = Reading(symmetric(pairs.sum(axis=0)), noise * math.sqrt(len(pairs)))
+        return readings["score"], curvature
+    (sums, noise), scale = readings["together"], CURVATURE_ROOM * bound / cap
     if len(sums) > 1:
-        return sums[0], symmetric(sums[1:])
-    upper = np.zeros((size, size))
-    upper[np.triu_indices(size)] = sums[0, size:] * _doubling(size)
-    return sums[0, :size], symmetric(upper)
+        entries = sums[1:]
+    else:
+        entries = np.zeros((size, size))
+        entries[np.triu_indices(size)] = sums[0, size:] * _doubling(size)
+    return Reading(sums[:1, :size], noise), Reading(symmetric(entries) / scale, noise / scale)
 
 
 def _doubling(size: int) -> Vector:

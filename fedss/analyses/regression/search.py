@@ -1,0 +1,109 @@
+"""What a private fit knows between two rounds, and the shares and bounds that follow from it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedss.analyses.regression.belief import Belief
+from fedss.analyses.regression.frame import Frame
+from fedss.analyses.regression.lengths import Lengths
+from fedss.analyses.regression.matrices import power
+from fedss.analyses.regression.steps import Score
+from fedss.analyses.regression.sums import CURVATURE_ROOM, Sums
+from fedss.analyses.seam import Context
+from fedss.arrays import Matrix, Vector
+from fedss.formulas.building import evaluate
+
+# benchmarks/regression.py chose these. Shares are of the budget that is left.
+LADDER_SHARE, LADDER_NOISE = (0.003, 0.015), 0.0125  # the latter aimed at, as a share of the people
+ROUGH_SHARE, ROUGH_NOISE = (0.004, 0.05), 0.15  # the latter aimed at, in the linear predictor
+TAIL_SHARE, MEAT_SHARE = 0.09, 0.035
+LATE = (0.07, 0.3, 1.0)  # for the score, in each of the last rounds
+SCORE_ALIGNMENT, CURVATURE_ALIGNMENT = 0.6, 0.2  # of what is clipped off, with any one term
+FREE = 0.5  # a bound is never so tight that noise is below this share of the sampling error
+CURVATURE_TOLERANCE = 0.01  # noise on the curvature that no interval feels
+CURVATURE_KEPT = 0.96  # of the reference rows' curvature, that a cap leaves
+LEAST_MEAT_CAP, MEAT_TOLERANCE = 0.4, 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """One round's shares and bounds."""
+
+    ladders: float = 0.0
+    score: float = 0.0
+    meat: float = 0.0
+    bound: float = 1.0
+    cap: float = 1.0  # on a person's curvature
+    meat_cap: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    theta: Vector
+    curvature: Belief
+    ball: Matrix
+    plan: Plan
+    left: float  # of the budget, before this round
+    late: int = -1  # this round's place in LATE, if it is one of them
+    scores: tuple[Score, ...] = ()
+    lengths: tuple[Lengths, Lengths] | None = None  # of people's scores, and of their curvatures
+
+
+def planned(frame: Frame, context: Context, state: Search) -> Plan:
+    last = state.late == len(LATE) - 1
+    if state.late < 0:
+        share = _rough_share(frame, context, state) * state.left
+        ladders, noise = ladder_share(frame, context) * state.left, context.sd(1, share)
+    else:
+        ladders = TAIL_SHARE * state.left * (state.late == 0)
+        share = LATE[state.late] * (state.left * (1 - MEAT_SHARE * last) - ladders)
+        noise = context.sd(1, 0.8)  # about that of the last rounds together
+    bound, sampling = score_bound(frame, state, noise)
+    cheap = MEAT_TOLERANCE * sampling**2 / context.sd(1, MEAT_SHARE)
+    meat_cap = min(max(cheap, LEAST_MEAT_CAP * bound**2), bound**2)
+    cap = _cap(frame, state, noise / CURVATURE_ROOM)
+    return Plan(ladders, share, MEAT_SHARE * state.left * last, bound, cap, meat_cap)
+
+
+def ladder_share(frame: Frame, context: Context) -> float:
+    return float(np.clip((context.noise / frame.census.people / LADDER_NOISE) ** 2, *LADDER_SHARE))
+
+
+def score_bound(frame: Frame, state: Search, noise: float) -> tuple[float, float]:
+    """For sums with this noise on a bound of 1; and the sampling error of one such sum."""
+    assert state.lengths is not None
+    scores, one_event = state.lengths[0], row_length(frame, state) * frame.likelihood.jump
+    bound = max(scores.bound(noise, SCORE_ALIGNMENT), one_event)
+    sampling = math.sqrt(scores.total(2, bound) / frame.size)
+    return max(bound, FREE * sampling / noise), sampling
+
+
+def row_length(frame: Frame, state: Search) -> float:
+    """The length of a longish row's score when its residual is 1."""
+    typical = np.trace(state.ball @ frame.moments(state.curvature.mean) @ state.ball)
+    return 1.3 * math.sqrt(typical) * float(np.quantile(frame.weights, 0.85))
+
+
+def _rough_share(frame: Frame, context: Context, state: Search) -> float:
+    curvature = state.curvature.mean
+    moved = power(curvature, -1) @ np.linalg.inv(state.ball)
+    blur = math.sqrt(np.trace(moved.T @ frame.moments(curvature) @ moved)) / frame.unit
+    bound = score_bound(frame, state, context.sd(1, ROUGH_SHARE[1] / 3))[0]
+    return float(np.clip((context.noise * bound * blur / ROUGH_NOISE) ** 2, *ROUGH_SHARE))
+
+
+def _cap(frame: Frame, state: Search, noise: float) -> float:
+    """The widest of three: by the measured lengths, by the reference rows', and for free."""
+    assert state.lengths is not None
+    total = float(np.trace(state.ball @ state.curvature.mean @ state.ball))
+    length = Sums(frame, state.theta, state.ball).curvature_length
+    own = np.sort(np.nan_to_num(evaluate([length], frame.reference.values)[0][:, 0])) + 1e-300
+    kept = (own.cumsum() + own * np.arange(len(own))[::-1]) / own.sum()
+    ratio = max(float(np.interp(CURVATURE_KEPT, kept, own) / own.mean()), 2.5)
+    return max(
+        state.lengths[1].bound(noise, CURVATURE_ALIGNMENT),
+        ratio * total / frame.census.people,
+        CURVATURE_TOLERANCE * total / frame.size / noise,
+    )
