@@ -1,6 +1,7 @@
 """The coordinates of a fit: a centred and scaled design, and the rows that may stick out of it."""
 
 import math
+from dataclasses import replace
 from itertools import islice, product
 
 import numpy as np
@@ -14,6 +15,7 @@ from fedss.formulas.building import constant, evaluate
 
 MOST_PROBES = 128  # for one term
 UNSEEN = 50  # standard deviations of the reference rows: so far out, they say nothing
+CALM = 0.015
 MOST_CHANGE = 30.0  # of a curvature in one step, that the reference rows are believed on
 LEAST_GUESS = 1e-5  # of its mean diagonal, added to a guess so that it is never singular
 
@@ -63,13 +65,18 @@ class Frame:
         self.reference = Reference(values, (rows - centre) / scale, np.nan_to_num(offset), share)
         read = formula.reads(range(len(formula.variables)))
         self.unseen = sum(str(at) in census.counts for at in read) / max(len(read), 1)
+        self.calm = replace(self.reference, values=_calmed(values), x=_calmed(self.reference.x))
         self.unit = likelihood.unit(self.reference)
         self.largest_residual = likelihood.largest_residual(self.reference)
         self.start = likelihood.start(self.reference)
 
-    def guess(self, theta: Vector) -> Matrix:
+    def foretold(self, theta: Vector) -> Matrix:
+        """A guess for comparing two θ, which no outlying row can rule."""
+        return self.guess(theta, self.calm)
+
+    def guess(self, theta: Vector, reference: Reference | None = None) -> Matrix:
         """Of the curvature of all people together, if each has one row."""
-        mean = self.likelihood.guess(theta, self.reference)
+        mean = self.likelihood.guess(theta, reference or self.reference)
         least = LEAST_GUESS * np.trace(mean) / self.size + 1e-100
         total = self.census.people * float(self.weights.mean())
         return np.asarray(total * (mean + least * np.eye(self.size)))
@@ -78,9 +85,9 @@ class Frame:
         """T, such that a curvature H at `theta` is about T H Tᵀ at `to`."""
         if self.likelihood.quadratic:
             return np.eye(self.size)
-        before = self.guess(theta)
+        before = self.foretold(theta)
         inward = power(before, -0.5)
-        change = inward @ self.guess(to) @ inward
+        change = inward @ self.foretold(to) @ inward
         root = spectral(change, lambda values: np.sqrt(values.clip(1 / MOST_CHANGE, MOST_CHANGE)))
         return np.asarray(before @ inward @ root @ inward)
 
@@ -119,3 +126,9 @@ class Frame:
         if alone:
             return extremes(column, values, self.census.people)
         return np.quantile(values, [0.05, 0.95])
+
+
+def _calmed(rows: Matrix) -> Matrix:
+    """Each column cut at its outer quantiles, but for one that is nearly constant within them."""
+    low, second, last, high = np.quantile(rows, [CALM, 4 * CALM, 1 - 4 * CALM, 1 - CALM], axis=0)
+    return np.where(second < last, rows.clip(low, high), rows)

@@ -17,7 +17,9 @@ from fedss.arrays import Matrix, Vector
 
 # A term has no estimate past these relative errors of its own curvature: as it was measured, and
 # as it changes over the term's own noise. For a rare level, they are noise / people and / events.
-MOST_DOUBT, MOST_BENDING = 0.55, 0.42
+MOST_DOUBT, MOST_BENDING = 0.7, 0.5
+FLOORED = 0.8  # of the doubt that a term has where its curvature rests on the floor alone
+BENT, MOST_BENT = 0.42, 3.0  # see `_for_bending`
 # A variance with the relative error c needs an interval 1 + 0.6 c² times as wide, as Student's is.
 STUDENT = 0.6
 ALIGNMENT = 0.6  # of what is clipped off with a term, for each row's length that its probes reach
@@ -52,14 +54,21 @@ def concluded(
         frame, theta, to_reported @ held / np.sqrt(squares(to_reported, sampling + held))[:, None]
     )
     free = squares(to_reported, held) > (1 - MOST_SHRINKAGE) * squares(to_reported, noisy)
-    hidden = ~(free & (unaided < MOST_DOUBT) & (bending < 0.9 * MOST_BENDING))
+    bending *= 1 + doubt
+    measured = (unaided < MOST_DOUBT) & (doubt < FLOORED * math.sqrt(2) / least_curvature(frame))
+    hidden = ~(free & measured & (bending < MOST_BENDING))
     uncertain = (2 * doubt) ** 2 + 2 * (squares(along, meat.error) / variances) ** 2
     widening = np.sqrt(1 + _clipping_bias(frame, last, there, along) ** 2 / variances)
-    widening *= (1 + STUDENT * uncertain) / (1 - (bending / MOST_BENDING) ** 2)
+    widening *= (1 + STUDENT * uncertain) / np.maximum(1 - (bending / BENT) ** 2, 1 / MOST_BENT)
     stretch = np.linalg.solve(to_reported, np.where(hidden, 1, widening)[:, None] * to_reported)
     covariance = stretch @ (sampling + noisy) @ stretch.T
     reasons = tuple(fit.TOO_NOISY * bool(lost) for lost in hidden)
     return Fit(frame.census, theta, covariance, sampling, there, reasons)
+
+
+def least_curvature(frame: Frame) -> float:
+    """In units of its error. Noise alone moves the least of p eigenvalues by a multiple of √p."""
+    return 1 + 0.6 * math.sqrt(frame.size)
 
 
 def _last_step(
@@ -80,11 +89,11 @@ def _bending(frame: Frame, theta: Vector, errors: Matrix) -> Vector:
     """How much each term's curvature changes over its own noise. A Wald interval assumes none."""
     if frame.likelihood.quadratic:
         return np.zeros(frame.size)
-    here = frame.guess(theta)
+    here = frame.foretold(theta)
     along = frame.to_reported @ power(here, -1)
     up, down = (
         np.array(
-            [a @ frame.guess(theta + side * e) @ a for a, e in zip(along, errors, strict=True)]
+            [a @ frame.foretold(theta + side * e) @ a for a, e in zip(along, errors, strict=True)]
         )
         for side in (1, -1)
     )

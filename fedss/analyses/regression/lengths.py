@@ -84,6 +84,9 @@ class Lengths:
         steps = np.diff(self.lengths.clip(max=bound) ** exponent)
         return float(steps @ (self.beyond[1:] + self.beyond[:-1]) / 2) + 1e-100
 
+    def passed_by(self, people: float) -> float:
+        return float(self.lengths[np.argmax(self.beyond <= people)])
+
     def excess(self, bound: float) -> float:
         """Σ of what is clipped off."""
         return self.total(1) - self.total(1, bound)

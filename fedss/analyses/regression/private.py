@@ -10,7 +10,7 @@ from fedss.analyses.regression.ball import ball_for
 from fedss.analyses.regression.belief import Belief
 from fedss.analyses.regression.fit import Fit
 from fedss.analyses.regression.frame import Frame
-from fedss.analyses.regression.intervals import LastRound, concluded
+from fedss.analyses.regression.intervals import LastRound, concluded, least_curvature
 from fedss.analyses.regression.lengths import Lengths
 from fedss.analyses.regression.matrices import power, squares, symmetric
 from fedss.analyses.regression.search import LATE, Plan, Search
@@ -23,9 +23,9 @@ from fedss.arrays import Matrix, Vector
 FEWEST_ROUNDS = 3  # after the census: the lengths, a rough step, and the last
 MOST_ROUGH = 0.35  # of the budget, spent before the last rounds
 SCORE_LADDER = 0.85  # of the two ladders' share
-# Relative errors of a curvature: of the guess from public rows, and from a dictionary; of the change
-# that the reference rows foretell; and of a multiple of it, taken as the meat.
-GUESS_ERROR, TRANSPORT_ERROR, MEAT_ERROR = (0.05, 0.14), 0.25, 0.25
+# Relative errors of a curvature: of the guess from public rows, and from a dictionary; of the
+# change that the reference rows foretell; and of a multiple of it, taken as the meat.
+GUESS_ERROR, TRANSPORT_ERROR, MEAT_ERROR = (0.05, 0.3), 0.25, 0.25
 NEAR = 0.6  # a step in the linear predictor, after which the next will be small
 PRECISE = 0.03  # noise in the linear predictor, after which one more round is enough
 REMEMBERED = 6  # scores
@@ -66,7 +66,7 @@ def advance(
     state = replace(state, left=state.left - plan.ladders - plan.score - plan.meat)
     if plan.score:
         score, curvature = _measured(frame, state, readings)
-        belief = state.curvature.updated(curvature, floor=1 + 0.6 * math.sqrt(frame.size))
+        belief = state.curvature.updated(curvature, floor=least_curvature(frame))
         state = replace(state, curvature=belief, scores=(*state.scores, score)[-REMEMBERED:])
     if plan.ladders:
         state = replace(state, lengths=_lengths(frame, state, readings))
@@ -102,7 +102,7 @@ def _reshaped(frame: Frame, state: Search, wanted: Vector) -> Search:
 
 
 def _measured(frame: Frame, state: Search, readings: Readings) -> tuple[Score, Belief]:
-    plan, unball = state.plan, np.linalg.inv(state.ball)
+    plan, unball = state.plan, power(state.ball, -1)
     score, curvature = totals(readings, frame.size, plan.bound, plan.cap)
     noise = score.noise**2 * unball @ unball
     belief = _outside(unball, curvature)
@@ -155,6 +155,6 @@ def _meat(state: Search, lengths: Lengths, reading: Reading) -> Belief:
     shape = curvature / np.trace(state.ball @ curvature @ state.ball)
     whole = lengths.total(2, plan.bound)
     lost = whole - lengths.total(2, math.sqrt(plan.meat_cap))
-    measured = _outside(np.linalg.inv(state.ball), reading)
+    measured = _outside(power(state.ball, -1), reading)
     measured = replace(measured, mean=measured.mean + lost * shape)
     return Belief(whole * shape, MEAT_ERROR * whole * shape).updated(measured, floor=2.5)

@@ -23,7 +23,8 @@ LATE = (0.07, 0.3, 1.0)  # for the score, in each of the last rounds
 SCORE_ALIGNMENT, CURVATURE_ALIGNMENT = 0.6, 0.2  # of what is clipped off, with any one term
 FREE = 0.5  # a bound is never so tight that noise is below this share of the sampling error
 CURVATURE_TOLERANCE = 0.01  # noise on the curvature that no interval feels
-CURVATURE_KEPT = 0.96  # of the reference rows' curvature, that a cap leaves
+LEAST_CAP = 2.5  # times the mean curvature
+CLEAR = 25  # times the curvature's noise: so many people the ladder shows clearly
 LEAST_MEAT_CAP, MEAT_TOLERANCE = 0.4, 0.05
 
 
@@ -95,15 +96,15 @@ def _rough_share(frame: Frame, context: Context, state: Search) -> float:
 
 
 def _cap(frame: Frame, state: Search, noise: float) -> float:
-    """The widest of three: by the measured lengths, by the reference rows', and for free."""
+    """By the reference rows; and wider if many people are seen past that, or if it is free."""
     assert state.lengths is not None
-    total = float(np.trace(state.ball @ state.curvature.mean @ state.ball))
+    people, total = frame.census.people, np.trace(state.ball @ state.curvature.mean @ state.ball)
     length = Sums(frame, state.theta, state.ball).curvature_length
-    own = np.sort(np.nan_to_num(evaluate([length], frame.reference.values)[0][:, 0])) + 1e-300
-    kept = (own.cumsum() + own * np.arange(len(own))[::-1]) / own.sum()
-    ratio = max(float(np.interp(CURVATURE_KEPT, kept, own) / own.mean()), 2.5)
+    own = np.sort(np.nan_to_num(evaluate([length], frame.calm.values)[0][:, 0])) + 1e-300
+    reference = Lengths(own * total / people / own.mean(), np.linspace(people, 0, len(own)))
     return max(
-        state.lengths[1].bound(noise, CURVATURE_ALIGNMENT),
-        ratio * total / frame.census.people,
-        CURVATURE_TOLERANCE * total / frame.size / noise,
+        reference.bound(noise, CURVATURE_ALIGNMENT),
+        state.lengths[1].passed_by(min(CLEAR * noise, people / 4)),
+        LEAST_CAP * float(total) / people,
+        CURVATURE_TOLERANCE * float(total) / frame.size / noise,
     )

@@ -94,7 +94,7 @@ def prior_precision(frame: Frame, curvature: Matrix, sd: float) -> Matrix:
     """Neither ordinary rows nor any cell should have a linear predictor far past `sd` units."""
     contrasts = frame.cells - frame.cells[0]
     metric = frame.moments(curvature) + contrasts.T @ contrasts / 2 + 0.01 * np.eye(frame.size)
-    return metric / (sd * frame.unit) ** 2
+    return np.asarray(metric / (sd * frame.unit) ** 2)
 
 
 def _along(error: Matrix, gap: Vector) -> Matrix:
