@@ -1,5 +1,6 @@
 """The figures of R 4's survfit, survdiff and svylogrank are written in."""
 
+from contextlib import ExitStack, closing
 from functools import cache
 
 import numpy as np
@@ -7,14 +8,19 @@ import pandas as pd
 import pytest
 from pytest import approx
 
+import fedss
 from benchmarks import survival
 from benchmarks.populations import RHO, Population
 from benchmarks.survival_cohorts import COHORTS
-from fedss.analyses.answers import Z95
+from fedss.analyses.answers import Z95, Answer
+from fedss.analyses.planning import load_study
+from fedss.analyses.runner import Run
 from fedss.errors import InputError
 from fedss.reports.page import study_page
 from fedss.reports.terminal import study_text
+from fedss.simulation import noised_total, snapshot_of
 from fedss.study.questions import Question
+from fedss.tables.rows import Rows
 from fedss.tables.schema import Column
 
 
@@ -98,6 +104,19 @@ def test_weights_give_the_robust_errors_and_the_surveys_test():
     assert answer.people["effective"] == round(weights.sum() ** 2 / (weights**2).sum())
 
 
+@pytest.mark.parametrize("unit", [1e-3, 1e5])
+def test_the_unit_of_the_weights_changes_no_interval_and_no_test(unit):
+    frame = cohort("flchain, weights").frame[::4]
+    plain, scaled = (
+        asked(Population(frame.assign(w=frame.w * factor), weights="w"), by="g", times=(2000,))
+        for factor in (1, unit)
+    )
+    assert errors(scaled, "survival", "F", [2000]) == approx(
+        errors(plain, "survival", "F", [2000]), 1e-3
+    )
+    assert scaled.tests[0]["statistic"] == approx(plain.tests[0]["statistic"], 1e-3)
+
+
 def test_a_persons_rows_all_count_and_are_clustered():
     answer = asked(cohort("colon, by person"), by="g", times=(times := (500, 2000)))
     assert answer.people["analysed"] == 929
@@ -168,3 +187,33 @@ def test_intervals_hold_on_resamples_of_a_real_cohort():
     _, found = survival.study(COHORTS["rotterdam"], 60, np.random.default_rng(2))
     assert min(found["set times"], found["survival"]) > 0.91
     assert found["width"] < 1.3 and found["alarms"] < 0.15
+
+
+def test_a_site_that_does_not_answer_is_no_group(tmp_path):
+    frame = cohort("nwtco").frame[["t", "d"]]
+    fedss.init(tmp_path, public=frame[::20], sites=["a", "b", "c"], by_site=True)
+    fedss.ask("survival", tmp_path, time="t", event="d", by="site")
+    study, rng = load_study(tmp_path / "study.toml"), np.random.default_rng(0)
+    run = Run.start(study, ["a", "b", "c"])
+    run.lose("a")
+    with ExitStack() as stack:
+        parts = {"b": frame[:1000], "c": frame[1000:]}
+        snapshots = [
+            stack.enter_context(
+                closing(snapshot_of(study.terms, site, [Rows(part.to_numpy(), None)]))
+            )
+            for site, part in parts.items()
+        ]
+        query = run.ask()
+        while query is not None:
+            query = run.receive(noised_total(run, query, snapshots, rng))
+    answer = Answer.from_message(run.results.answers[0])
+    sizes = {row["group"]: row["estimate"] for row in answer.rows if row["time"] == 0}
+    assert sizes == approx({None: 4028, "b": 1000, "c": 3028}, abs=100)
+    assert answer.tests[0]["df"] == 1
+
+
+def test_yes_is_the_event_even_where_it_is_declared_first():
+    words = pd.Categorical(["yes"] * 10 + ["no"] * 30, ["yes", "no"])
+    answer = asked(Population(pd.DataFrame({"t": range(40), "d": words})))
+    assert answer.people["events"] == 10 and answer.details["causes"] == ["yes"]

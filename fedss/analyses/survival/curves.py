@@ -68,7 +68,7 @@ class Curve:
         gradients = incidence_gradients(table, self.causes, self._picking(knots))
         effect = np.interp(cells, self._probed, effects[:-1])
         sampling = np.interp(cells, knots, table.sampling_variance(gradients)) * effect
-        noise = np.interp(cells, knots, np.square(table.noise_roots(gradients)).sum(axis=1))
+        noise = np.interp(cells, knots, table.other_variance(gradients))
         estimate = rising(self.raw, 1 / (noise + TINY)).clip(0, 1)
         low, high = score_interval(estimate, self._per_person(sampling, effect), noise)
         return Band(estimate, low, high, np.sqrt(1 + noise / sampling.clip(TINY)))
@@ -91,7 +91,7 @@ class Curve:
         lost = np.array([self._lengths @ self.raw / horizon]).clip(0, 1)
         clean = aalen_johansen(self.table.counts, self.causes, self.table.end)[2]
         spans = np.diff(clean, prepend=0) * np.diff(self.grid.starts.clip(0, horizon))[: len(clean)]
-        noise = np.square(self.table.noise_roots(gradient)).sum(axis=1) + spans @ spans / 12
+        noise = self.table.other_variance(gradient) + spans @ spans / 12
         sampling, share = self.table.sampling_variance(gradient), self._lengths @ clean / horizon
         spread = share * (1 - share)
         per_person = sampling / horizon**2 / spread if spread > TINY else 1 / self.table.at_risk[:1]

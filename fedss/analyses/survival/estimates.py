@@ -69,7 +69,8 @@ class Estimates:
             scaled = curve.probes / np.where(sd > TINY, sd, np.inf)[:, None, None]
             found.append(scaled[:, None] * own[place][:, None, None])
         values, vectors = np.linalg.eigh(self._log_rank.covariance)
-        whitening = vectors[:, values > TINY] / np.sqrt(values[values > TINY])
+        kept = values > TINY * (1 + values[-1])
+        whitening = vectors[:, kept] / np.sqrt(values[kept])
         return [*found, np.tensordot(whitening.T, self._log_rank.gradients, 1)]
 
     def test(self, effects: Vector) -> dict[str, float]:

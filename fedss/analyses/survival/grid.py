@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
 
 from fedss.analyses.answers import SMALL_COUNT
-from fedss.analyses.cumulative import Factorisation, square_root
+from fedss.analyses.cumulative import Factorisation
 from fedss.analyses.seam import Reading
 from fedss.analyses.survival.followup import FollowUp
 from fedss.analyses.tails import Ladder
@@ -21,6 +21,8 @@ SLACK = 2**16  # how much too wide a declared range may be
 BEYOND = 8  # times the reach: the grid goes on so far, thinly, in case the reach fell short
 JUST = 1 - 1e-9  # a time times this is just before it
 TICKS = 5
+MARKS_WEIGHT = 1.5  # of all marks, beside all cells: a quarter less noise there, 5% more elsewhere
+SWEEPS = 6  # more gain under 1%
 
 
 def time_ladder(follow: FollowUp) -> Ladder:
@@ -105,13 +107,26 @@ class Grid:
         tries = (_rounded((start + end) / 2, digits) for digits in range(1, 6))
         return next((time for time in tries if start < time <= end), float(end))
 
-    @cached_property
+    @property
     def factorisation(self) -> Factorisation:
-        """Half of a person's length serves all cumulative counts, and half those at the marks."""
-        fine = square_root(self.cells).matrix
-        spans = np.searchsorted([self.at(mark) for mark in self.marks], np.arange(self.cells))
-        coarse = square_root(len(self.marks) + 1).matrix[spans]
-        return Factorisation.of(np.linalg.cholesky(fine @ fine.T + coarse @ coarse.T).astype(float))
+        return _least_noise(self.cells, tuple(map(self.at, self.marks)))
+
+
+@lru_cache(1)
+def _least_noise(cells: int, marked: tuple[int, ...]) -> Factorisation:
+    """The rows of length 1 that minimise a weighted sum of the cumulative counts' variances.
+
+    With G the Gram matrix of those counts, their own Gram matrix is (V G V)^½ scaled to a unit
+    diagonal, where V² is the diagonal of that root. Iteration finds V.
+    """
+    weights, places = np.ones(cells), np.arange(cells)
+    weights[list(marked)] += MARKS_WEIGHT * cells / max(len(marked), 1)
+    gram, scale = weights[::-1].cumsum()[::-1][np.maximum.outer(places, places)], np.ones(cells)
+    for _ in range(SWEEPS):
+        values, vectors = np.linalg.eigh(gram * np.outer(scale, scale))
+        root = (vectors * np.sqrt(values)) @ vectors.T
+        scale = np.sqrt(root.diagonal())
+    return Factorisation.of(np.linalg.cholesky(root / np.outer(scale, scale)).astype(float))
 
 
 def _rounded(value: float, digits: int) -> float:

@@ -51,6 +51,17 @@ class LifeTable:
         variances: Vector = (np.square(gradients) * self.counts).sum(axis=(1, 2))
         return variances
 
+    def other_variance(self, gradients: Matrix) -> Vector:
+        """Of the noise, and of the order within cells, which tells only in very large studies.
+
+        Unless they are tied, half of a cell's censorings come before its events. An untied cell
+        holds at most twice the mean.
+        """
+        early = np.minimum(self.counts[0, 1:], 2 * self.at_risk[0] / len(self.at_risk)) / 2
+        order: Vector = np.diff(gradients[:, 0]) @ early
+        noise: Vector = np.square(self.noise_roots(gradients)).sum(axis=1)
+        return noise + order**2
+
     def noise_roots(self, gradients: Matrix) -> Matrix:
         """A row for each figure, whose inner products are the covariances of their noise."""
         roots = gradients.reshape(-1, len(self.noise)) @ self.noise

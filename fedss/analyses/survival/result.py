@@ -34,7 +34,8 @@ def answer(
 ) -> Answer:
     question, grid = subject.question, found.grid
     by = subject.columns[subject.find(question.by, "--by")] if question.by else None
-    maker = Rows(found, (None, *levels), follow.causes, bool(question.times))
+    decimals = 4 if subject.study.terms.schema.weights else 0
+    maker = Rows(found, (None, *levels), follow.causes, bool(question.times), decimals)
     own = dict(zip(found.curves, effects, strict=False))
     causes = range(len(follow.causes) + 1 if len(follow.causes) > 1 else 1)
     keys = [(place, cause) for place in range(len(found.tables)) for cause in causes]

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fedss.analyses import suppression
 from fedss.analyses.answers import SMALL_COUNT, Z95, Row
 from fedss.analyses.cumulative import rising
+from fedss.analyses.suppression import Mask
 from fedss.analyses.survival.curves import Band, Estimate
 from fedss.analyses.survival.estimates import Estimates, Key
 from fedss.analyses.survival.grid import JUST
@@ -22,8 +23,9 @@ NOT_REACHED = "not reached"
 NO_UPPER_LIMIT = "the upper limit is not reached"
 
 
-def is_small(counts: Vector | float) -> NDArray[np.bool_]:
-    return np.logical_and(counts > TINY, counts < SMALL_COUNT - TINY)
+def is_small(counts: Vector | float) -> Mask:
+    """A person's rows share one count, so it takes at least this many people to make up each."""
+    return suppression.is_small(np.ceil(np.subtract(counts, TINY)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,7 @@ class Rows:
     groups: Sequence[str | None]  # the name of each of the tables
     causes: Sequence[str]
     asked: bool  # the marks were asked for, so that each has a row even where it has no figure
+    decimals: int  # of a count
 
     def of_curve(self, key: Key, effects: Vector) -> Iterator[Row]:
         cause, grid, curve = key[1], self.found.grid, self.found.curves.get(key)
@@ -62,10 +65,9 @@ class Rows:
             hidden = _hidden(np.c_[people[:, 1].sum(axis=1), left])[: len(tables)]
         # From the raw counts, for those made possible cell by cell have too many rare events.
         raw = np.array([table.raw for table in self.found.groups])
-        at_risk = np.array([-rising(-row) for row in onwards(raw.sum(axis=1))]).clip(0).round(4)
+        at_risk = np.array([-rising(-row) for row in onwards(raw.sum(axis=1))]).clip(0)
         events = raw[:, 1].sum(axis=1).clip(0, at_risk[:, 0])
-        if people is None:
-            at_risk, events = at_risk.round(), events.round()
+        at_risk, events = at_risk.round(self.decimals), events.round(self.decimals)
         for place, table in enumerate(tables):
             own = slice(place - 1, place) if place else slice(None)
             sd = math.hypot(*table.noise.sum(axis=0))
@@ -78,7 +80,7 @@ class Rows:
     def _count(
         self, place: int, measure: str, time: float | None, count: float, sd: float, hidden: bool
     ) -> Row:
-        ends = (round(max(count + side * Z95 * sd, 0), 0 if sd else 4) for side in (0, -1, 1))
+        ends = (round(max(count + side * Z95 * sd, 0), self.decimals) for side in (0, -1, 1))
         value = Estimate() if hidden else Estimate(*ends)
         return self._row((place, 0), measure, time, value, HIDDEN if hidden else None)
 
@@ -138,7 +140,7 @@ class Rows:
         return named | value._asdict() | {"note": note}
 
 
-def _hidden(counts: Matrix) -> NDArray[np.bool_]:
+def _hidden(counts: Matrix) -> Mask:
     """Which to hide of everyone's counts and then each group's. The first column is of events.
 
     A small count is hidden, as is a small fall in those at risk; and with them the next smallest
