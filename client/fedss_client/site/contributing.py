@@ -79,7 +79,7 @@ def contribute(
     if not model.exists():
         raise InputError(f"The study is done, but {model} is gone. Ask for a copy of it.")
     if out:
-        write_file(out, model.read_bytes(), secret=found.study.budget is None)
+        write_file(out, model.read_bytes(), secret=True)
     say(f"The study is done, and this site has the model. {charge}".strip())
     return Path(out or model)
 
