@@ -64,6 +64,19 @@ def stray_code(
     return None
 
 
+def codes_within(values: Vector) -> tuple[list[float], int] | None:
+    """A pile of codes in rows that are to set a range, where nothing could be outside it."""
+    known = values[~np.isnan(values)]
+    different, counts = np.unique(known, return_counts=True)
+    coded = np.isin(known, [v for v in different[counts > 1] if is_code(f"{v:.10g}")])
+    if 0 in different and -1 in different:  # as on a scale from -1 to 1, or in a centred column
+        coded &= np.abs(known) >= 77
+    plain = np.unique(known[~coded])
+    if len(plain) < 2 or not (outside := (known < plain[0]) | (known > plain[-1])).any():
+        return None
+    return pile(known[outside], plain[0], plain[-1], float(np.median(np.diff(plain))), len(known))
+
+
 def pile(
     outside: Vector, low: float, high: float, step: float, known: int
 ) -> tuple[list[float], int] | None:

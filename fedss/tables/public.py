@@ -7,6 +7,8 @@ import numpy as np
 
 from fedss.arrays import Matrix, Vector
 from fedss.errors import InputError
+from fedss.tables.codes import codes_within
+from fedss.tables.cures import for_no_value
 from fedss.tables.dictionary import read_dictionary
 from fedss.tables.encoding import ColumnEncoder, encode, encoders
 from fedss.tables.filemap import FileMap
@@ -39,6 +41,13 @@ def infer_columns(
     notes = [*dict.fromkeys(note for table in tables for note in table.notes), *notes]
     if not found:
         raise no_predictor(tables[0].name, notes)
+    for name, values in found.items():
+        if not isinstance(values, Labels) and (pile := codes_within(values)):
+            notes.append(
+                f"{quoted(name)} is {' or '.join(f'{code:g}' for code in pile[0])} in "
+                f"{pile[1]:,} rows, apart from its other values, and no site will be stopped by "
+                f"it. {for_no_value(tables[0].file_map, name, pile[0])}"
+            )
     return [_declared(tables[0].name, name, values) for name, values in found.items()], notes
 
 

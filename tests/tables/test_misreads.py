@@ -104,6 +104,12 @@ def test_neighbouring_codes_do_not_hide_each_other(read, codes):
     assert np.nanmean(read(content, schema, str(stop.value).split("`")[1])[0]) == 39.5
 
 
+def test_a_pile_in_the_public_rows_is_pointed_out(save):
+    assert not infer_columns(save(column([*range(-9, 100)] * 6)), ["x"])[1]
+    [note] = infer_columns(save(column([*range(20, 80)] * 2 + [-9] * 5)), ["x"])[1]
+    assert "-9 in 5 rows" in note and "`columns.x.missing = [-9]`" in note
+
+
 @pytest.mark.parametrize(
     ("low", "high", "values"),
     [

@@ -59,9 +59,7 @@ def open_delimited(part: Part, expected: Sequence[str], file_map: FileMap) -> Ta
 
     def read() -> Iterator[Block]:
         # Each column of a block has a fixed cost, so wide tables come in larger pieces.
-        text = pieces(
-            PIECE_BYTES * min(1 + len(header.names) // 280, 8)
-        )
+        text = pieces(PIECE_BYTES * min(1 + len(header.names) // 280, 8))
         if padded:  # the parser sees a quote only at the very start of a cell
             text = (p.replace(f'{separator} "'.encode(), f'{separator}"'.encode()) for p in text)
         rows = whole_rows(text, separator, header.data_row, table.name)
