@@ -1,40 +1,57 @@
-"""A synthetic hospital table for the demo. No row is, or comes from, a real person."""
+"""A synthetic trial of a blood pressure drug, for the demo. No row comes from a real person."""
 
 import csv
 from pathlib import Path
 
 import numpy as np
 
-OUTCOME, RANGE = "systolic", (70, 220)
-# Each site's number of patients, their typical age, and its spread.
-SITES = {"children": (3000, 10, 4), "general": (5000, 45, 9), "geriatric": (3000, 80, 6)}
-PUBLIC_ROWS, TEST_ROWS = 400, 3000
+# Each hospital's number of patients, their typical age, and its spread.
+SITES = {"city": (4000, 42, 7), "county": (5000, 60, 7), "geriatric": (3000, 80, 6)}
+TEST_ROWS = 3000
+HAZARD_RATIO = 0.75  # of a stroke, with the drug
+DICTIONARY = """\
+name,min,max,levels,type
+treatment,,,placebo|drug,
+age,18,105,,
+sex,,,female|male,
+bmi,14,60,,
+smoker,,,no|yes,
+systolic,80,230,,
+enrolled,2015-01-01,2016-12-31,,date
+last_seen,2015-01-01,2021-12-31,,date
+stroke,,,no|yes,
+"""
 
 
 def write_tables(folder: Path, seed: int = 0) -> None:
-    """A file for each site, with public.csv and test.csv drawn from all ages."""
+    """columns.csv, a file for each site, and test.csv drawn from all ages."""
     rng = np.random.default_rng(seed)
+    (folder / "columns.csv").write_text(DICTIONARY, "utf-8")
     for site, (count, age, spread) in SITES.items():
         _write(folder / f"{site}.csv", _patients(rng.normal(age, spread, count), rng))
-    public = _patients(rng.uniform(2, 92, PUBLIC_ROWS), rng)
-    _write(folder / "public.csv", {name: public[name] for name in public if name != OUTCOME})
-    _write(folder / "test.csv", _patients(rng.uniform(2, 92, TEST_ROWS), rng))
+    _write(folder / "test.csv", _patients(rng.uniform(25, 95, TEST_ROWS), rng))
 
 
 def _patients(ages: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    age, count = ages.clip(1, 100).round(), len(ages)
-    adult = 1 / (1 + np.exp(-(age - 16) / 3))
-    bmi = rng.normal(17 + 10 * adult, 2 + 2.5 * adult).clip(12, 50)
-    male, smoker = rng.random(count) < 0.5, rng.random(count) < 0.25 * (age > 17)
-    stiffening = 26 / (1 + np.exp(-(age - 60) / 7))
-    mean = 98 + 14 * adult + stiffening + 0.9 * (bmi - 22) * adult + 6 * male * adult + 5 * smoker
+    age, count = ages.clip(18, 105).round(), len(ages)
+    drug, male, smoker = rng.random((3, count)) < [[0.5], [0.5], [0.25]]
+    bmi = (19 + rng.gamma(4, 2, count)).clip(14, 60)
+    stiffening = 30 / (1 + np.exp(-(age - 62) / 5))
+    systolic = rng.normal(128 + stiffening + 0.9 * (bmi - 27) + 5 * male - 9 * drug, 8)
+    hazard = 0.07 * np.exp(0.03 * (age - 60) + 0.5 * smoker + 0.2 * male) * HAZARD_RATIO**drug
+    enrolled = np.datetime64("2015-01-01") + rng.integers(0, 730, count)
+    to_stroke, to_loss = 365.25 * rng.exponential([1 / hazard, np.full(count, 25)])
+    to_end = np.minimum(to_loss, (np.datetime64("2021-12-31") - enrolled).astype(int))
     return {
+        "treatment": np.where(drug, "drug", "placebo"),
         "age": age.astype(int),
         "sex": np.where(male, "male", "female"),
         "bmi": np.where(rng.random(count) < 0.03, "", bmi.round(1).astype(str)),
         "smoker": np.where(smoker, "yes", "no"),
-        "pulse": rng.normal(92 - 20 * adult, 10).round().astype(int),
-        OUTCOME: rng.normal(mean, 8).clip(*RANGE).round().astype(int),
+        "systolic": systolic.clip(80, 230).round().astype(int),
+        "enrolled": enrolled,
+        "last_seen": enrolled + np.ceil(np.minimum(to_stroke, to_end)).astype(int),
+        "stroke": np.where(to_stroke < to_end, "yes", "no"),
     }
 
 

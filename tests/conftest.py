@@ -14,6 +14,15 @@ settings.load_profile("seeded")
 REFERENCE_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Elsewhere a test may skip, and `make test` lists it. In CI, that is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"No test may skip in CI. {report.longrepr[2]}"
+    return report
+
+
 @pytest.fixture(autouse=True)
 def own_environment(tmp_path, monkeypatch):
     """No test touches the user's ledger, invite or proxy."""

@@ -94,7 +94,7 @@ def simulate(folder: str, **options: Any) -> None:
 @click.command()
 @click.argument("folder", metavar="[DIR]", required=False)
 def demo(folder: str | None) -> None:
-    """Run an aggregator and three sites as real processes, on a synthetic hospital table.
+    """Run an aggregator and three sites as real processes, on a synthetic trial.
 
     The files stay in DIR, or in a new temporary folder. Your own FEDSS_HOME is not touched.
 
