@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 # Each hospital's number of patients, their typical age, and its spread.
-SITES = {"city": (4000, 42, 7), "county": (5000, 60, 7), "geriatric": (3000, 80, 6)}
+SITES = {"city": (4000, 36, 6), "county": (5000, 55, 5), "geriatric": (3000, 80, 6)}
 TEST_ROWS = 3000
 HAZARD_RATIO = 0.75  # of a stroke, with the drug
 DICTIONARY = """\
@@ -36,7 +36,7 @@ def _patients(ages: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarra
     age, count = ages.clip(18, 105).round(), len(ages)
     drug, male, smoker = rng.random((3, count)) < [[0.5], [0.5], [0.25]]
     bmi = (19 + rng.gamma(4, 2, count)).clip(14, 60)
-    stiffening = 30 / (1 + np.exp(-(age - 62) / 5))
+    stiffening = 30 / (1 + np.exp(-(age - 64) / 4))
     systolic = rng.normal(128 + stiffening + 0.9 * (bmi - 27) + 5 * male - 9 * drug, 8)
     hazard = 0.07 * np.exp(0.03 * (age - 60) + 0.5 * smoker + 0.2 * male) * HAZARD_RATIO**drug
     enrolled = np.datetime64("2015-01-01") + rng.integers(0, 730, count)

@@ -1,7 +1,6 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -10,8 +9,6 @@ from tests.federation import Federation
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
-
-REFERENCE_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
 @pytest.hookimpl(wrapper=True)
@@ -30,13 +27,6 @@ def own_environment(tmp_path, monkeypatch):
         if name.startswith("FEDSS_") or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("FEDSS_HOME", str(tmp_path / "fedss-home"))
-
-
-@pytest.fixture(scope="session")
-def reference_data():
-    if not REFERENCE_DATA.is_dir():
-        pytest.skip("the reference data is not beside this checkout")
-    return REFERENCE_DATA
 
 
 @pytest.fixture

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 import sqlite3
@@ -12,7 +13,7 @@ import pandas as pd
 import pytest
 
 import fedss
-from tests.federation import Federation, finished
+from tests.federation import Federation, finished, free_address
 from tests.pools.hub import Hub
 
 ROOT = Path(__file__).parents[1]
@@ -87,3 +88,23 @@ def test_the_grpcurl_walk_through_runs_as_it_is_printed(hub, tmp_path):
     said = output("bash", "-e", "-o", "pipefail", "-c", script, folder=tmp_path)
     local = fedss.predict(tmp_path / "visits.fedss", {"age": [25, 70]})
     np.testing.assert_allclose(json.loads(said.splitlines()[-1]), local)
+
+
+def test_the_wilms_tumour_study_comes_near_the_figures_of_r(tmp_path):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    script = ["env", f"PATH={path}", "bash", EXAMPLES / "wilms_tumour" / "run.sh"]
+    assert "histology[T.unfavourable]" in output(
+        *script, "--address", free_address(), folder=tmp_path
+    )
+    found = {
+        name: one.to_frame() for name, one in fedss.answers(tmp_path / "study/model.fedss").items()
+    }
+    table = found["table"].query("column == 'advanced' and level == 'yes' and measure == 'share'")
+    curve = found["survival"].query("measure == 'survival' and time == 5")
+    for row, pooled, widest in [
+        (table.query("group == 'favourable'"), 0.334, 0.15),
+        (curve.query("group == 'favourable'"), 0.890, 0.15),
+        (found["regression"].query("term == 'histology[T.unfavourable]'"), np.log(4.925), 2),
+    ]:
+        estimate, width = row.estimate.item(), row.high.item() - row.low.item()
+        assert abs(estimate - pooled) < 1.25 * width < 1.25 * widest  # 5 standard errors
