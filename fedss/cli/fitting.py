@@ -27,7 +27,7 @@ def fit_options(command: Command) -> Command:
         click.option("--json", "as_json", is_flag=True, help="Print the result as JSON."),
         click.option("--invite", metavar="FILE", help=_INVITE),
         click.option("--pool", "pools", multiple=True, metavar="NAME", help=_POOL),
-        click.option("--map", "file_map", metavar="FILE", help="--data's own names and codes."),
+        click.option("--map", "file_map", metavar="FILE", help="The rows' own names and codes."),
         click.option("--data", multiple=True, metavar="FILE", help="A table. Repeat to stack."),
     ]:
         command = option(command)
@@ -47,13 +47,15 @@ def run_fit(
     out: str | None,
     scheduler: str | None = None,
 ) -> None:
-    _check_place(data, pools, invite, scheduler, file_map)
+    _check_place(data, pools, invite, scheduler)
     if pools:
         from fedss.files import check_output
 
-        check_output(out, invite)
+        check_output(out, invite, file_map)
         with fedss.Analyst(invite) as analyst:
-            fitted = analyst.fit(kind, pools, side_tables=side_tables, options=options, out=out)
+            fitted = analyst.fit(
+                kind, pools, side_tables=side_tables, options=options, map=file_map, out=out
+            )
     else:
         from fedss.fitting import fit_here
 
@@ -72,7 +74,6 @@ def _check_place(
     pools: Sequence[str],
     invite: str | None,
     scheduler: str | None,
-    file_map: str | None,
 ) -> None:
     if bool(data) == bool(pools):
         raise click.UsageError("Give the rows with either --data FILE or --pool NAME.")
@@ -81,7 +82,5 @@ def _check_place(
             "--invite goes with --pool. To fit these rows here, leave it out; "
             "to fit them on the aggregator, send them with `fedss pool add` first."
         )
-    if pools and file_map:
-        raise click.UsageError("A pool takes no --map. Mend the file, and add it again.")
     if pools and scheduler:
         raise click.UsageError("A pool's cluster is the aggregator's own. Leave out --scheduler.")

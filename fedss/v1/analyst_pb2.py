@@ -28,7 +28,7 @@ from fedss.v1 import pairwise_pb2 as fedss_dot_v1_dot_pairwise__pb2
 from fedss.v1 import pooled_pb2 as fedss_dot_v1_dot_pooled__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x66\x65\x64ss/v1/analyst.proto\x12\x08\x66\x65\x64ss.v1\x1a\x15\x66\x65\x64ss/v1/counts.proto\x1a\x1c\x66\x65\x64ss/v1/distributions.proto\x1a\x17\x66\x65\x64ss/v1/pairwise.proto\x1a\x15\x66\x65\x64ss/v1/pooled.proto\"\x14\n\x03Row\x12\r\n\x05\x63\x65lls\x18\x01 \x03(\t\"#\n\x04Rows\x12\x1b\n\x04rows\x18\x01 \x03(\x0b\x32\r.fedss.v1.Row\"\x94\x01\n\x0e\x41\x64\x64RowsRequest\x12&\n\x05start\x18\x01 \x01(\x0b\x32\x15.fedss.v1.UploadStartH\x00\x12\x1e\n\x04rows\x18\x02 \x01(\x0b\x32\x0e.fedss.v1.RowsH\x00\x12\x0e\n\x04\x66ile\x18\x03 \x01(\x0cH\x00\x12\"\n\x03\x65nd\x18\x04 \x01(\x0b\x32\x13.fedss.v1.UploadEndH\x00\x42\x06\n\x04part\"]\n\x0bUploadStart\x12\x0c\n\x04pool\x18\x01 \x01(\t\x12\x13\n\x0bnot_private\x18\x02 \x01(\x08\x12\x0f\n\x07\x63olumns\x18\x03 \x03(\t\x12\r\n\x05label\x18\x04 \x01(\t\x12\x0b\n\x03key\x18\x05 \x01(\t\"\x0b\n\tUploadEnd\"]\n\x0c\x41\x64\x64RowsReply\x12\x1c\n\x04pool\x18\x01 \x01(\x0b\x32\x0e.fedss.v1.Pool\x12 \n\x06upload\x18\x02 \x01(\x0b\x32\x10.fedss.v1.Upload\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x03 \x01(\x08\"V\n\x04Pool\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63olumns\x18\x02 \x03(\t\x12\x0c\n\x04rows\x18\x03 \x01(\x04\x12!\n\x07uploads\x18\x04 \x03(\x0b\x32\x10.fedss.v1.Upload\"e\n\x06Upload\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\x0f\n\x07\x61nalyst\x18\x02 \x01(\t\x12\r\n\x05label\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\x12\x0c\n\x04rows\x18\x05 \x01(\x04\x12\x10\n\x08\x61\x64\x64\x65\x64_at\x18\x06 \x01(\t\"\x12\n\x10ListPoolsRequest\"/\n\x0eListPoolsReply\x12\x1d\n\x05pools\x18\x01 \x03(\x0b\x32\x0e.fedss.v1.Pool\"A\n\x11RemovePoolRequest\x12\x0c\n\x04pool\x18\x01 \x01(\t\x12\x13\n\x06upload\x18\x02 \x01(\rH\x00\x88\x01\x01\x42\t\n\x07_upload\"\x1f\n\x0fRemovePoolReply\x12\x0c\n\x04rows\x18\x01 \x01(\x04\"\x92\x02\n\x0fStartFitRequest\x12\r\n\x05pools\x18\x01 \x03(\t\x12(\n\x0bside_tables\x18\x02 \x03(\x0b\x32\x13.fedss.v1.SideTable\x12)\n\x06\x63ounts\x18\x03 \x01(\x0b\x32\x17.fedss.v1.CountsOptionsH\x00\x12-\n\x08pairwise\x18\x04 \x01(\x0b\x32\x19.fedss.v1.PairwiseOptionsH\x00\x12\x37\n\rdistributions\x18\x05 \x01(\x0b\x32\x1e.fedss.v1.DistributionsOptionsH\x00\x12)\n\x06pooled\x18\x06 \x01(\x0b\x32\x17.fedss.v1.PooledOptionsH\x00\x42\x08\n\x06module\"\'\n\tSideTable\x12\x0c\n\x04role\x18\x01 \x01(\t\x12\x0c\n\x04pool\x18\x02 \x01(\t\"\xc4\x02\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\t\x12\"\n\x05state\x18\x02 \x01(\x0e\x32\x13.fedss.v1.Job.State\x12*\n\x07request\x18\x03 \x01(\x0b\x32\x19.fedss.v1.StartFitRequest\x12\x12\n\ncreated_at\x18\x04 \x01(\t\x12\x10\n\x08progress\x18\x05 \x03(\t\x12\x16\n\x0eprogress_count\x18\x06 \x01(\r\x12\x0c\n\x04text\x18\x07 \x01(\t\x12\x14\n\x0csummary_json\x18\x08 \x01(\t\x12\r\n\x05\x65rror\x18\t \x01(\t\x12\x12\n\nerror_code\x18\n \x01(\t\"\\\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\n\n\x06QUEUED\x10\x01\x12\x0b\n\x07RUNNING\x10\x02\x12\x08\n\x04\x44ONE\x10\x03\x12\n\n\x06\x46\x41ILED\x10\x04\x12\r\n\tCANCELLED\x10\x05\"I\n\rGetJobRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x14\n\x0cwait_seconds\x18\x02 \x01(\x01\x12\x15\n\rprogress_seen\x18\x03 \x01(\r\"\x11\n\x0fListJobsRequest\",\n\rListJobsReply\x12\x1b\n\x04jobs\x18\x01 \x03(\x0b\x32\r.fedss.v1.Job\"\x1f\n\x10\x43\x61ncelJobRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\"\x1f\n\x10RemoveJobRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\"\x10\n\x0eRemoveJobReply\"!\n\x12GetJobModelRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\"\x1d\n\nModelPiece\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x0c\"\x11\n\x0fGetStudyRequest\"\x9d\x01\n\x0bStudyStatus\x12\r\n\x05study\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\r\n\x05phase\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\r\n\x05round\x18\x05 \x01(\r\x12\x12\n\nmax_rounds\x18\x06 \x01(\r\x12\x0e\n\x06joined\x18\x07 \x03(\t\x12\x0f\n\x07\x61waited\x18\x08 \x03(\t\x12\r\n\x05since\x18\t \x01(\t\"\x16\n\x14GetStudyModelRequest\"`\n\x0ePredictRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x13\n\x0bnot_private\x18\x02 \x01(\x08\x12\x0f\n\x07\x63olumns\x18\x03 \x03(\t\x12\x1b\n\x04rows\x18\x04 \x03(\x0b\x32\r.fedss.v1.Row\"Q\n\x0cPredictReply\x12\x13\n\x0bpredictions\x18\x01 \x03(\x01\x12\x0f\n\x07\x63olumns\x18\x02 \x03(\t\x12\x1b\n\x04rows\x18\x03 \x03(\x0b\x32\r.fedss.v1.Row2\xfd\x05\n\x07\x41nalyst\x12=\n\x07\x41\x64\x64Rows\x12\x18.fedss.v1.AddRowsRequest\x1a\x16.fedss.v1.AddRowsReply(\x01\x12\x41\n\tListPools\x12\x1a.fedss.v1.ListPoolsRequest\x1a\x18.fedss.v1.ListPoolsReply\x12\x44\n\nRemovePool\x12\x1b.fedss.v1.RemovePoolRequest\x1a\x19.fedss.v1.RemovePoolReply\x12\x34\n\x08StartFit\x12\x19.fedss.v1.StartFitRequest\x1a\r.fedss.v1.Job\x12\x30\n\x06GetJob\x12\x17.fedss.v1.GetJobRequest\x1a\r.fedss.v1.Job\x12>\n\x08ListJobs\x12\x19.fedss.v1.ListJobsRequest\x1a\x17.fedss.v1.ListJobsReply\x12\x36\n\tCancelJob\x12\x1a.fedss.v1.CancelJobRequest\x1a\r.fedss.v1.Job\x12\x41\n\tRemoveJob\x12\x1a.fedss.v1.RemoveJobRequest\x1a\x18.fedss.v1.RemoveJobReply\x12\x43\n\x0bGetJobModel\x12\x1c.fedss.v1.GetJobModelRequest\x1a\x14.fedss.v1.ModelPiece0\x01\x12<\n\x08GetStudy\x12\x19.fedss.v1.GetStudyRequest\x1a\x15.fedss.v1.StudyStatus\x12G\n\rGetStudyModel\x12\x1e.fedss.v1.GetStudyModelRequest\x1a\x14.fedss.v1.ModelPiece0\x01\x12;\n\x07Predict\x12\x18.fedss.v1.PredictRequest\x1a\x16.fedss.v1.PredictReplyb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x66\x65\x64ss/v1/analyst.proto\x12\x08\x66\x65\x64ss.v1\x1a\x15\x66\x65\x64ss/v1/counts.proto\x1a\x1c\x66\x65\x64ss/v1/distributions.proto\x1a\x17\x66\x65\x64ss/v1/pairwise.proto\x1a\x15\x66\x65\x64ss/v1/pooled.proto\"\x14\n\x03Row\x12\r\n\x05\x63\x65lls\x18\x01 \x03(\t\"#\n\x04Rows\x12\x1b\n\x04rows\x18\x01 \x03(\x0b\x32\r.fedss.v1.Row\"\x94\x01\n\x0e\x41\x64\x64RowsRequest\x12&\n\x05start\x18\x01 \x01(\x0b\x32\x15.fedss.v1.UploadStartH\x00\x12\x1e\n\x04rows\x18\x02 \x01(\x0b\x32\x0e.fedss.v1.RowsH\x00\x12\x0e\n\x04\x66ile\x18\x03 \x01(\x0cH\x00\x12\"\n\x03\x65nd\x18\x04 \x01(\x0b\x32\x13.fedss.v1.UploadEndH\x00\x42\x06\n\x04part\"]\n\x0bUploadStart\x12\x0c\n\x04pool\x18\x01 \x01(\t\x12\x13\n\x0bnot_private\x18\x02 \x01(\x08\x12\x0f\n\x07\x63olumns\x18\x03 \x03(\t\x12\r\n\x05label\x18\x04 \x01(\t\x12\x0b\n\x03key\x18\x05 \x01(\t\"\x0b\n\tUploadEnd\"]\n\x0c\x41\x64\x64RowsReply\x12\x1c\n\x04pool\x18\x01 \x01(\x0b\x32\x0e.fedss.v1.Pool\x12 \n\x06upload\x18\x02 \x01(\x0b\x32\x10.fedss.v1.Upload\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x03 \x01(\x08\"V\n\x04Pool\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63olumns\x18\x02 \x03(\t\x12\x0c\n\x04rows\x18\x03 \x01(\x04\x12!\n\x07uploads\x18\x04 \x03(\x0b\x32\x10.fedss.v1.Upload\"e\n\x06Upload\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\x0f\n\x07\x61nalyst\x18\x02 \x01(\t\x12\r\n\x05label\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\x12\x0c\n\x04rows\x18\x05 \x01(\x04\x12\x10\n\x08\x61\x64\x64\x65\x64_at\x18\x06 \x01(\t\"\x12\n\x10ListPoolsRequest\"/\n\x0eListPoolsReply\x12\x1d\n\x05pools\x18\x01 \x03(\x0b\x32\x0e.fedss.v1.Pool\"A\n\x11RemovePoolRequest\x12\x0c\n\x04pool\x18\x01 \x01(\t\x12\x13\n\x06upload\x18\x02 \x01(\rH\x00\x88\x01\x01\x42\t\n\x07_upload\"\x1f\n\x0fRemovePoolReply\x12\x0c\n\x04rows\x18\x01 \x01(\x04\"\x9f\x02\n\x0fStartFitRequest\x12\r\n\x05pools\x18\x01 \x03(\t\x12(\n\x0bside_tables\x18\x02 \x03(\x0b\x32\x13.fedss.v1.SideTable\x12)\n\x06\x63ounts\x18\x03 \x01(\x0b\x32\x17.fedss.v1.CountsOptionsH\x00\x12-\n\x08pairwise\x18\x04 \x01(\x0b\x32\x19.fedss.v1.PairwiseOptionsH\x00\x12\x37\n\rdistributions\x18\x05 \x01(\x0b\x32\x1e.fedss.v1.DistributionsOptionsH\x00\x12)\n\x06pooled\x18\x06 \x01(\x0b\x32\x17.fedss.v1.PooledOptionsH\x00\x12\x0b\n\x03map\x18\x07 \x01(\tB\x08\n\x06module\"\'\n\tSideTable\x12\x0c\n\x04role\x18\x01 \x01(\t\x12\x0c\n\x04pool\x18\x02 \x01(\t\"\xc4\x02\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\t\x12\"\n\x05state\x18\x02 \x01(\x0e\x32\x13.fedss.v1.Job.State\x12*\n\x07request\x18\x03 \x01(\x0b\x32\x19.fedss.v1.StartFitRequest\x12\x12\n\ncreated_at\x18\x04 \x01(\t\x12\x10\n\x08progress\x18\x05 \x03(\t\x12\x16\n\x0eprogress_count\x18\x06 \x01(\r\x12\x0c\n\x04text\x18\x07 \x01(\t\x12\x14\n\x0csummary_json\x18\x08 \x01(\t\x12\r\n\x05\x65rror\x18\t \x01(\t\x12\x12\n\nerror_code\x18\n \x01(\t\"\\\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\n\n\x06QUEUED\x10\x01\x12\x0b\n\x07RUNNING\x10\x02\x12\x08\n\x04\x44ONE\x10\x03\x12\n\n\x06\x46\x41ILED\x10\x04\x12\r\n\tCANCELLED\x10\x05\"I\n\rGetJobRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x14\n\x0cwait_seconds\x18\x02 \x01(\x01\x12\x15\n\rprogress_seen\x18\x03 \x01(\r\"\x11\n\x0fListJobsRequest\",\n\rListJobsReply\x12\x1b\n\x04jobs\x18\x01 \x03(\x0b\x32\r.fedss.v1.Job\"\x1f\n\x10\x43\x61ncelJobRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\"\x1f\n\x10RemoveJobRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\"\x10\n\x0eRemoveJobReply\"!\n\x12GetJobModelRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\"\x1d\n\nModelPiece\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x0c\"\x11\n\x0fGetStudyRequest\"\x9d\x01\n\x0bStudyStatus\x12\r\n\x05study\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\r\n\x05phase\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\r\n\x05round\x18\x05 \x01(\r\x12\x12\n\nmax_rounds\x18\x06 \x01(\r\x12\x0e\n\x06joined\x18\x07 \x03(\t\x12\x0f\n\x07\x61waited\x18\x08 \x03(\t\x12\r\n\x05since\x18\t \x01(\t\"\x16\n\x14GetStudyModelRequest\"`\n\x0ePredictRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x13\n\x0bnot_private\x18\x02 \x01(\x08\x12\x0f\n\x07\x63olumns\x18\x03 \x03(\t\x12\x1b\n\x04rows\x18\x04 \x03(\x0b\x32\r.fedss.v1.Row\"Q\n\x0cPredictReply\x12\x13\n\x0bpredictions\x18\x01 \x03(\x01\x12\x0f\n\x07\x63olumns\x18\x02 \x03(\t\x12\x1b\n\x04rows\x18\x03 \x03(\x0b\x32\r.fedss.v1.Row2\xfd\x05\n\x07\x41nalyst\x12=\n\x07\x41\x64\x64Rows\x12\x18.fedss.v1.AddRowsRequest\x1a\x16.fedss.v1.AddRowsReply(\x01\x12\x41\n\tListPools\x12\x1a.fedss.v1.ListPoolsRequest\x1a\x18.fedss.v1.ListPoolsReply\x12\x44\n\nRemovePool\x12\x1b.fedss.v1.RemovePoolRequest\x1a\x19.fedss.v1.RemovePoolReply\x12\x34\n\x08StartFit\x12\x19.fedss.v1.StartFitRequest\x1a\r.fedss.v1.Job\x12\x30\n\x06GetJob\x12\x17.fedss.v1.GetJobRequest\x1a\r.fedss.v1.Job\x12>\n\x08ListJobs\x12\x19.fedss.v1.ListJobsRequest\x1a\x17.fedss.v1.ListJobsReply\x12\x36\n\tCancelJob\x12\x1a.fedss.v1.CancelJobRequest\x1a\r.fedss.v1.Job\x12\x41\n\tRemoveJob\x12\x1a.fedss.v1.RemoveJobRequest\x1a\x18.fedss.v1.RemoveJobReply\x12\x43\n\x0bGetJobModel\x12\x1c.fedss.v1.GetJobModelRequest\x1a\x14.fedss.v1.ModelPiece0\x01\x12<\n\x08GetStudy\x12\x19.fedss.v1.GetStudyRequest\x1a\x15.fedss.v1.StudyStatus\x12G\n\rGetStudyModel\x12\x1e.fedss.v1.GetStudyModelRequest\x1a\x14.fedss.v1.ModelPiece0\x01\x12;\n\x07Predict\x12\x18.fedss.v1.PredictRequest\x1a\x16.fedss.v1.PredictReplyb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -60,39 +60,39 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_REMOVEPOOLREPLY']._serialized_start=877
   _globals['_REMOVEPOOLREPLY']._serialized_end=908
   _globals['_STARTFITREQUEST']._serialized_start=911
-  _globals['_STARTFITREQUEST']._serialized_end=1185
-  _globals['_SIDETABLE']._serialized_start=1187
-  _globals['_SIDETABLE']._serialized_end=1226
-  _globals['_JOB']._serialized_start=1229
-  _globals['_JOB']._serialized_end=1553
-  _globals['_JOB_STATE']._serialized_start=1461
-  _globals['_JOB_STATE']._serialized_end=1553
-  _globals['_GETJOBREQUEST']._serialized_start=1555
-  _globals['_GETJOBREQUEST']._serialized_end=1628
-  _globals['_LISTJOBSREQUEST']._serialized_start=1630
-  _globals['_LISTJOBSREQUEST']._serialized_end=1647
-  _globals['_LISTJOBSREPLY']._serialized_start=1649
-  _globals['_LISTJOBSREPLY']._serialized_end=1693
-  _globals['_CANCELJOBREQUEST']._serialized_start=1695
-  _globals['_CANCELJOBREQUEST']._serialized_end=1726
-  _globals['_REMOVEJOBREQUEST']._serialized_start=1728
-  _globals['_REMOVEJOBREQUEST']._serialized_end=1759
-  _globals['_REMOVEJOBREPLY']._serialized_start=1761
-  _globals['_REMOVEJOBREPLY']._serialized_end=1777
-  _globals['_GETJOBMODELREQUEST']._serialized_start=1779
-  _globals['_GETJOBMODELREQUEST']._serialized_end=1812
-  _globals['_MODELPIECE']._serialized_start=1814
-  _globals['_MODELPIECE']._serialized_end=1843
-  _globals['_GETSTUDYREQUEST']._serialized_start=1845
-  _globals['_GETSTUDYREQUEST']._serialized_end=1862
-  _globals['_STUDYSTATUS']._serialized_start=1865
-  _globals['_STUDYSTATUS']._serialized_end=2022
-  _globals['_GETSTUDYMODELREQUEST']._serialized_start=2024
-  _globals['_GETSTUDYMODELREQUEST']._serialized_end=2046
-  _globals['_PREDICTREQUEST']._serialized_start=2048
-  _globals['_PREDICTREQUEST']._serialized_end=2144
-  _globals['_PREDICTREPLY']._serialized_start=2146
-  _globals['_PREDICTREPLY']._serialized_end=2227
-  _globals['_ANALYST']._serialized_start=2230
-  _globals['_ANALYST']._serialized_end=2995
+  _globals['_STARTFITREQUEST']._serialized_end=1198
+  _globals['_SIDETABLE']._serialized_start=1200
+  _globals['_SIDETABLE']._serialized_end=1239
+  _globals['_JOB']._serialized_start=1242
+  _globals['_JOB']._serialized_end=1566
+  _globals['_JOB_STATE']._serialized_start=1474
+  _globals['_JOB_STATE']._serialized_end=1566
+  _globals['_GETJOBREQUEST']._serialized_start=1568
+  _globals['_GETJOBREQUEST']._serialized_end=1641
+  _globals['_LISTJOBSREQUEST']._serialized_start=1643
+  _globals['_LISTJOBSREQUEST']._serialized_end=1660
+  _globals['_LISTJOBSREPLY']._serialized_start=1662
+  _globals['_LISTJOBSREPLY']._serialized_end=1706
+  _globals['_CANCELJOBREQUEST']._serialized_start=1708
+  _globals['_CANCELJOBREQUEST']._serialized_end=1739
+  _globals['_REMOVEJOBREQUEST']._serialized_start=1741
+  _globals['_REMOVEJOBREQUEST']._serialized_end=1772
+  _globals['_REMOVEJOBREPLY']._serialized_start=1774
+  _globals['_REMOVEJOBREPLY']._serialized_end=1790
+  _globals['_GETJOBMODELREQUEST']._serialized_start=1792
+  _globals['_GETJOBMODELREQUEST']._serialized_end=1825
+  _globals['_MODELPIECE']._serialized_start=1827
+  _globals['_MODELPIECE']._serialized_end=1856
+  _globals['_GETSTUDYREQUEST']._serialized_start=1858
+  _globals['_GETSTUDYREQUEST']._serialized_end=1875
+  _globals['_STUDYSTATUS']._serialized_start=1878
+  _globals['_STUDYSTATUS']._serialized_end=2035
+  _globals['_GETSTUDYMODELREQUEST']._serialized_start=2037
+  _globals['_GETSTUDYMODELREQUEST']._serialized_end=2059
+  _globals['_PREDICTREQUEST']._serialized_start=2061
+  _globals['_PREDICTREQUEST']._serialized_end=2157
+  _globals['_PREDICTREPLY']._serialized_start=2159
+  _globals['_PREDICTREPLY']._serialized_end=2240
+  _globals['_ANALYST']._serialized_start=2243
+  _globals['_ANALYST']._serialized_end=3008
 # @@protoc_insertion_point(module_scope)

@@ -355,6 +355,9 @@ class StartFitRequest(_message.Message):
     PAIRWISE_FIELD_NUMBER: _builtins.int
     DISTRIBUTIONS_FIELD_NUMBER: _builtins.int
     POOLED_FIELD_NUMBER: _builtins.int
+    MAP_FIELD_NUMBER: _builtins.int
+    map: _builtins.str
+    """The text of a map file, which serves every upload of the table "data"."""
     @_builtins.property
     def pools(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The table "data": these pools, stacked."""
@@ -380,10 +383,11 @@ class StartFitRequest(_message.Message):
         pairwise: _pairwise_pb2.PairwiseOptions | None = ...,
         distributions: _distributions_pb2.DistributionsOptions | None = ...,
         pooled: _pooled_pb2.PooledOptions | None = ...,
+        map: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "distributions", b"distributions", "module", b"module", "pairwise", b"pairwise", "pooled", b"pooled"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "distributions", b"distributions", "module", b"module", "pairwise", b"pairwise", "pooled", b"pooled", "pools", b"pools", "side_tables", b"side_tables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "distributions", b"distributions", "map", b"map", "module", b"module", "pairwise", b"pairwise", "pooled", b"pooled", "pools", b"pools", "side_tables", b"side_tables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_module: _TypeAlias = _typing.Literal["counts", "pairwise", "distributions", "pooled"]  # noqa: Y015
     _WhichOneofArgType_module: _TypeAlias = _typing.Literal["module", b"module"]  # noqa: Y015

@@ -1,4 +1,5 @@
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -79,6 +80,56 @@ def test_counts_take_each_upload_as_a_wave_and_a_folder_as_its_tables(run):
     fit = "counts fit --formula answer~sex --frequencies n --cluster school"
     assert_same(run, fit, "--data waves", "--pool waves")
     assert "Some waves have no answer below 1" in run(f"{fit} --pool waves")
+
+
+MAP = """missing = [-9]
+[columns.dose]
+name = "Dosis"
+factor = 0.001
+[columns.sex]
+levels = { w = "f" }
+"""
+
+
+def foreign(rows):
+    rows = rows.assign(dose=(rows.dose * 1000).round(), sex=rows.sex.replace("f", "w"))
+    return rows.assign(dose=rows.dose.where(rows.index > 4, -9)).rename(columns={"dose": "Dosis"})
+
+
+def test_a_map_serves_an_upload_or_a_whole_fit(run):
+    Path("map.toml").write_text(MAP)
+    rows = foreign(survey(0)).assign(ward=["007", "7", "12"] * 50, age=np.arange(150) / 7)
+    rows.assign(unused=[*range(149), "?!"]).to_csv("own.csv", sep=";", decimal=",", index=False)
+    run("pool add raw --data own.csv --not-private")
+    run("pool add mapped --data own.csv --map map.toml --not-private")
+    fit, local = "counts fit --formula answer~dose+sex+age+C(ward)", "--data own.csv --map map.toml"
+    assert_same(run, fit, local, "--pool raw --map map.toml")
+    assert_same(run, fit, local, "--pool mapped")
+    assert "Left out 5 of 150" in run(f"{fit} --pool mapped")
+
+
+def test_uploads_with_maps_of_their_own_are_one_table(hub, tmp_path):
+    (tmp_path / "map.toml").write_text(MAP)
+    first, second = (survey(seed).assign(arm=pd.Categorical([1, 2, 3] * 50)) for seed in (0, 1))
+    with hub.analyst() as analyst:
+        analyst.add("maps", foreign(second), not_private=True, map=tmp_path / "map.toml")
+        analyst.add("maps", first, not_private=True)
+        found = analyst.fit("counts", "maps", formula="answer ~ dose + sex + arm")
+    expected = fedss.counts.fit([second[5:], first], "answer ~ dose + sex + arm")
+    pd.testing.assert_frame_equal(found.to_frame(), expected.to_frame())
+
+
+def test_members_of_an_archive_and_partitions_keep_their_labels_and_marks(run):
+    coded = survey(0).assign(answer=lambda rows: rows.answer.map({"0": 1, "1-2": 2, "3+": 3}))
+    labels = {"answer": {1: "never", 2: "1-2", 3: "3+"}}
+    pyreadstat.write_sav(coded, "spss.sav", variable_value_labels=labels)
+    with zipfile.ZipFile("export.zip", "w") as archive:
+        archive.write("spss.sav")
+    Path("years/year=2020").mkdir(parents=True)
+    pyreadstat.write_sav(coded, "years/year=2020/a.sav", variable_value_labels=labels)
+    for pool, data in [("zipped", "export.zip"), ("years", "years")]:
+        run(f"pool add {pool} --data {data} --not-private")
+        assert_same(run, "counts fit --formula answer~dose", "--data spss.sav", f"--pool {pool}")
 
 
 def test_pairwise_needs_no_pool_but_its_labels(run):

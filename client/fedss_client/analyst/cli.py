@@ -30,6 +30,7 @@ def pool() -> None:
 @click.option(
     "--column", metavar="NAME", help="A name in the header, to help find it or its sheet."
 )
+@click.option("--map", metavar="FILE", help="--data's own names, codes and units.")
 @invite_option
 def add(name: str, data: tuple[str, ...], invite: str | None, **options: Any) -> None:
     """Send a table's rows to a pool, which is made if need be.

@@ -59,6 +59,7 @@ class Analyst:
         not_private: bool = False,
         key: str = "",
         column: str | None = None,
+        map: PathLike | None = None,
     ) -> dict[str, Any]:
         """Add a file or a data frame. `added` is False if the pool had these rows under `key`.
 
@@ -67,12 +68,12 @@ class Analyst:
         not_private: True, to agree that the rows leave this machine as they are.
         key: tells equal tables apart, as a date does.
         column: a name in the header, for a file in which that is hard to find.
+        map: a map file, with the names, codes and units of `data`. It is applied here.
         """
         check_not_private(not_private)
         from fedss_client.analyst.sending import Upload, upload_parts
 
-        tables = upload_parts(data, key)
-        uploads = (Upload(pool, table, key, column) for table in tables)
+        uploads = (Upload(pool, table, key, column, map) for table in upload_parts(data, key))
         return [_plain(self._link.upload("AddRows", one.messages)) for one in uploads][-1]
 
     def pools(self) -> list[dict[str, Any]]:
@@ -89,7 +90,7 @@ class Analyst:
         kind: "counts", "pairwise", "distributions" or "pooled".
         pool: the name of the pool that holds the rows, or several to stack.
         out: where to write the model.
-        given: `side_tables` and the module's options, as for `start`.
+        given: `side_tables`, `map` and the module's options, as for `start`.
         """
         check_output(out)
         job = self.start(kind, pool, **given)
@@ -103,11 +104,13 @@ class Analyst:
         *,
         side_tables: Mapping[str, Pools] | None = None,
         options: Any = None,
+        map: PathLike | None = None,
         **fields: Any,
     ) -> str:
         """Queue a fit, and return its job's id. `side_tables` names pools by their roles.
 
         Give the module's options as its message, such as CountsOptions, or as that one's fields.
+        `map` is a map file for all of the pool's uploads. It is sent to the aggregator.
         """
         one_of(
             kind, "module", (one.name for one in wire.StartFitRequest.DESCRIPTOR.oneofs[0].fields)
@@ -132,6 +135,10 @@ class Analyst:
                     f"{error}\nGive other pools as side_tables={{ROLE: POOL}}."
                 ) from None
         request = wire.StartFitRequest(pools=_names(pool), side_tables=sides, **{kind: options})
+        if map is not None:
+            from fedss_client.analyst.sending import map_text
+
+            request.map = map_text(map)
         return str(self._link.call("StartFit", request).id)
 
     def result(self, job: str, *, out: PathLike | None = None) -> Fitted:

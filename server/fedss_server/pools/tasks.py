@@ -14,11 +14,13 @@ from fedss.models import MAX_MODEL_BYTES, adapter, load_model, save_model
 from fedss.prediction import predicted_rows
 from fedss.progress import Progress
 from fedss.tables.cells import as_text, to_floats
+from fedss.tables.filemap import load_map
 from fedss.tables.source import open_table
 from fedss.v1 import analyst_pb2 as wire
 from fedss_server.pools import uploads
 
 FRAME = "The data frame"  # what the reader calls a table that is not a file
+MAP = "request-map.toml"
 
 
 def check(_: Progress) -> dict[str, Any]:
@@ -46,6 +48,8 @@ def fit(
         titles[str(path)] = source["title"]
         frames += [source["title"]] * isinstance(table, pa.Table)
     titles[FRAME] = " or ".join(frames) or FRAME
+    Path(MAP).write_bytes(request.map.encode())
+    titles[MAP] = "The map"
     cluster = {"scheduler": scheduler} if scheduler and kind == "distributions" else {}
     if cluster:
         progress("Running on the aggregator's Dask cluster, whose workers must share its disk.")
@@ -54,6 +58,7 @@ def fit(
             getattr(request, kind),
             tables,
             lambda line: progress(_retitled(line, titles)),
+            load_map(MAP),
             **cluster,
         )
     if fitted.model.ByteSize() > MAX_MODEL_BYTES:
