@@ -59,7 +59,7 @@ def pairwise() -> None:
 @click.option(
     "--effects/--no-effects",
     default=None,
-    help="Row and column effects. [default: on, but for two tables with --penalty or --no-center]",
+    help="Row and column effects. [default: on; for two tables with --penalty, if they are needed]",
 )
 @click.option("--no-center", is_flag=True, help="Do not take the labels' mean off first.")
 @click.option("--tolerance", type=float, help="A pair list's relative residual. [default: 1e-10]")

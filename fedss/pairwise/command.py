@@ -55,8 +55,8 @@ def fit(
     symmetry: "symmetric" or "skew": swapping a pair keeps its value, or changes its sign.
     kernel, left_kernel, right_kernel: "rbf", "linear", "laplacian" or "polynomial", on features.
     gamma, left_gamma, right_gamma: the kernel's γ. By default, one over the features' spread.
-    effects: whether to fit row and column effects. By default they are, unless both sides have
-        tables and `penalty` or `no_center` is given.
+    effects: whether to fit row and column effects. By default they are, but with a table for each
+        side not under `no_center`, and under a `penalty` only if the kernel alone loses to them.
     no_center: do not take the labels' mean off first.
     tolerance: the relative residual to which a list of pairs is solved.
     map: a map file, with the names, codes and units of `data`.

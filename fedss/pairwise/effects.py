@@ -4,6 +4,7 @@ This is the mixed model with crossed random intercepts. Each side's ridge is the
 labels' variance to its effects' variance, and both are estimated from the labels.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -66,24 +67,46 @@ def fit_effects(
         )
         return start + step
 
-    def dimensions() -> Vector:
-        return np.array([(n / (n + own)).sum() for n, own in zip(counts, ridges, strict=True)])
-
-    for _ in range(0 if ridge else UPDATES):  # MacKay's fixed point for the two variances
+    dimensions_at = _dimensions(pairs, shape)
+    dimensions = dimensions_at(ridges)
+    for _ in range(0 if ridge else UPDATES):  # MacKay's fixed point, which is that of REML
         solution = solved(solution, ROUGH)
-        noise = np.square(y - fitted(solution)).sum() / max(len(y) - dimensions().sum(), 1)
+        noise = np.square(y - fitted(solution)).sum() / max(len(y) - dimensions.sum() - 1, 1)
         squares = [np.square(part).sum() for part in np.split(solution[:-1], [shape[0]])]
-        before = dimensions()
-        ridges = np.clip(noise * dimensions() / np.maximum(squares, 1e-300), *RIDGE_LIMITS)
-        if (np.abs(dimensions() - before) < SETTLED * np.array(shape)).all():
+        ridges = np.clip(noise * dimensions / np.maximum(squares, 1e-300), *RIDGE_LIMITS)
+        ridges[dimensions < 1e-9] = RIDGE_LIMITS[1]  # a side's only object is the mean
+        before, dimensions = dimensions, dimensions_at(ridges)
+        if (np.abs(dimensions - before) < SETTLED * np.array(shape)).all():
             break
     solution = solved(solution, TOLERANCE)
     left, right = np.split(solution[:-1], [shape[0]])
     mean = float(pairs.values.mean() + solution[-1])
     if not sign:
-        return Effects(mean, left, right, ridges, float(dimensions().sum()))
+        return Effects(mean, left, right, ridges, float(dimensions.sum()))
     left = (left + sign * right) / 2  # exactly so, whatever the rounding
-    return Effects(mean * (sign > 0), left, sign * left, ridges, float(dimensions()[0]))
+    return Effects(mean * (sign > 0), left, sign * left, ridges, float(dimensions[0]))
+
+
+def _dimensions(pairs: PairList, shape: tuple[int, int]) -> Callable[[Vector], Vector]:
+    """From the ridges to each side's degrees of freedom. Each call refines the last one's.
+
+    Labels say less about an object the less its partners' effects are known from elsewhere. This
+    is Gaussian belief propagation: exact where one side is nested in the other, but for the mean.
+    """
+    cells, repeats = np.unique(pairs.rows * shape[1] + pairs.columns, return_counts=True)
+    ends, told = np.divmod(cells, shape[1]), [repeats.astype(float)] * 2
+
+    def at(ridges: Vector) -> Vector:
+        for own, other in (0, 1), (1, 0):
+            elsewhere = np.bincount(ends[other], told[other])[ends[other]] - told[other]
+            told[own] = 1 / (1 / repeats + 1 / (ridges[other] + elsewhere))
+        found = []
+        for end, precision, ridge in zip(ends, told, ridges, strict=True):
+            shrinkage = 1 - ridge / (ridge + np.bincount(end, precision))
+            found.append(shrinkage.sum() - shrinkage @ shrinkage / shrinkage.sum())  # the mean's
+        return np.array(found)
+
+    return at
 
 
 def effects_with_features(pairs: PairList, grams: tuple[Gram, Gram], sign: int) -> Effects:

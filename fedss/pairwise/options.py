@@ -23,7 +23,7 @@ class PairwiseSettings:
     penalty: float | None
     tolerance: float
     center: bool
-    effects: bool
+    effects: bool | None  # None: only where the kernel alone loses to them
     kernels: tuple[str, str]
     gammas: tuple[float | None, float | None]
 
@@ -67,11 +67,13 @@ def read_settings(options: PairwiseOptions, roles: Set[str]) -> PairwiseSettings
     )
 
 
-def _with_effects(options: PairwiseOptions, sides_by_id: int) -> bool:
+def _with_effects(options: PairwiseOptions, sides_by_id: int) -> bool | None:
     if not options.HasField("effects"):
-        # These ask for one equation, which is then solved as it stands.
-        exact = options.HasField("penalty") or options.no_center or options.method == "bilinear"
-        return bool(sides_by_id) or not exact
+        if sides_by_id:
+            return True
+        if options.no_center or options.method == "bilinear":  # these ask for one equation
+            return False
+        return None if options.HasField("penalty") else True
     if options.effects and options.method == "bilinear":
         raise InputError("--method bilinear has no effects. Leave out --effects.")
     if not options.effects and sides_by_id == 2:

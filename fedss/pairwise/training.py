@@ -15,6 +15,7 @@ from fedss.pairwise.labels import PairList, as_list
 from fedss.pairwise.options import PairwiseSettings
 from fedss.pairwise.problem import KernelFit, Problem
 from fedss.pairwise.ranking import ScoreFit
+from fedss.pairwise.report import GAIN
 from fedss.pairwise.validation import CrossValidation, Learner, TooFewLabels, Validation
 from fedss.progress import Progress
 
@@ -55,9 +56,10 @@ def train(problem: Problem, settings: PairwiseSettings, progress: Progress) -> T
     if not settings.effects:
         kernel = _kernel_fit(problem, settings)
         kernel.fit(settings.penalty, settings.case, settings.tolerance)
-        return Trained(
-            None, kernel, _measured(partial(kernel.validate, settings.case), progress), baseline
-        )
+        found = _measured(partial(kernel.validate, settings.case), progress)
+        if settings.effects is False or not _needs_effects(found, baseline):
+            return Trained(None, kernel, found, baseline)
+        progress("The kernel alone loses to row and column effects, so they are added.")
     effects = by_features(pairs)
     kernel, found = _on_residuals(problem, settings, effects, by_features, progress)
     if settings.penalty is None:
@@ -65,6 +67,13 @@ def train(problem: Problem, settings: PairwiseSettings, progress: Progress) -> T
         if alone and found and not found.beats(alone):
             return Trained(effects, None, alone, baseline)
     return Trained(by_features(pairs.less(kernel.fitted(pairs))), kernel, found, baseline)
+
+
+def _needs_effects(kernel: Validation | None, effects: Validation | None) -> bool:
+    """Whether effects alone predict better than both the kernel alone and the labels' mean."""
+    if not (kernel and effects):
+        return False
+    return effects.mse < (1 - GAIN) * min(kernel.mse, effects.variance)
 
 
 def _kernel_fit(problem: Problem, settings: PairwiseSettings) -> KernelFit:

@@ -74,8 +74,8 @@ class PairwiseOptions(_message.Message):
     tolerance: _builtins.float
     """The relative residual to which a pair list is solved. By default, 1e-10."""
     effects: _builtins.bool
-    """Fit row and column effects beside the kernel. By default they are fitted, unless both sides
-    have tables and `penalty`, `no_center` or "bilinear" asks for one exact equation.
+    """Fit row and column effects beside the kernel. By default they are fitted. But with a table for
+    each side they are not under no_center, and under a penalty only if the kernel alone loses.
     """
     wins: _builtins.bool
     """Each row says that left beat right, and the method is by default "scores". A table of two
