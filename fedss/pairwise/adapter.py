@@ -10,8 +10,9 @@ from fedss.arrays import Matrix, Vector, pack
 from fedss.errors import InputError
 from fedss.models import MAX_MODEL_BYTES, Fitted, Tables, new_model
 from fedss.pairwise import report
+from fedss.pairwise.columns import with_wins
 from fedss.pairwise.effects import Effects
-from fedss.pairwise.inputs import Inputs, lists_wins, read_inputs
+from fedss.pairwise.inputs import Inputs, read_inputs
 from fedss.pairwise.kronecker import KroneckerFit
 from fedss.pairwise.labels import PairList
 from fedss.pairwise.options import PairwiseSettings, read_settings
@@ -34,9 +35,7 @@ from fedss.v1.pairwise_pb2 import PairwiseModel, PairwiseOptions, PairwiseValida
 def fit(
     options: PairwiseOptions, tables: Tables, progress: Progress, file_map: FileMap | None = None
 ) -> Fitted:
-    options, given = PairwiseOptions(), options
-    options.CopyFrom(given)
-    options.wins = options.wins or lists_wins(options, tables, file_map)
+    options = with_wins(options, tables, file_map)
     settings = read_settings(options, {role for role, sources in tables.items() if sources})
     inputs = read_inputs(options, tables, bool(settings.symmetry), progress, file_map)
     _check_size(inputs, settings)

@@ -9,6 +9,7 @@ import numpy as np
 from fedss.arrays import Integers, Vector
 from fedss.errors import InputError
 from fedss.models import Tables
+from fedss.pairwise.columns import list_columns
 from fedss.pairwise.objects import (
     NO_ID_CURE,
     IdMatrix,
@@ -19,7 +20,7 @@ from fedss.pairwise.objects import (
     table_name,
 )
 from fedss.progress import Progress
-from fedss.tables.columns import column_names, read_columns
+from fedss.tables.columns import read_columns
 from fedss.tables.filemap import FileMap
 from fedss.tables.spelling import name_key
 from fedss.v1.pairwise_pb2 import PairwiseOptions
@@ -53,21 +54,6 @@ def read_inputs(
     if not len(inputs.y):
         raise InputError(f"{table_name(tables['data'], 'data')} has no labels. Give some.")
     return inputs
-
-
-def lists_wins(options: PairwiseOptions, tables: Tables, file_map: FileMap | None) -> bool:
-    """Whether the table is two columns of ids, with nothing else that could be a label."""
-    skew = options.symmetry == "skew" or (not options.symmetry and options.method in ("", "scores"))
-    if (
-        not skew
-        or options.matrix
-        or options.outcome
-        or _has_right(tables)
-        or not tables.get("data")
-    ):
-        return False
-    expected = [column for column in (options.left, options.right) if column]
-    return sum(map(bool, column_names(tables["data"][0], expected, file_map))) == 2
 
 
 def _sides(
@@ -164,7 +150,7 @@ def _from_list(
     file_map: FileMap | None,
 ) -> Inputs:
     name = table_name(tables["data"], "data")
-    *names, outcome = _list_columns(options, tables, name, file_map)
+    *names, outcome = list_columns(options, tables, name, file_map)
     numbers = [outcome] if outcome else []
     read: Any = read_columns(
         tables["data"], [*names, *numbers], text=names, numbers=numbers, file_map=file_map
@@ -188,53 +174,6 @@ def _from_list(
         places.append(_joined(ids, f'{name}, column "{column}"', own, other)[which])
     outcome = outcome or f"{names[0]} beats {names[1]}"
     return Inputs(left, right, (names[0], names[1]), outcome, np.column_stack(places), y[labelled])
-
-
-def _list_columns(
-    options: PairwiseOptions, tables: Tables, name: str, file_map: FileMap | None
-) -> list[str]:
-    """The left ids, the right ids and the outcome, which is "" for a table of wins."""
-    given = [options.left, options.right, options.outcome]
-    taken = [name_key(column) for column in given if column]
-    if len(set(taken)) < len(taken):
-        raise InputError(f'--outcome "{options.outcome}" is a column of ids. Name the labels.')
-    header = column_names(tables["data"][0], [column for column in given if column], file_map)
-    # Names go before positions: numeric ids in swapped columns might otherwise join in silence.
-    swappable = options.wins or options.symmetry or options.method in ("scores", "bilinear")
-    own = [_id_column(tables, side, header) for side in ("left", "right")]
-    for place, column in enumerate(own if own[0] != own[1] and not swappable else ()):
-        if column and not given[place] and name_key(column) not in taken:
-            given[place] = column
-            taken.append(name_key(column))
-    free = [column for column in header if column and name_key(column) not in taken]
-    wanted = given.count("") - options.wins
-    if len(free) < wanted or (len(free) > wanted > 0 and not options.outcome):
-        listed = ", ".join(header[:8]) + (", ..." if len(header) > 8 else "")
-        raise InputError(
-            f"{name} has the columns {listed}. Say which hold the ids and the labels with "
-            "--left, --right and --outcome, or add --matrix if the table is a matrix. "
-            "If it has no labels, add --wins."
-        )
-    free = [*free[:wanted], ""]
-    return [column or free.pop(0) for column in given]
-
-
-def _has_right(tables: Tables) -> bool:
-    return bool(tables.get("right_features") or tables.get("right_similarity"))
-
-
-def _id_column(tables: Tables, side: str, header: Sequence[str]) -> str:
-    """The name in `header` that also heads the side's table, or ""."""
-    sources = tables.get(f"{side}_features") or tables.get(f"{side}_similarity")
-    named = {name_key(column): column for column in header if column}
-    try:
-        return (
-            named.get(name_key(column_names(sources[0], list(named.values()))[0]), "")
-            if sources
-            else ""
-        )
-    except InputError:  # reading the table itself will say why, or find its header by the ids
-        return ""
 
 
 def _joined(ids: Sequence[str], where: str, own: Objects, other: Objects) -> Integers:

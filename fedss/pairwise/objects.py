@@ -107,7 +107,7 @@ def _as_numbers(columns: dict[str, Vector | Labels]) -> tuple[list[str], Matrix,
             notes.append(f"Left out {quoted(name)}: it has too many different values.")
         else:
             kept.append(Column(name, cells.levels))
-            values.append(np.where(cells.codes < 0, np.nan, cells.codes))
+            values.append(cells.codes.astype(float))  # a missing cell, -1, has no level
     headings = [column.name for column in kept for _ in column.levels or [""]]
     return headings, expand(kept, np.array(values).T), notes
 

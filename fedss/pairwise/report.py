@@ -53,15 +53,19 @@ def _notes(model: PairwiseModel) -> list[str]:
     if not _ids_alone(model) and held.mse > (1 - GAIN) * model.baseline.mse:
         notes.append(
             f"The model does not beat row and column effects alone by {GAIN:.0%} of their error: "
-            + (
-                "the features or similarities add little or nothing."
-                if model.left.HasField("effects")
-                else "try --effects."
-            )
+            + _cause(model)
         )
     if held.mse > (1 - GAIN) * held.variance:
         notes.append("The model predicts held-out labels no better than their mean does.")
     return notes
+
+
+def _cause(model: PairwiseModel) -> str:
+    if not model.penalty_chosen:
+        return "try leaving out --penalty."
+    if not model.left.HasField("effects"):
+        return "try --effects."
+    return "the features or similarities add little or nothing."
 
 
 def _ids_alone(model: PairwiseModel) -> bool:

@@ -173,7 +173,7 @@ def test_an_unknown_id_is_an_average_object_with_a_note(tables, capsys):
 
 
 def test_a_text_feature_is_a_column_for_each_level(tables):
-    drugs = tables["drugs"].assign(kind=["acid", "base", "salt"] * 4)
+    drugs = tables["drugs"].assign(kind=["acid", "base", "salt", None] * 3)
     coded = pd.get_dummies(drugs, columns=["kind"], dtype=float)
     named = drugs.assign(name=[f"compound {drug}" for drug in DRUGS])
     found, expected = (fit(tables, left_features=table).summary for table in (named, coded))
