@@ -83,3 +83,24 @@ def test_a_pilot_stands_for_its_fitted_respondents():
 def test_an_unusable_request_names_its_cause(answers, options, cause):
     with pytest.raises(InputError, match=cause):
         design(answers, **options)
+
+
+EXCESS = {"mu": (2, 10), "p_zero": (0.1, 0.5)}
+
+
+@pytest.mark.parametrize(
+    ("options", "groups", "value"),
+    [
+        ({"mu": (1, 10), "zero_alone": True}, [0, 1, 3, 7], 0.1932701834),
+        ({"mu": (2, 15)}, [0, 3, 5, 8, 13], 0.1292359069),
+        ({"mu": (0.5, 20), "zero_alone": True}, [0, 1, 2, 4, 7, 11, 17], 0.1673755222),
+        (EXCESS | {"criterion": "A"}, [0, 1, 4, 8], 0.0931895599),
+        (EXCESS | {"criterion": "D"}, [0, 1, 4, 8], 0.4892607790),
+        (EXCESS | {"criterion": "E"}, [0, 1, 4, 8], 0.0949051209),
+        ({"mu": (1, 10), "p_zero": (0.6, 0.9), "zero_alone": True}, [0, 1, 3, 5, 9], 0.2517651695),
+    ],
+)
+def test_designs_are_those_of_the_r_package_grcdata(options, groups, value):
+    found = design(len(groups), **options).summary
+    assert found["groups"] == groups
+    assert found["value"] == pytest.approx(value, abs=1e-9)
