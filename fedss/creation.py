@@ -55,6 +55,7 @@ def init(
 ) -> Path:
     """Write FOLDER/study.toml, and return its path. Then add questions with `ask`.
 
+    folder: the study's folder. It is made if need be.
     sites: the sites' names.
     dictionary: a table of the columns, with name, min, max, levels and type. A path or a frame.
     public: rows that anyone may see, likewise. Give either, or both.

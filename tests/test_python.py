@@ -130,3 +130,20 @@ def test_a_sparse_matrix_fits_as_the_dense_one_does(estimator):
     X, y = random.integers(0, 2, (60, 4)).astype(float), random.poisson(2, 60)
     found = clone(estimator).fit(sparse.csr_matrix(X), y).predict(sparse.csr_array(X))
     assert found == pytest.approx(clone(estimator).fit(X, y).predict(X))
+
+
+def test_help_describes_each_parameter():
+    functions = [f for package in [fedss, *MODULES] for f in public(package).values()]
+    verbs = [
+        f
+        for f in functions
+        if inspect.isfunction(f)
+        and (f.__name__ in fedss.__all__ or f.__name__ in ("fit", "design", "rank"))
+    ]
+    undescribed = [
+        (verb.__name__, name)
+        for verb in verbs
+        for name in inspect.signature(verb).parameters
+        if not re.search(rf"^ *(\w+, )*{name}(, \w+)*: |`{name}`", verb.__doc__, re.MULTILINE)
+    ]
+    assert len(verbs) > 20 and undescribed == []
