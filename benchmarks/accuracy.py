@@ -5,8 +5,8 @@ python -m benchmarks.accuracy
 
 import numpy as np
 
-from benchmarks.accuracy_pooled import pooled_score, score, share
-from benchmarks.accuracy_tables import FAMILIES, as_dictionary, fit
+from benchmarks.accuracy_pooled import pooled_scores, score, share
+from benchmarks.accuracy_tables import FAMILIES, answer_of, as_dictionary, predictions
 from benchmarks.measure import Row, print_table
 from fedss.privacy.accounting import rho_for
 
@@ -19,14 +19,15 @@ def rows():
         pooled, shares = [], []
         for seed in range(RUNS):
             table = family(seed)
-            models = fit(table, 0), fit(table, rho, seed), fit(as_dictionary(table), rho, seed)
-            scores = np.array([score(table, model.predict(table.test_values)) for model in models])
-            pooled.append(pooled_score(table))
-            shares.append(share(table, scores, pooled[-1]))
+            runs = (table, 0), (table, rho), (as_dictionary(table), rho)
+            found = (predictions(table, answer_of(*run, seed)) for run in runs)
+            scores = np.array([score(table.columns, table.test, one) for one in found])
+            pooled.append(pooled_scores(table.columns, table.rows, table.test)["kernel"])
+            shares.append(share(table.columns, scores, pooled[-1]))
         exact, noisy, listed = np.median(shares, axis=0)
-        measure = "AUC" if table.schema.outcome.levels else "R²"
+        measure = "AUC" if table.columns[-1].levels else "R²"
         yield Row(
-            f"{name} ({len(table.outcome):,} people)",
+            f"{name} ({len(table.rows):,} people)",
             f"pooled {measure} {np.median(pooled):.3f}",
             f"share {exact:.3f} without noise, {noisy:.3f} at ε = 1, {listed:.3f} by dictionary",
         )

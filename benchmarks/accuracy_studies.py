@@ -57,7 +57,7 @@ def served(data, noisy):
         for site in run.task["sites"]:
             run.contribute(site, *options[1])
         finished(server)
-        return score(data, run.model), load_model(run.model).summary.findings.rounds
+        return score(data, run.model), load_model(run.model).study.rounds
 
 
 def simulated(data, epsilon, **source):

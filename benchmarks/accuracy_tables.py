@@ -1,30 +1,35 @@
 """Synthetic studies, each awkward in its own way, and a study run in one process."""
 
-import io
 from contextlib import closing
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from fedss.analyses.prediction.analysis import default_rounds
-from fedss.queries.snapshot import Snapshot, write_snapshot
-from fedss.simulation import run_rounds
-from fedss.study.frozen import Settings, Study
-from fedss.study.terms import Budget, Terms
+from fedss.analyses.answers import Results
+from fedss.analyses.planning import planned
+from fedss.analyses.prediction.model import SummaryModel
+from fedss.privacy.budget import Budget
+from fedss.queries.variables import Variables
+from fedss.simulation import run_plan, snapshot_of
+from fedss.study.frozen import ModelSettings, Study, new_terms
+from fedss.study.questions import Question
+from fedss.tables.rows import Rows
 from fedss.tables.schema import Column, Schema
 
 TEST_ROWS = 10_000
+SITES = ("north", "south", "west")
 
 
 class Table(NamedTuple):
-    schema: Schema
+    """The outcome is the last column."""
+
+    columns: tuple[Column, ...]
     public: np.ndarray
-    values: np.ndarray
-    outcome: np.ndarray
-    test_values: np.ndarray
-    test_outcome: np.ndarray
-    sites: int = 3
+    rows: np.ndarray
+    test: np.ndarray
+    persons: np.ndarray | None = None
+    weights: str | None = None
 
 
 def patients(rng, count):
@@ -79,9 +84,13 @@ def family(draw, outcome, span=None, *, people=10_000, public=500, levels=None, 
             else Column(f"x{at}", (), cells.min(), cells.max(), cells.mean(), cells.std())
             for at, cells in enumerate(rows.T)
         ]
-        target = Column("y", (), *span) if span else Column("y", ("no", "yes"))
-        y, test_y = (outcome(rng, x).clip(*span or (0, 1)) for x in (values, test))
-        return Table(Schema(tuple(columns), target), rows, values, y, test, test_y)
+        target = Column("y", () if span else ("no", "yes"), *span or (0, 1), declared=True)
+        own, test = (
+            np.column_stack([x, outcome(rng, x).clip(*span or (0, 1))]) for x in (values, test)
+        )
+        return Table(
+            (*columns, target), np.column_stack([rows, np.full(public, np.nan)]), own, test
+        )
 
     return make
 
@@ -132,33 +141,39 @@ FAMILIES = {
 def as_dictionary(table):
     """The same study with no public rows, and ranges a little wider than the cohort's."""
     columns = []
-    for column, cells in zip(table.schema.predictors, table.values.T, strict=True):
+    for column, cells in zip(table.columns, table.rows.T, strict=True):
         low, high = np.nanmin(cells), np.nanmax(cells)
         spare = (high - low) / 10
-        wider = Column(
-            column.name, (), low - spare if low < 0 else max(low - spare, 0), high + spare
-        )
-        columns.append(column if column.levels else wider)
-    schema = Schema(tuple(columns), table.schema.outcome)
-    return table._replace(schema=schema, public=table.public[:0])
+        low = low - spare if low < 0 else max(low - spare, 0)
+        wider = Column(column.name, (), low, high + spare, declared=True)
+        columns.append(column if column.levels or column.declared else wider)
+    return table._replace(columns=tuple(columns), public=table.public[:0])
 
 
-def study_of(table, rho, rounds=None, **settings):
-    sites = [f"site{number}" for number in range(table.sites)]
-    budget = Budget(rho) if rho else None
-    terms = Terms.new("", table.schema, sites, rounds or default_rounds(bool(rho)), budget, b"")
-    return Study(terms, table.public, Settings(**settings))
+def study_of(table, rho, rounds=None, question=None, **settings):
+    """No `rho`, no noise. The question is a prediction of the last column, unless one is given."""
+    schema = Schema(table.columns, None if table.persons is None else "id", table.weights)
+    terms = new_terms(Variables(schema), SITES, Budget(rho) if rho else None)
+    question = question or Question("prediction", "prediction", outcome=table.columns[-1].name)
+    return planned(Study(terms, table.public, ModelSettings(**settings)), [question], rounds=rounds)
 
 
-def snapshot_of(table):
-    file = io.BytesIO()
-    rows = SimpleNamespace(values=table.values, outcome=table.outcome, persons=None)
-    write_snapshot(file, table.schema, [rows])
-    return closing(Snapshot(file, table.schema))
+def rows_of(table, study):
+    """All sites' rows in one snapshot. Only totals are read, so it stands for them all."""
+    persons = None if table.persons is None else pa.array(table.persons)
+    return closing(snapshot_of(study.terms, SITES[0], [Rows(table.rows, persons)]))
 
 
-def fit(table, rho, seed=0, rounds=None, **settings):
-    """The model of a simulated study: the sites' own sums, with seeded noise."""
-    with snapshot_of(table) as snapshot:
-        study = study_of(table, rho, rounds, **settings)
-        return run_rounds(study, [snapshot], np.random.default_rng(seed))
+def answer_of(table, rho, seed=0, **options):
+    """Of a simulated study: the sites' own sums, with seeded noise."""
+    study = study_of(table, rho, **options)
+    with rows_of(table, study) as snapshot:
+        return Results.from_message(
+            run_plan(study, [snapshot], np.random.default_rng(seed))
+        ).answers[0]
+
+
+def predictions(table, answer):
+    """For the test rows."""
+    model = SummaryModel.parse(answer.model)
+    return model.predict(table.test[:, model.features.places])

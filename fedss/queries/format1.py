@@ -69,20 +69,20 @@ def _statistics(part: format1_pb2.Format1Part, columns: Sequence[Column]) -> Ite
     if kind == "count":
         yield Products(counted)
     elif kind == "tallies":
-        yield Products(counted, tallies(columns, range(count)))
+        yield Products(counted, _tallies(columns, range(count)))
     elif kind == "numbers":
         asked = part.numbers
         centre, weight = (unpack_vector(m, "a vector", count) for m in (asked.centre, asked.weight))
-        yield Products(counted, numbers(range(count), centre, weight, asked.squared))
+        yield Products(counted, _numbers(range(count), centre, weight, asked.squared))
     elif kind == "moment" and len(part.moment.powers) == 2 and sum(part.moment.powers) <= 2:
         one = part.moment
         for prediction in _predictions(one.model):
-            yield moment(outcome, prediction, one.powers, one.centre, one.edges)
+            yield _moment(outcome, prediction, one.powers, one.centre, one.edges)
     elif kind == "residuals":
         models = part.residuals.models
         phi = building.features(models.coefficients.columns)
         for prediction in _predictions(models):
-            scalar = residual(outcome, prediction, models.link, phi, part.residuals.reach)
+            scalar = _residual(outcome, prediction, models.link, phi, part.residuals.reach)
             yield Products(scalar, phi)
     else:
         raise InputError("it asks for a statistic that this version of fedss does not have")
@@ -94,10 +94,10 @@ def _predictions(models: format1_pb2.Models) -> Iterator[Expression]:
     if len(intercepts) > MAX_COPIES or models.link not in ("identity", "logistic", "log"):
         raise InputError("it has too many models, or an unknown link")
     for at in range(len(intercepts)):
-        yield predicted(models.link, intercepts[at : at + 1], coefficients[at : at + 1])
+        yield _predicted(models.link, intercepts[at : at + 1], coefficients[at : at + 1])
 
 
-def tallies(columns: Sequence[Column], places: Sequence[int]) -> Expression:
+def _tallies(columns: Sequence[Column], places: Sequence[int]) -> Expression:
     marks = []
     for at in places:
         value, levels = building.columns(at), np.arange(len(columns[at].levels), dtype=float)
@@ -106,12 +106,12 @@ def tallies(columns: Sequence[Column], places: Sequence[int]) -> Expression:
     return stack(marks)
 
 
-def numbers(places: Sequence[int], centre: Matrix, weight: Matrix, squared: bool) -> Expression:
+def _numbers(places: Sequence[int], centre: Matrix, weight: Matrix, squared: bool) -> Expression:
     z = (building.columns(*places) - centre) * weight
     return (z * z - 1.0 * (weight != 0) if squared else z).fill(0)
 
 
-def predicted(link: str, intercepts: Matrix, coefficients: Matrix) -> Expression:
+def _predicted(link: str, intercepts: Matrix, coefficients: Matrix) -> Expression:
     score = constant(intercepts)
     if coefficients.size:
         score += building.features(coefficients.shape[1]) @ coefficients.T
@@ -124,7 +124,7 @@ def predicted(link: str, intercepts: Matrix, coefficients: Matrix) -> Expression
     )
 
 
-def moment(
+def _moment(
     outcome: Expression,
     prediction: Expression,
     powers: Sequence[int],
@@ -135,7 +135,7 @@ def moment(
     return Cells(prediction.bin(edges), len(edges) + 1, value=value) if edges else Products(value)
 
 
-def residual(
+def _residual(
     outcome: Expression, prediction: Expression, link: str, phi: Expression, reach: float
 ) -> Expression:
     root = apply("sqrt", prediction)

@@ -82,7 +82,9 @@ Global___SummaryModel: _TypeAlias = SummaryModel  # noqa: Y015
 
 @_typing.final
 class Findings(_message.Message):
-    """What a study found, from released totals and public rows alone."""
+    """From released totals and public rows alone. Today only the eigenvalues, the coefficients and the
+    reference rows are written: a study's figures stand in its answer. The rest is read from 0.1.0.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -307,7 +309,7 @@ class AnalysisState(_message.Message):
     def eigenvalues(self) -> _common_pb2.Matrix: ...
     @_builtins.property
     def progress(self) -> Global___Progress:
-        """The default method's."""
+        """The default method's, in 0.1.0."""
 
     def __init__(
         self,
@@ -327,7 +329,7 @@ Global___AnalysisState: _TypeAlias = AnalysisState  # noqa: Y015
 
 @_typing.final
 class Progress(_message.Message):
-    """The messages below mirror the classes of the same names in fedss/analyses/prediction, which explain them."""
+    """The messages below are only read, to finish a study that 0.1.0 began: see resuming.py."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -59,7 +59,7 @@ def test_one_round_through_grpc_and_masks_equals_the_dense_formula(federation, k
     c = np.sign(d) * np.maximum(abs(d) - GAMMA / 2, 0) / values
     kept = c != 0
 
-    model = SummaryModel.from_message(load_model(path).summary)
+    model = SummaryModel.parse(load_model(path).study.answers[0].model)
     assert fedss.status(federation.study)["round"] == 1
     assert len(model.coefficients) == kept.sum() > 3
     found_d = abs(model.coefficients) * values[kept] + GAMMA / 2  # an eigenvector's sign is free
@@ -87,7 +87,7 @@ def test_error_falls_as_m_and_n_grow_and_coefficients_stay_sparse(tmp_path):
         private = sample(size)
         private["y"] += 0.2 * rng.standard_normal(size)
         path, test = fedss.simulate(tmp_path / name, data=[private]), sample(1000)
-        kept = load_model(path).summary.coefficients.columns
+        kept = len(SummaryModel.parse(load_model(path).study.answers[0].model).coefficients)
         return np.mean((fedss.predict(path, test) - test.y) ** 2), kept / size
 
     found = [

@@ -7,16 +7,23 @@ from functools import lru_cache
 import numpy as np
 
 from fedss.analyses.prediction.problem import Problem
-from fedss.analyses.prediction.records import Table
-from fedss.analyses.prediction.reference import Reference
 from fedss.arrays import Matrix, Vector
 from fedss.kernels import Kernel, Tiles
+from fedss.queries.encoding import Encoding, expand
 from fedss.queries.features import Features
 from fedss.study.spectrum import public_encoding, public_kernel
 from fedss.tables.schema import Column
 
-WIDTH = 1.4  # the bandwidth, in typical distances between rows, for 10,000 people
+WIDTH = 1.4  # the bandwidth, in typical distances between rows, at USUAL_ERROR
+USUAL_ERROR = 1e-4  # of a coefficient, over the signal: that of 10,000 people
+WIDTH_POWER = 1 / 12  # as in any smoother, the bandwidth shrinks slowly as the errors do
+WIDTHS = 1.0, 2.2
+USUAL_FEATURES = 30  # that share the noise, for judging the error before any is chosen
+BEYOND_REFERENCE = 0.5  # sd
+WIDEST_SPAN = 7  # of a column, once scaled: that of 1,000 normal values
+SPARE_CENTRES = 1.25  # for each feature, so that the last features are still eigenfunctions
 SMALLEST = 1e-7  # of the kernel's diagonal: below this, rounding would drown a feature
+FAINTEST = 1 / 30  # of its sampling variance: a feature with less signal is not asked for
 RELEVANCE_POWER = 0.75  # 1 would trust the scout's slopes fully, and 0 not at all
 RELEVANCE_FLOOR = 0.1  # of the average: no column is dropped on the scout's word
 BENDS = 4  # a slope that varies counts this many times: curves need a narrower kernel than lines
@@ -26,14 +33,12 @@ BENDS = 4  # a slope that varies counts this many times: curves need a narrower 
 class Basis:
     """Feature 0 is a constant. Feature i is scales[i − 1] × φ_i, less its mean."""
 
-    features: bytes  # as sites get them
+    content: bytes  # the features, as sites get them
     eigenvalues: Vector
     scales: Vector
-    rows: Table  # the features of the reference rows
-    weights: Vector  # of the reference rows
 
-    def unpacked(self, problem: Problem) -> Features:
-        return _unpacked(self.features, problem.terms.columns)
+    def features(self, problem: Problem) -> Features:
+        return cached_features(self.content, problem.terms.columns)
 
 
 @dataclass(frozen=True)
@@ -47,41 +52,35 @@ class Precision:
 
 def new_basis(
     problem: Problem,
-    reference: Reference,
+    reference: Matrix,
     importance: Vector,
     precision: Precision,
     most: int,
-    relevance: Vector | None = None,
+    relevance: Vector | float = 1,
 ) -> Basis:
     """`importance` weighs each reference row by what it says about the model."""
-    encoding = public_encoding(problem.predictors, reference.sample(1000))
-    points = encoding(reference.values)
-    if relevance is not None:
-        encoding = replace(encoding, weight=encoding.weight * relevance)
-        points *= relevance
-    # As in any smoother, the bandwidth shrinks slowly as the errors do.
-    error = (precision.sampling + 30 * precision.privacy) / precision.signal
-    width = min(max(WIDTH * (error * 1e4) ** (1 / 12), 1), 2.2)
-    kernel = public_kernel(problem.settings, encoding(reference.sample(500)), width)
-    centres, root = _centres(kernel, points, reference.weights, most * 5 // 4 + 12)
+    encoding = _encoding(problem, reference)
+    encoding = replace(encoding, weight=encoding.weight * relevance)
+    points = encoding(reference)
+    error = (precision.sampling + USUAL_FEATURES * precision.privacy) / precision.signal
+    width = float(np.clip(WIDTH * (error / USUAL_ERROR) ** WIDTH_POWER, *WIDTHS))
+    kernel = public_kernel(problem.settings, points, width)
+    centres, root = _centres(kernel, points, int(SPARE_CENTRES * most))
     # Nyström: `root` holds the rows' coordinates in an orthonormal basis of the centres' span.
     weights = importance / importance.sum()
     centred = root - weights @ root
     values, vectors = np.linalg.eigh((centred.T * weights) @ centred)
     values, vectors = values[::-1][:most], vectors[:, ::-1][:, :most]
     values = values[values > SMALLEST * np.square(root).sum(axis=1).mean()]
-    shares = _shares(values, precision)
-    values, shares = values[shares > 0], shares[shares > 0]
-    scales = np.sqrt(shares / values)
-    directions = vectors[:, : len(values)] * scales
+    variances = _water_filled(values, precision)
+    values, variances = values[variances > 0], variances[variances > 0]
+    scales = np.sqrt(variances / values)
     projection = np.zeros((len(centres), len(values) + 1))
     if len(values):
-        projection[:, 1:] = np.linalg.solve(root[centres].T, directions)
+        projection[:, 1:] = np.linalg.solve(root[centres].T, vectors[:, : len(values)] * scales)
     features = Features(encoding, kernel, points[centres], projection, np.zeros(len(values) + 1))
-    rows = features(reference.values)
-    offset = np.append(-1, weights @ rows[:, 1:])
-    content = replace(features, offset=offset, places=problem.places).content
-    return Basis(content, values, scales, rows - offset, reference.weights)
+    offset = np.append(-1, weights @ features(reference)[:, 1:])
+    return Basis(replace(features, offset=offset, places=problem.places).content, values, scales)
 
 
 def adapts(problem: Problem) -> bool:
@@ -91,26 +90,39 @@ def adapts(problem: Problem) -> bool:
 
 
 def column_relevance(
-    features: Features, coefficients: Vector, reference: Reference, importance: Vector
+    features: Features, coefficients: Vector, reference: Matrix, importance: Vector
 ) -> Vector:
     """Weights for the encoded columns, from a Gaussian model's mean squared slope along each."""
-    points, alpha = features.encoding(reference.values), features.projection @ coefficients
+    points, alpha = features.encoding(reference), features.projection @ coefficients
     slopes = np.empty_like(points)
     for at, tile in features.tiles.each(points):
         tile *= alpha
         slopes[at] = tile @ features.centres - tile.sum(axis=1, keepdims=True) * points[at]
     mean = importance @ slopes / importance.sum()
     bends = importance @ (slopes - mean) ** 2 / importance.sum()
-    squares = mean**2 + BENDS * bends
-    squares = squares**RELEVANCE_POWER
+    squares = (mean**2 + BENDS * bends) ** RELEVANCE_POWER
     squares = squares / (squares.mean() or 1) + RELEVANCE_FLOOR
     relevance: Vector = np.sqrt(squares / squares.mean())
     return relevance
 
 
-def _centres(
-    kernel: Kernel, points: Matrix, weights: Vector, most: int
-) -> tuple[list[int], Matrix]:
+def _encoding(problem: Problem, reference: Matrix) -> Encoding:
+    """A number is followed as far out as the reference rows go, however many sd that is.
+
+    Beyond them a bounded kernel has no centre, and its features would be wild. A long tail or a
+    rare value is drawn in, so that its rows are not strangers to all others.
+    """
+    encoding = public_encoding(problem.predictors, reference)
+    if problem.settings.kernel not in ("gaussian", "laplacian"):
+        return encoding
+    wide = expand(problem.predictors, reference)
+    wide, room = np.where(np.isnan(wide), encoding.fill, wide), BEYOND_REFERENCE / encoding.weight
+    low, high = wide.min(axis=0) - room, wide.max(axis=0) + room
+    weight = np.minimum(encoding.weight, WIDEST_SPAN / (high - low))
+    return replace(encoding, low=low, high=high, weight=weight)
+
+
+def _centres(kernel: Kernel, points: Matrix, most: int) -> tuple[list[int], Matrix]:
     """Randomly pivoted Cholesky: each centre is drawn where the earlier ones explain least."""
     tiles = Tiles(kernel, points, on_grid=True)
     gram = np.empty((len(points), len(points)))
@@ -119,7 +131,7 @@ def _centres(
     left, root = gram.diagonal().copy(), np.zeros((most, len(points)))
     smallest, centres = SMALLEST * left.mean(), list[int]()
     for draw in np.random.default_rng(0).random(most):
-        chances = np.cumsum(np.where(left > smallest, left * weights, 0))
+        chances = np.cumsum(np.where(left > smallest, left, 0))
         if not chances[-1]:
             break
         at, done = int(np.searchsorted(chances, draw * chances[-1], "right")), len(centres)
@@ -129,8 +141,8 @@ def _centres(
     return centres or [0], root[: len(centres) or 1].T
 
 
-def _shares(eigenvalues: Vector, precision: Precision) -> Vector:
-    """Each feature's variance, at most about 1, and 0 for those that do not pay.
+def _water_filled(eigenvalues: Vector, precision: Precision) -> Vector:
+    """Each feature's variance, at most 1, and 0 for those that do not pay.
 
     Clipping fixes the features' total variance, so each takes its share from the others. Water-
     filling gives the shares with the least expected error, when signal falls as the eigenvalues do.
@@ -142,10 +154,10 @@ def _shares(eigenvalues: Vector, precision: Precision) -> Vector:
     shares = np.maximum(signal - cuts, 0) / (signal + precision.sampling)
     # At the optimum, the cut is the privacy variance times the sum of the shares.
     best = min(np.sum(cuts[:, 0] < precision.privacy * shares.sum(axis=1)), len(cuts) - 1)
-    chosen: Vector = shares[best] * (signal > min(precision.sampling / 30, signal[0] / 2))
+    chosen: Vector = shares[best] * (signal > min(FAINTEST * precision.sampling, signal[0] / 2))
     return chosen / float(chosen[0])
 
 
 @lru_cache(maxsize=1)  # the same object each round, so that simulated sites keep their features
-def _unpacked(content: bytes, columns: tuple[Column, ...]) -> Features:
+def cached_features(content: bytes, columns: tuple[Column, ...]) -> Features:
     return Features.parse(content, columns)

@@ -3,14 +3,12 @@
 The average is over reference rows, which are public or synthetic, so it costs no privacy.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
 
-from fedss.analyses.prediction.findings import ColumnSummary
-from fedss.analyses.prediction.model import SummaryModel
-from fedss.analyses.prediction.statistics import LINKS
+from fedss.analyses.prediction.model import LINKS, SummaryModel
 from fedss.arrays import Matrix, Vector
 from fedss.kernels import kernel_matrix
 from fedss.queries.encoding import Encoding, widths
@@ -35,19 +33,24 @@ class Effect:
     importance: float  # the standard deviation of one row's prediction as the column varies
 
 
-def effects(model: SummaryModel) -> list[Effect]:
-    """The most important first. A column is left out if it has only one value that may be shown."""
-    found, columns = model.findings, model.predictors
-    # A mean prediction is close to the outcome's mean, so it stays hidden whenever that does.
-    if not len(model.coefficients) or (found and found.outcome.mean.hidden):
+def effects(model: SummaryModel, hidden: Collection[tuple[str, str | None]] = ()) -> list[Effect]:
+    """The most important first. A column is left out if it has only one value that may be shown.
+
+    `hidden` has each column and level (None for a number) whose effect would be about a few people.
+    """
+    if not len(model.coefficients):
         return []
-    rows = _spaced(found.reference if found else _public_rows(model), MOST_ROWS)
+    rows = _spaced(model.findings.reference if model.findings else _public_rows(model), MOST_ROWS)
     varying = _by_factors(model, rows) or _directly(model, rows)
     result = []
-    for at, column in enumerate(columns):
+    for at, column in enumerate(model.predictors):
         cells = rows[np.isfinite(rows[:, at]), at]
-        grid = _level_grid if column.levels else _number_grid
-        values, counts = grid(column, found.columns[at] if found else None, cells)
+        shown = [(column.name, level) not in hidden for level in column.levels or [None]]
+        values, counts = (
+            _level_grid(cells, shown)
+            if column.levels
+            else _number_grid(cells[: len(cells) * shown[0]])
+        )
         if len(values) > 1 and counts.any():
             shares, each = counts / counts.sum(), varying(at, values)
             variance = np.square(each - (each @ shares)[:, None]).mean(axis=0) @ shares
@@ -55,20 +58,13 @@ def effects(model: SummaryModel) -> list[Effect]:
     return sorted(result, key=lambda effect: -effect.importance)
 
 
-def _level_grid(
-    column: Column, summary: ColumnSummary | None, cells: Vector
-) -> tuple[Vector, Vector]:
-    levels = np.arange(len(column.levels), dtype=float)
-    counts = (cells == levels[:, None]).sum(axis=1).astype(float)
-    shown = counts > 0
-    if summary:  # the effect of a level that a few people have would be about those few
-        shown |= np.array([level.value > level.margin for level in summary.levels])
-        shown &= np.array([not level.hidden for level in summary.levels])
-    return levels[shown], counts[shown]
+def _level_grid(cells: Vector, shown: list[bool]) -> tuple[Vector, Vector]:
+    counts = np.bincount(cells.astype(int), minlength=len(shown)) * np.array(shown, float)
+    return np.flatnonzero(counts).astype(float), counts[counts > 0]
 
 
-def _number_grid(_: Column, summary: ColumnSummary | None, cells: Vector) -> tuple[Vector, Vector]:
-    if not len(cells) or (summary and summary.mean.hidden):
+def _number_grid(cells: Vector) -> tuple[Vector, Vector]:
+    if not len(cells):
         return np.empty(0), np.empty(0)
     ordered, tail = np.sort(cells), int(TAIL * len(cells))
     if ordered[tail] == ordered[-1 - tail]:  # mostly one value: the tails are all that varies

@@ -1,197 +1,186 @@
-"""The rounds that fit: the features and the start, each round's clipping, and reading its total."""
+"""The rounds that fit: Newton's method on the totals d(c), knowing their noise."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from fedss.analyses.prediction.allocation import per_person, tail_reach
-from fedss.analyses.prediction.basis import Basis, Precision, column_relevance, new_basis
-from fedss.analyses.prediction.descent import Descent, new_descent, stepped, with_probes, with_total
-from fedss.analyses.prediction.description import Description, outcome_range
-from fedss.analyses.prediction.families import dispersion_of, slopes
+from fedss.analyses.accuracy.census import Census
+from fedss.analyses.prediction.basis import Basis
+from fedss.analyses.prediction.curvature import pooled
+from fedss.analyses.prediction.model import LINKS, linked
+from fedss.analyses.prediction.posterior import Evidence, Posterior, posterior
 from fedss.analyses.prediction.problem import Problem
-from fedss.analyses.prediction.reference import believed, reference_rows
-from fedss.analyses.prediction.statistics import LINKS, Models, moment, residuals
-from fedss.analyses.seam import Reading, Readings, Request
-from fedss.queries.encoding import widths
+from fedss.analyses.prediction.residuals import Huber, design_effect
+from fedss.analyses.seam import Readings, Request
+from fedss.arrays import Matrix, Vector
+from fedss.formulas import building
+from fedss.formulas.building import ONE, apply
+from fedss.queries.statistics import Products
 
-USUAL_PEOPLE = 5000  # to choose features by, in a study of one round
-MOST_FEATURES = 1000  # a query holds at most 1024 models
-LARGE_STUDY = 250_000  # people. Beyond this, the sites' time limits the features, not the noise.
-SKEWED = 0.65  # an sd of this many means calls for the log link
-LOSS_SHARE = 0.06  # of a round's budget, to follow the residuals' variance
-
-
-def start(
-    problem: Problem,
-    known: Description,
-    level: float,
-    share: float,
-    scouted: tuple[Basis, Descent] | None = None,
-    *,
-    rough: bool = False,
-) -> tuple[Basis, Descent]:
-    """Features for a phase with this share of the budget, and the best start that is known."""
-    reference = reference_rows(problem, known)
-    link = _link(problem, known)
-    score, variance = constant_model(problem, known, link)
-    scores, relevance = np.full(len(reference.values), score), None
-    signal = variance if link == "identity" else 1.0
-    if scouted:
-        basis, descent = scouted
-        scores, variance = basis.rows @ descent.point, descent.variance
-        signal = max(descent.signal, (variance if link == "identity" else 1) / 10)
-    importance = reference.weights * slopes(link, scores)
-    if scouted:
-        relevance = column_relevance(basis.unpacked(problem), descent.point, reference, importance)
-    people = USUAL_PEOPLE if math.isnan(known.people.value) else known.size
-    information = float(importance.sum())
-    error = dispersion_of(link, variance, scores, reference.weights) / information  # of one person
-    clip = 0.8 / information if link == "logistic" else 1.5 * math.sqrt(error)
-    if problem.rounds == 1:  # it must clip at the whole range, and an sd is a small part of that
-        clip *= 8 if link == "identity" else 1.5
-    precision = Precision(signal, error / people, (level * clip / people) ** 2 / share)
-    most = _most_features(problem, people, rough)
-    basis = new_basis(problem, reference, importance, precision, most, relevance)
-    weighted = basis.rows.T * importance
-    gram = weighted @ basis.rows
-    ridge = (1e-3 * gram.diagonal() + 1e-9 * information) * (np.arange(len(gram)) > 0)
-    point = np.linalg.solve(gram + np.diag(ridge), weighted @ scores)
-    return basis, new_descent(link, point, variance, _tails(problem, known))
+LOSS_SHARE = 0.05  # of a round's budget, to follow the residuals' size
+EASING = 0.25  # of the damping in a round; its inverse is the most that it rises
+OVERSHOOT = 1.5  # a step overshot if d fell by this many times what was expected
+EXACT_ROOM = 2  # without noise, bounds are this much wider than they need be
+EXACT_PASSES = 3  # without noise: of the step and the loss after it, in turn
+STEEPENING = 1.05  # a step ends where the link's mean slope along it has grown this much
+LONGEST_STEP = 1.5  # in logits, as a root mean square
+LEAST_SLOPE = 1e-4  # of the logistic function, so that the curvature stays invertible
 
 
-def constant_model(problem: Problem, known: Description, link: str) -> tuple[float, float]:
-    """The score that predicts the outcome's mean, and the variance about it."""
-    summary, (low, high) = known.outcome, outcome_range(problem.outcome)
-    mean = believed(summary.mean, known.outcome_centre, (high - low) / 3)
-    if link == "logistic":
-        least = min(max(summary.mean.margin / 4, 2.5 / known.size), 0.5)
-        mean = min(max(mean, least), 1 - least)
-        return math.log(mean / (1 - mean)), 1.0
-    sd = (high - low) / 4 if math.isnan(summary.sd.value) else summary.sd.value
-    variance = max(sd, summary.sd.margin * 0.7, 1e-6 * (high - low)) ** 2
-    return math.log(mean) if link == "log" else mean, variance
+class Total(NamedTuple):
+    point: Vector
+    gradient: Vector  # d there, for one unit of weight
+    noise: float
 
 
-def worth_scouting(problem: Problem, known: Description, level: float) -> bool:
-    """Whether the scout's noise on one coefficient is below a tenth of the outcome's sd."""
-    return known.size > 30 * level * math.sqrt(sum(widths(problem.predictors)))
+@dataclass(frozen=True, eq=False)
+class FitState:
+    basis: Basis
+    point: Vector  # the coefficients to ask at next
+    huber: Huber
+    reach: float  # a row with longer features than this is weighted down to it
+    totals: tuple[Total, ...] = ()
+    damping: float = 0  # of the spectrum's sum: a step trusts no smaller eigenvalue
+    bend: float = math.inf  # how far d was expected to fall along the last step
 
 
-def requests(
-    problem: Problem, basis: Basis, descent: Descent, people: float, level: float, share: float
-) -> tuple[Descent, list[Request]]:
-    """A round's statistics, and the descent with that round's clipping."""
-    binary, norm = descent.link == "logistic", _usual_norm(basis)
-    information = float(basis.weights @ slopes(descent.link, basis.rows @ descent.point))
-    sd = 1 if binary else math.sqrt(descent.dispersion(basis) * information)
-    name, shifts, reach = "d", None, 0.0
-    if not level:  # wide enough to clip nobody, yet narrow enough to round finely
-        clip = norm * sd * math.sqrt(max(people, 256)) * (1 if binary else 8)
-        if descent.gain > 0.01:  # the point has moved since the curvature was measured
-            size = len(descent.point)
-            name, shifts = "probes", descent.probe * np.eye(size + 1, size, -1)
-    elif binary:  # nearly every row is weighted to the full bound, so that none of it is wasted
-        clip = reach = 0.45 * norm
-    else:  # keep the noise a steady part of the sampling error: more people afford less bias
-        afforded = min(max(math.sqrt(people) / (3 * norm * level), 1), 8)
-        clip = norm * sd * afforded * descent.tails ** (2 / 3)
-        reach = 1.3 * norm * information if descent.link == "log" else 0
-    descent = replace(descent, clip=clip, reach=reach)
-    statistic = residuals(problem, descent.models(shifts), reach)
-    clip *= math.sqrt(statistic.shape[0])
-    if binary:
-        return descent, [Request(name, statistic, clip, share)]
-    cap = tail_reach(people, level / math.sqrt(LOSS_SHARE * share), descent.tails)
-    loss = moment(problem, descent.models(), (2, 0))
-    return descent, [
-        Request(name, statistic, clip, (1 - LOSS_SHARE) * share),
-        Request("loss", loss, cap**2 * descent.variance, LOSS_SHARE * share),
-    ]
+class Step(NamedTuple):
+    state: FitState
+    posterior: Posterior
+    gain: float  # the step's fall in loss, as a share of what is at stake
+    noise_loss: float  # likewise
+    optimism: float  # the covariance of score and outcome that comes from fitting to these people
 
 
-def only_requests(
-    problem: Problem, basis: Basis, descent: Descent, share: float
-) -> tuple[Descent, list[Request]]:
-    """A noisy study of one round cannot centre the outcome first, so it asks at both ends."""
-    if not problem.level:
-        return requests(problem, basis, descent, USUAL_PEOPLE, 0, share)
-    ends = np.array(outcome_range(problem.outcome))
-    clip = 1.2 * _usual_norm(basis) * (ends[1] - ends[0])
-    pair = residuals(problem, Models("identity", ends, np.zeros((2, len(descent.point)))))
-    return replace(descent, clip=clip), [Request("pair", pair, clip * math.sqrt(2), share)]
+def slopes(link: str, scores: Vector) -> Vector:
+    mean = LINKS[link](scores)
+    return mean * (1 - mean) + LEAST_SLOPE if link == "logistic" else np.ones(len(scores))
 
 
-def advanced(
-    problem: Problem, basis: Basis, descent: Descent, known: Description, readings: Readings
-) -> Descent:
-    people = known.size
-    if "probes" in readings:
-        descent = with_probes(descent, readings["probes"].sums / people)
-    elif "pair" in readings:
-        return _only_step(problem, basis, descent, known, readings["pair"])
-    else:
-        descent = with_total(descent, readings["d"].sums[0] / people, readings["d"].noise / people)
-    if "loss" in readings:
-        descent = _with_loss(descent, *per_person(readings["loss"], people))
-    return stepped(descent, basis, people, problem.settings.gamma)
+@dataclass(frozen=True, eq=False)
+class Fitting:
+    problem: Problem
+    census: Census
+    reference: Matrix
+    state: FitState
+
+    @cached_property
+    def rows(self) -> Matrix:
+        """The reference rows' features."""
+        return self.state.basis.features(self.problem)(self.reference)
+
+    def requests(self, share: float) -> list[Request]:
+        """m × d(c). At c = 0 that is the thesis's summary statistic (Wang 2021, equation 3.1)."""
+        problem, state, census = self.problem, self.state, self.census
+        phi = building.features(len(state.point))
+        # Sites round coefficients relative to the largest, so the intercept travels apart.
+        mean = linked(problem.link, phi @ np.append(0, state.point[1:]) + state.point[0])
+        weight, term = problem.weight(census.unit), state.huber.term(problem.y - mean)
+        largest = apply("max", mean, 1 - mean) if self._evened else ONE
+        kept = weight * (state.reach / apply("max", phi.length() * largest, state.reach))
+        sizes = {"loss": term} if problem.link == "identity" or not census.uniform else {}
+        sizes |= {} if census.uniform else {"meat": (weight * term).person_sum()}
+        room = 1 if census.noise else EXACT_ROOM**2
+        requests = [
+            Request(name, Products(weight * term, size), room, LOSS_SHARE * share)
+            for name, size in sizes.items()
+        ]
+        # Midway from the usual weight to the heaviest, who is clipped only for a large term.
+        usual = min(census.square / max(census.people, census.mass), 1) ** (1 / 4)
+        bound = state.reach * (usual if census.noise else room)
+        share -= LOSS_SHARE * share * len(sizes)
+        requests.append(Request("d", Products(kept * term, phi), bound, share))
+        if census.noise:
+            return requests
+        slope = mean * (1 - mean) + LEAST_SLOPE if problem.link == "logistic" else ONE
+        curvature = Products(kept * slope * phi, phi)
+        return [*requests, Request("curvature", curvature, room * state.reach**2, 0)]
+
+    def stepped(self, readings: Readings) -> Step:
+        state, mass, linear = self.state, self.census.mass, self.problem.link == "identity"
+        huber = state.huber
+        if linear and "loss" in readings:
+            huber = huber.measured(readings["loss"], mass)
+        sums, noise = readings["d"]
+        total = Total(state.point, sums[0] * huber.clip / mass, noise * huber.clip / mass)
+        if noise:
+            state = replace(state, damping=_damping(state, total), totals=(*state.totals, total))
+            seen = self._guessed(state)
+        else:
+            seen = Evidence(
+                state.point, total.gradient, _positive(readings["curvature"].sums / mass), 1, 0
+            )
+        # So far, `sampling` is a row's mean weight.
+        kept, sampling = seen.sampling, design_effect(self.census, readings) / mass
+        dispersion = huber.loss / huber.within
+        for _ in range(EXACT_PASSES if linear and not noise else 1):
+            found = posterior(replace(seen, sampling=kept * sampling * dispersion), state.basis)
+            step = found.mean - state.point
+            gain = float(step @ seen.curvature @ step)
+            if linear and not noise:
+                dispersion = max(
+                    huber.loss - 2 * float(seen.gradient @ step) + gain, 1e-9 * huber.loss
+                )
+        length = self._length(step, gain / dispersion)
+        point = state.point + step * length
+        explained = float(point[1:] @ seen.curvature[1:, 1:] @ point[1:])
+        stake = max(min(dispersion * kept, 2 * explained), 1e-9 * dispersion)
+        huber = huber.following(state.huber) if noise else replace(huber, loss=dispersion)
+        state = replace(state, point=point, huber=huber, bend=gain * length**2)
+        optimism = found.effective_df * sampling * dispersion
+        return Step(state, found, gain / stake, found.noise_loss / stake, optimism)
+
+    @property
+    def _evened(self) -> bool:
+        """Whether rows are weighted so that neither outcome is clipped, which would bias them."""
+        return self.problem.link == "logistic" and self.census.noise > 0
+
+    def _guessed(self, state: FitState) -> Evidence:
+        """From the totals and the reference rows. Its `sampling` is the mean weight of a row."""
+        rows, link = self.rows, self.problem.link
+        points, gradients, noises = map(np.array, zip(*state.totals, strict=True))
+        then = LINKS[link](points @ rows.T)
+        largest = np.maximum(then, 1 - then) if self._evened else np.ones(then.shape)
+        kept = state.reach / np.maximum(np.linalg.norm(rows, axis=1) * largest, state.reach)
+        share = state.huber.within / len(rows)
+        carried = gradients - ((then[-1] - then) * kept * share) @ rows
+        weights = kept[-1] * slopes(link, rows @ state.point) * share
+        guess = (rows.T * weights) @ rows + 1e-9 * np.eye(len(state.point))
+        gradient, privacy, curvature = pooled(guess, state.point - points, carried, noises)
+        damping = state.damping * state.basis.eigenvalues.sum() * guess[0, 0]
+        curvature = curvature + np.diag(np.append(0, damping * state.basis.scales**2))
+        return Evidence(
+            state.point, gradient, curvature, weights @ kept[-1] / weights.sum(), privacy
+        )
+
+    def _length(self, step: Vector, explained: float) -> float:
+        """Newton's step overshoots where the curvature is guessed too low, or the link steepens."""
+        if self.problem.link == "identity":  # no step can explain more than is left
+            return 1 / max(explained, 1) if self.census.noise else 1
+        scores, moves = self.rows @ self.state.point, self.rows @ step
+        longest = min(1, LONGEST_STEP / max(float(np.sqrt(np.mean(moves**2))), 1e-9))
+        lengths = longest * np.linspace(0.05, 1, 20)
+        rise = LINKS["logistic"](scores + lengths[:, None] * moves) - LINKS["logistic"](scores)
+        short = rise @ moves <= slopes("logistic", scores) @ moves**2 * STEEPENING
+        return float(lengths[short].max(initial=lengths[0]))
 
 
-def _link(problem: Problem, known: Description) -> str:
-    """Under noise, a skewed outcome's residuals must be evened out, or clipping would bias them."""
-    outcome, mean = problem.outcome, known.outcome.mean
-    if outcome.levels:
-        return "logistic"
-    skewed = outcome.low >= 0 and mean.margin < mean.value < _sure_sd(known) / SKEWED
-    return "log" if skewed and problem.level and problem.rounds > 4 else "identity"
+def _positive(curvature: Matrix) -> Matrix:
+    """Rounding may leave a measured curvature not quite positive definite."""
+    values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
+    positive: Matrix = (vectors * np.maximum(np.abs(values), 1e-9)) @ vectors.T
+    return positive
 
 
-def _tails(problem: Problem, known: Description) -> float:
-    """√(kurtosis / 3) of a gamma distribution that starts at the nearer end of the range."""
-    outcome, mean = problem.outcome, known.outcome.mean
-    if outcome.levels or math.isnan(mean.value):
-        return 1.0
-    room = max(min(mean.value - outcome.low, outcome.high - mean.value), mean.margin, 1e-300)
-    return math.hypot(1, min(math.sqrt(2) * _sure_sd(known) / room, 5))
-
-
-def _sure_sd(known: Description) -> float:
-    return max(known.outcome.sd.value - known.outcome.sd.margin / 4, 0)
-
-
-def _most_features(problem: Problem, people: float, rough: bool) -> int:
-    """One for each column's straight line, and the rest for curves and interactions."""
-    curves = (64, 160) if people < LARGE_STUDY else (24, 140)
-    return min(sum(widths(problem.predictors)) + curves[not rough], MOST_FEATURES)
-
-
-def _usual_norm(basis: Basis) -> float:
-    return math.sqrt(basis.weights @ np.square(basis.rows).sum(axis=1))
-
-
-def _only_step(
-    problem: Problem, basis: Basis, descent: Descent, known: Description, pair: Reading
-) -> Descent:
-    """d is linear in a constant prediction, so the two totals give it at the outcome's mean."""
-    score, variance = constant_model(problem, known, descent.link)
-    low, high = outcome_range(problem.outcome)
-    above = float((LINKS[descent.link](np.array(score)) - low) / (high - low))
-    gradient = np.array([1 - above, above]) @ pair.sums / known.size
-    gradient[0] = 0  # Table 1 has the mean with less noise
-    point = np.append(score, np.zeros(len(descent.point) - 1))
-    noise = pair.noise * math.hypot(1 - above, above) / known.size
-    descent = with_total(replace(descent, point=point, variance=variance), gradient, noise)
-    # Table 1 came with these totals, so only now can the reference rows be shaped.
-    reference = reference_rows(problem, known)
-    basis = replace(
-        basis, rows=basis.unpacked(problem)(reference.values), weights=reference.weights
-    )
-    return stepped(descent, basis, known.size, problem.settings.gamma)
-
-
-def _with_loss(descent: Descent, loss: float, noise: float) -> Descent:
-    """Weigh the measured loss against the predicted one, which is less sure after a long step."""
-    doubt = descent.variance * (0.15 + min(descent.gain, 0.5))
-    variance = descent.variance + (loss - descent.variance) / (1 + (noise / doubt) ** 2)
-    return replace(descent, variance=max(variance, descent.variance * (0.3 if noise else 1e-6)))
+def _damping(state: FitState, total: Total) -> float:
+    """Levenberg and Marquardt's rule: more after a step that overshot, and less after any other."""
+    if not state.totals:
+        return state.damping
+    last = state.totals[-1]
+    step = total.point - last.point
+    doubt = math.hypot(last.noise, total.noise) * float(np.linalg.norm(step))
+    ratio = (float(step @ (last.gradient - total.gradient)) - doubt) / (state.bend + 1e-300)
+    return state.damping * (min(ratio, 1 / EASING) if ratio > OVERSHOOT else EASING)

@@ -1,25 +1,64 @@
 """A study's model: a sparse expansion in the public features."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from fedss.analyses.prediction.findings import Findings
-from fedss.analyses.prediction.records import to_fields
-from fedss.analyses.prediction.statistics import LINKS
-from fedss.arrays import Matrix, Vector, pack, unpack_vector
+from fedss.arrays import Matrix, Vector, pack, unpack, unpack_vector
 from fedss.errors import InputError
+from fedss.formulas import building
+from fedss.formulas.building import Expression
 from fedss.messages import parse_strictly
 from fedss.queries.features import Features
 from fedss.study.terms import Terms
 from fedss.tables.schema import Column
 from fedss.v1 import summary_pb2
 
+# Only models of 0.1.0 have the log link.
+LINKS: dict[str, Callable[[Matrix], Matrix]] = {
+    "identity": lambda score: score,
+    "logistic": lambda score: 0.5 + 0.5 * np.tanh(score / 2),
+    "log": lambda score: np.exp(score.clip(-200, 200)),
+}
+
+
+def linked(link: str, score: Expression) -> Expression:
+    """LINKS, for a site to compute."""
+    if link == "identity":
+        return score
+    return building.logistic(score) if link == "logistic" else building.apply("exp", score)
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What the report draws. None of it is private."""
+
+    eigenvalues: Vector  # λ_i of each feature asked for, largest first
+    coefficients: Vector  # c_i of the same features, 0 for those not kept
+    reference: Matrix  # rows that stand for the cohort, as `predict` takes them
+
+    def to_message(self) -> summary_pb2.Findings:
+        return summary_pb2.Findings(
+            eigenvalues=pack(self.eigenvalues),
+            coefficients=pack(self.coefficients),
+            reference=pack(self.reference),
+        )
+
+    @classmethod
+    def from_message(cls, message: summary_pb2.Findings, predictors: int) -> Self:
+        eigenvalues = unpack_vector(message.eigenvalues, "its findings")
+        coefficients = unpack_vector(message.coefficients, "its findings", len(eigenvalues))
+        reference = unpack(message.reference, "its findings", None, predictors, finite=False)
+        return cls(eigenvalues, coefficients, reference)
+
 
 @dataclass(frozen=True)
 class SummaryModel:
+    """See SummaryModel in summary.proto."""
+
     terms: Terms
     outcome_place: int  # among the study's columns
     features: Features
@@ -37,10 +76,6 @@ class SummaryModel:
     @property
     def outcome(self) -> Column:
         return self.terms.columns[self.outcome_place]
-
-    @property
-    def person(self) -> str | None:
-        return self.terms.schema.person
 
     @classmethod
     def parse(cls, content: bytes) -> Self:
@@ -61,6 +96,13 @@ class SummaryModel:
         scores = start + np.concatenate([np.empty(0), *parts])
         return LINKS[self.link](scores).clip(self.low, self.high)
 
+    def prediction(self) -> Expression:
+        """The same, for a query that carries the model's features."""
+        score = building.constant(self.intercept)
+        if self.coefficients.any():
+            score += building.features(len(self.features)) @ self.coefficients
+        return linked(self.link, score).clip(self.low, self.high)
+
     @cached_property
     def _weights(self) -> Vector:
         return self.features.projection @ self.coefficients
@@ -75,7 +117,7 @@ class SummaryModel:
             low=self.low,
             high=self.high,
             outcome=self.outcome_place,
-            findings=to_fields(self.findings) if self.findings else None,
+            findings=self.findings.to_message() if self.findings else None,
         )
 
     @classmethod
@@ -93,7 +135,5 @@ class SummaryModel:
             raise InputError("its outcome is none of its columns")
         findings = None
         if message.HasField("findings"):
-            findings = Findings.from_message(
-                message.findings, terms.columns[outcome], features.encoding.columns
-            )
+            findings = Findings.from_message(message.findings, len(features.places))
         return cls(terms, outcome, features, coefficients, *rest, findings)

@@ -9,8 +9,9 @@ from fedss.arrays import Matrix, Vector
 
 DECAYS = np.array([0.6, 0.8, 1.0, 1.25, 1.5, 2.0])  # signal falls as this power of the eigenvalues
 SIGNALS = np.geomspace(1e-1, 1e8, 46)  # the first feature's, in units of its own error
-TAILS = 4  # the degrees of freedom of each coefficient's Student prior
-THRESHOLD = 0.25  # standard errors
+PASSES = 3  # of the prior and the estimates in turn
+THRESHOLD_COST = 0.002  # of what the model explains: the most that thresholding may give up
+THRESHOLDS = np.geomspace(0.02, 2, 12)  # tried, in units of the root of that cost
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,50 +28,57 @@ class Evidence:
 @dataclass(frozen=True, eq=False)
 class Posterior:
     mean: Vector
-    ridge: Vector
-    signal: float
-    evidence: float
-    freedom: float
-    blur: float
+    precision: Matrix  # the curvature with the prior's ridge
+    signal: float  # the prior variance of the scores
+    log_bayes_factor: float  # for there being any signal
+    effective_df: float
+    noise_loss: float  # what the noise adds to the loss
 
 
 def posterior(seen: Evidence, basis: Basis) -> Posterior:
     """The ridge estimate, under the prior that makes the totals most likely."""
     curvature, variances = seen.curvature, basis.scales**2 * basis.eigenvalues
     pull, own = seen.gradient + curvature @ seen.point, curvature.diagonal()
-    ridge = 0.1 * own * (np.arange(len(own)) > 0)  # the intercept is free
-    signal = evidence = 0.0
-    for _ in range(3 if len(variances) else 0):
+    ridge = own * (np.arange(len(own)) > 0) / 10  # a start; the intercept is free
+    signal = log_bayes_factor = 0.0
+    for _ in range(PASSES if len(variances) else 0):
         # What the totals say of each coefficient alone, with the others shrunk.
         inverse = np.linalg.inv(curvature + np.diag(ridge))
         alone = np.maximum(1 / inverse.diagonal() - ridge, 1e-6 * own)[1:]
         estimates = (inverse @ pull / inverse.diagonal())[1:] / alone
-        errors = (seen.sampling + seen.privacy / alone) / alone
-        prior, evidence = _prior(estimates**2 * variances, errors * variances, basis.eigenvalues)
-        ridge[1:] = errors * alone * variances / prior
-        signal = float(prior.sum())
-    inverse = np.linalg.inv(curvature + np.diag(ridge))
+        errors = variances * (seen.sampling + seen.privacy / alone) / alone
+        prior, log_bayes_factor = _prior(estimates**2 * variances, errors, basis.eigenvalues)
+        ridge[1:], signal = errors * alone / prior, float(prior.sum())
+    inverse = np.linalg.inv(precision := curvature + np.diag(ridge))
     smoother = inverse @ curvature
-    blur = seen.privacy * float(np.sum(smoother * inverse))
-    return Posterior(inverse @ pull, ridge, signal, evidence, float(np.trace(smoother)), blur)
+    sizes = float(np.trace(smoother)), seen.privacy * float(np.sum(smoother * inverse))
+    return Posterior(inverse @ pull, precision, signal, log_bayes_factor, *sizes)
 
 
-def thresholded(found: Posterior, seen: Evidence, basis: Basis, gamma: float | None) -> Vector:
-    """Add the penalty γ‖c‖₁, by coordinate descent: each step is the thesis's soft threshold."""
-    errors = np.sqrt(seen.sampling * seen.curvature.diagonal() + seen.privacy)[1:]
-    limits = np.append(0, THRESHOLD * errors if gamma is None else gamma / 2 * basis.scales)
-    matrix, point = seen.curvature + np.diag(found.ridge), found.mean.copy()
-    own, slack = matrix.diagonal(), np.zeros(len(point))
-    for _ in range(2 if gamma is None else 100):
-        before = point.copy()
-        for i, (row, limit) in enumerate(zip(matrix, limits, strict=True)):
+def soft_thresholded(point: Vector, precision: Matrix, limits: Vector, sweeps: int) -> Vector:
+    """Add the penalty Σ limits × |c|, by coordinate descent: each step is a soft threshold."""
+    point, own, slack = point.copy(), precision.diagonal().tolist(), np.zeros(len(point))
+    for _ in range(sweeps):
+        for i, (row, limit) in enumerate(zip(precision, limits.tolist(), strict=True)):
             pull = slack[i] + own[i] * point[i]
-            value = (pull - min(max(pull, -limit), limit)) / own[i]
-            slack -= row * (value - point[i])
-            point[i] = value
-        if np.abs(point - before).max() <= 1e-6 * np.abs(point).max():
-            break
+            if change := (pull - min(max(pull, -limit), limit)) / own[i] - point[i]:
+                slack -= row * change
+                point[i] = 0 if abs(pull) <= limit else point[i] + change
     return point
+
+
+def sparsest(point: Vector, precision: Matrix) -> Vector:
+    """The hardest threshold that costs THRESHOLD_COST, once the features it keeps are refitted."""
+    allowed, best = THRESHOLD_COST * point[1:] @ precision[1:, 1:] @ point[1:], point
+    units = np.sqrt(np.abs(allowed * precision.diagonal())) * (np.arange(len(point)) > 0)
+    for threshold in THRESHOLDS:
+        kept = soft_thresholded(point, precision, threshold * units, 1) != 0
+        kept[0], refitted = True, np.zeros(len(point))
+        refitted[kept] = np.linalg.solve(precision[kept][:, kept], precision[kept] @ point)
+        if (refitted - point) @ precision @ (refitted - point) > allowed:
+            break
+        best = refitted
+    return best
 
 
 def _prior(squares: Vector, errors: Vector, eigenvalues: Vector) -> tuple[Vector, float]:
@@ -81,6 +89,4 @@ def _prior(squares: Vector, errors: Vector, eigenvalues: Vector) -> tuple[Vector
     fits = np.sum(squares / errors - squares / totals - np.log(totals / errors), axis=1) / 2
     chances = np.exp(fits - fits.max())
     prior = np.exp(chances @ np.log(priors) / chances.sum())
-    trust = prior / (prior + errors)
-    own = trust**2 * squares + trust * errors
-    return (TAILS * prior + own) / (TAILS + 1), float(fits.max() + np.log(chances.mean()))
+    return prior, float(fits.max() + np.log(chances.mean()))

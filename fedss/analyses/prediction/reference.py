@@ -1,156 +1,110 @@
-"""Reference rows: public and synthetic rows, weighted to resemble the cohort of Table 1.
+"""Reference rows: public rows, with some cells redrawn so that they resemble Table 1's cohort.
 
 They stand in for the private rows wherever the aggregator needs a distribution: to scale the
 columns, to choose the features and to guess the curvature. Nothing private is in them.
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fedss.analyses.prediction.description import Description
-from fedss.analyses.prediction.findings import Z95, ColumnSummary, Figure
+from fedss.analyses.answers import Z95, Row
 from fedss.analyses.prediction.problem import Problem
 from fedss.arrays import Matrix, Vector
-from fedss.queries.encoding import widths
+from fedss.study.outliers import is_wild
 from fedss.tables.schema import Column
 
-ROWS = 1000
-MOST_ROWS = 3000
-FEWEST_SYNTHETIC = 200
-FEW_ROWS = 70  # this many public rows count as much as the synthetic ones
-MOST_TARGETS = 100  # the figures of Table 1 that the weights aim at: those most missed
-DRIFT = 0.5  # before any total: how many standard deviations a public mean may be off by
+ROWS, ROWS_PER_COLUMN, MOST_ROWS = 800, 3, 3000
+FEW_ROWS = 50  # with only this many public rows, a repeated row has half of its cells redrawn
+DRIFT = 0.25  # the prior on how far the cohort's mean is from the public one, in sd
+FAR_SHARE, FAR_FACTOR = 0.05, 3  # real tails are longer than a beta distribution's
+NO_PUBLIC_SD = 0.25  # of a column's range: its sd before any total, and how far off that may be
+
+Figures = Mapping[tuple[str, str | None], tuple[float, float]]  # measure, level: estimate and error
 
 
-@dataclass(frozen=True, eq=False)
-class Reference:
-    values: Matrix
-    weights: Vector  # they add up to 1
-
-    def sample(self, count: int) -> Matrix:
-        """Rows of equal weight, by systematic resampling."""
-        places = (np.arange(count) + 0.5) / count
-        return self.values[np.searchsorted(np.cumsum(self.weights), places)]
-
-
-def reference_rows(problem: Problem, known: Description) -> Reference:
-    rng, columns = np.random.default_rng(0), problem.predictors
-    known = replace(known, columns=tuple(map(_unless_wild, columns, known.columns)))
-    wanted = min(max(ROWS, 3 * sum(widths(columns))), MOST_ROWS)
-    public = problem.public
-    if len(public) > wanted:
-        public = public[rng.choice(len(public), wanted, replace=False)]
-    count = max(FEWEST_SYNTHETIC, wanted * 7 // 10 - len(public)) if len(public) else wanted
-    draws = [
-        _level_draws(summary, known.size, rng, count)
-        if column.levels
-        else _number_draws(column, summary, (centre, scale), rng, count)
-        for column, summary, centre, scale in zip(
-            columns, known.columns, known.centre, known.scale, strict=True
-        )
-    ]
-    values, drifts = np.column_stack([cells for cells, _ in draws]), np.array([d for _, d in draws])
-    start = np.ones(count)
+def reference_rows(problem: Problem, table: Sequence[Row]) -> Matrix:
+    rng, count = (
+        np.random.default_rng(0),
+        min(max(ROWS, ROWS_PER_COLUMN * problem.width), MOST_ROWS),
+    )
+    numeric = np.array([not column.levels for column in problem.predictors])
+    public = np.where(is_wild(problem.public) & numeric, np.nan, problem.public)
+    figures, everyone = _figures(table)
+    rows = np.full((count, len(numeric)), np.nan)
     if len(public):
-        # A synthetic row is a public one with some cells redrawn: more where a column has drifted.
-        redrawn = rng.random(values.shape) < rng.random((count, 1)) ** 2 + drifts**2
-        synthetic = np.where(redrawn, values, public[rng.integers(len(public), size=count)])
-        # They blur the correlations, so they count only where public rows are few or far off.
-        worth = FEW_ROWS**2 / len(public) + len(public) * min(drifts.max(), 2) ** 2
-        values = np.vstack([public, synthetic])
-        start = np.append(np.ones(len(public)), start * worth / count)
-    return Reference(values, _raked(values, start / start.sum(), known))
+        rows = public[np.resize(rng.permutation(len(public)), count)]
+    # Repeats would add nothing, and few rows overstate their correlations.
+    repeats = (np.arange(count) >= len(public)) * FEW_ROWS / (FEW_ROWS + len(public))
+    for at, column in enumerate(problem.predictors):
+        own, cells = figures.get(column.name, {}), public[~np.isnan(public[:, at]), at]
+        drawn, drift = (_levels if column.levels else _numbers)(column, cells, own, rng, count)
+        gaps = own.get(("missing", None), (0, 0))
+        drawn[rng.random(count) * everyone < gaps[0] - Z95 * gaps[1]] = np.nan
+        redrawn = rng.random(count) < (repeats + drift if len(cells) else 1)
+        rows[redrawn, at] = drawn[redrawn]
+    return rows
 
 
-def believed(figure: Figure, prior: float, doubt: float) -> float:
-    """The mean of a prior guess and a released figure, weighted by their precisions."""
-    if math.isnan(figure.value):
+def posterior_mean(prior: float, prior_sd: float, found: tuple[float, float] | None) -> float:
+    """Of a guess and an estimate with its error. A gap well beyond that error is real."""
+    if found is None:
         return prior
-    doubt = max(doubt, abs(figure.value - prior) - figure.margin, 1e-100)  # a clear gap is real
-    return prior + (figure.value - prior) / (1 + (figure.margin / Z95 / doubt) ** 2)
+    gap, error = found[0] - prior, found[1]
+    return prior + gap / (1 + (error / max(prior_sd, abs(gap) - Z95 * error, 1e-100)) ** 2)
 
 
-def _unless_wild(column: Column, summary: ColumnSummary) -> ColumnSummary:
-    """An sd wider than the column's whole range comes from a few wild values, such as 999s."""
-    if not summary.sd.value - summary.sd.margin > column.high - column.low > 0:
-        return summary
-    mean, sd = (replace(figure, value=math.nan) for figure in (summary.mean, summary.sd))
-    return replace(summary, mean=mean, sd=sd)
+def _figures(table: Sequence[Row]) -> tuple[dict[str, Figures], float]:
+    """Each column's figures, and the count of rows."""
+    figures: dict[str, dict[tuple[str, str | None], tuple[float, float]]] = {}
+    for row in table:
+        if row["estimate"] is not None and math.isfinite(row["estimate"]):
+            error = max(row["high"] - row["estimate"], row["estimate"] - row["low"]) / Z95
+            own = figures.setdefault(row["column"] or "", {})
+            own[row["measure"], row["level"]] = row["estimate"], error
+    return dict(figures), figures.get("", {}).get(("count", None), (math.inf, 0))[0]
 
 
-def _level_draws(
-    summary: ColumnSummary, people: float, rng: np.random.Generator, count: int
+def _levels(
+    column: Column, public: Vector, figures: Figures, rng: np.random.Generator, count: int
 ) -> tuple[Vector, float]:
-    """Cells like the cohort's, and how many standard deviations it has drifted from the public."""
-    public = np.nan_to_num([level.public for level in summary.levels]) + 0.5
-    public /= public.sum()
-    doubts = DRIFT * np.sqrt(public * (1 - public)) * people
-    counts = np.array(list(map(believed, summary.levels, public * people, doubts))) + 1e-9
-    shares = counts / counts.sum()
-    drift = math.sqrt(np.sum((shares - public) ** 2 / public))
-    return rng.choice(len(shares), count, p=shares).astype(float), drift
+    """Cells like the cohort's, and the share of the public cells that they should replace."""
+    prior = np.bincount(public.astype(int), minlength=len(column.levels)) + 1 / len(column.levels)
+    prior = prior / prior.sum()
+    doubts = np.sqrt(prior * (1 - prior)) * (DRIFT if len(public) else 1)
+    found = (figures.get(("share", level)) for level in column.levels)
+    shares = np.array(list(map(posterior_mean, prior, doubts, found))) + 1e-9
+    shares /= shares.sum()
+    drift = float(np.sum((shares - prior) ** 2 / (shares + prior)))
+    return rng.choice(len(shares), count, p=shares).astype(float), 2 * drift
 
 
-def _number_draws(
-    column: Column,
-    summary: ColumnSummary,
-    asked: tuple[float, float],
-    rng: np.random.Generator,
-    count: int,
+def _numbers(
+    column: Column, public: Vector, figures: Figures, rng: np.random.Generator, count: int
 ) -> tuple[Vector, float]:
     """From the beta distribution with the cohort's mean and sd: it can be skewed, or two-valued."""
-    centre, spread = summary.mean.public, summary.sd.public
-    varies = spread > 1e-12 * abs(centre)
-    if not varies:  # the public rows say nothing, so start from the scale that was asked on
-        centre, spread = asked[0], asked[1] / 2 or 1
-    mean = believed(summary.mean, centre, spread * (DRIFT if varies else 1))
-    sd = max(believed(summary.sd, spread, spread * DRIFT / 2), 1e-3 * spread)
-    low, high = column.low, column.high
-    if not 0 < high - low < math.inf:
-        low, high = mean - 4 * sd, mean + 4 * sd
-    elif varies:  # the public range, stretched as far as the cohort has moved
-        low += min(0, mean - 2 * sd - (centre - 2 * spread) + spread / 4)
-        high += max(0, mean + 2 * sd - (centre + 2 * spread) - spread / 4)
-    share = min(max((mean - low) / (high - low), 1e-3), 1 - 1e-3)
+    low, high = (public.min(), public.max()) if len(public) else (0, 0)
+    if varies := low < high:
+        centre, spread, doubt = public.mean(), public.std(), DRIFT * public.std()
+    else:
+        low, high = column.low, column.high
+        low, high = (low, high) if 0 < high - low < math.inf else (np.nan_to_num(column.mean),) * 2
+        centre, spread = (low + high) / 2, NO_PUBLIC_SD * (high - low) or 1
+        doubt = spread
+    found = figures.get(("mean", None)) or figures.get(("share", "1"))
+    mean = posterior_mean(centre, doubt, found)
+    spreads = figures.get(("sd", None))
+    sd = max(posterior_mean(spread, doubt, spreads), spreads[1] if spreads else 0, 1e-9 * spread)
+    if spreads and not varies:  # rows beyond the reference cost more than a reference too wide
+        sd += spreads[1]
+    if varies and sd > high - low:  # only wild values, such as 999s, can do that
+        mean, sd = centre, spread
+    if not low < mean < high:
+        low, high = mean - 3 * sd, mean + 3 * sd
+    share = (mean - low) / (high - low)
     size = max(share * (1 - share) * ((high - low) / sd) ** 2 - 1, 0.01)
     cells = low + (high - low) * rng.beta(share * size, (1 - share) * size, count)
-    return cells, math.hypot(mean - centre, 2 * (sd - spread)) / spread if varies else 1
-
-
-def _raked(values: Matrix, start: Vector, known: Description) -> Vector:
-    """Exponential tilting towards Table 1, as far as its noise and the number of rows allow."""
-    pairs = [pair for both in zip(known.columns, values.T, strict=True) for pair in _gaps(*both)]
-    gaps = np.nan_to_num(np.column_stack([gap for gap, _ in pairs]))
-    margins, mean = np.array([margin for _, margin in pairs]), start @ gaps
-    spread = np.sqrt(start @ (gaps - mean) ** 2)
-    usable = np.flatnonzero(spread > 1e-9 * np.abs(gaps).max(axis=0))
-    usable = usable[np.argsort(-np.abs(mean[usable]) / (spread + margins)[usable])[:MOST_TARGETS]]
-    gaps = (gaps[:, usable] / spread[usable]).clip(-8, 8)
-    ridge = (
-        (margins[usable] / Z95 / spread[usable] / DRIFT) ** 2 + 0.02 + 4 * len(usable) / len(gaps)
-    )
-    tilt, weights = np.zeros(len(usable)), start
-    for _ in range(5):  # Newton's method
-        mean = weights @ gaps
-        curvature = (gaps.T * weights) @ gaps - np.outer(mean, mean) + np.diag(ridge)
-        step = np.linalg.solve(curvature, mean + ridge * tilt)
-        tilt -= step / max(1, float(np.std(gaps @ step)))
-        weights = start * np.exp((gaps @ tilt).clip(-30, 30))
-        weights /= weights.sum()
-    capped: Vector = weights.clip(1e-12, 20 / len(weights))
-    return capped / float(capped.sum())
-
-
-def _gaps(summary: ColumnSummary, cells: Vector) -> Iterator[tuple[Vector, float]]:
-    """For each figure of a column: what would average 0 in the cohort, and the noise's margin."""
-    mean, sd = summary.mean, summary.sd
-    present = max(np.nansum([level.value for level in summary.levels]), 1)
-    for level, figure in enumerate(summary.levels):
-        marks = np.where(np.isnan(cells), np.nan, cells == level)
-        yield marks - figure.value / present, figure.margin / present
-    if not summary.levels:
-        yield cells - mean.value, mean.margin
-        yield (cells - mean.value) ** 2 - sd.value**2, sd.margin * (2 * sd.value + sd.margin)
+    far = rng.random(count) < FAR_SHARE
+    cells[far] = (mean + FAR_FACTOR * (cells[far] - mean)).clip(low, high)
+    return cells, ((mean - centre) / spread) ** 2 + 2 * math.log(sd / spread) ** 2 if varies else 1

@@ -1,141 +1,145 @@
-"""The finished model, with its findings."""
+"""From the last step to a model, and from the model and its accuracy to the answer."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from fedss.analyses.prediction.basis import Basis
-from fedss.analyses.prediction.descent import Descent
-from fedss.analyses.prediction.description import Description, outcome_range
-from fedss.analyses.prediction.evaluation import Verdict
-from fedss.analyses.prediction.findings import Findings
-from fedss.analyses.prediction.fitting import constant_model
-from fedss.analyses.prediction.model import SummaryModel
+from fedss.analyses.accuracy.census import Census
+from fedss.analyses.accuracy.target import Accuracy
+from fedss.analyses.answers import Answer
+from fedss.analyses.prediction.fitting import Step
+from fedss.analyses.prediction.model import Findings, SummaryModel
+from fedss.analyses.prediction.noise_forecast import CURE, USUAL_RATE, people_needed
+from fedss.analyses.prediction.posterior import soft_thresholded, sparsest
 from fedss.analyses.prediction.problem import Problem
-from fedss.analyses.prediction.reference import reference_rows
-from fedss.analyses.prediction.statistics import LINKS
-from fedss.arrays import Matrix
+from fedss.arrays import Matrix, Vector
 from fedss.kernels import Kernel
+from fedss.phrases import listed, quoted
 from fedss.queries.features import Features
 from fedss.study.spectrum import public_encoding
 
 REFERENCE_ROWS = 200  # kept in the model file
 # Log Bayes factors. Between the two, the model is already shrunk nearly to the mean.
-NO_SIGNAL = -1.0
-CLEAR_SIGNAL = 3.0
+NO_SIGNAL, CLEAR_SIGNAL = -1.0, 3.0
+SWEEPS = 100  # of coordinate descent, for a given gamma
+NOT_MEASURED = "No round was left to measure the model's accuracy. Test it before you use it."
 
 
-class Spending(NamedTuple):
-    sites: int
-    rounds: int
-    rho: float
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    model: bytes  # with all of the features that were asked for, which the sites still hold
+    predictions: Vector  # for the reference rows
+    optimism: float
+    clear: bool  # the totals showed a signal beyond doubt
 
 
-def conclude(
+def constant_model(problem: Problem, reference: Matrix, score: float) -> Fitted:
+    encoding, none = public_encoding(problem.predictors, reference), np.empty(0)
+    centre = encoding(reference[:1])
+    features = Features(
+        encoding, Kernel(), centre, np.zeros((1, 1)), -np.ones(1), places=problem.places
+    )
+    return with_point(
+        problem, features, np.array([score]), Findings(none, none, reference), 0, clear=False
+    )
+
+
+def thresholded_model(problem: Problem, reference: Matrix, score: float, step: Step) -> Fitted:
+    """With no signal in the totals, it has the constant `score`."""
+    basis, point, found = step.state.basis, step.state.point, step.posterior
+    if found.log_bayes_factor < NO_SIGNAL:
+        point = np.append(score, np.zeros(len(point) - 1))
+    elif (gamma := problem.settings.gamma) is None:
+        point = sparsest(point, found.precision)
+    else:
+        limits = np.append(0, gamma / 2 * basis.scales)
+        point = soft_thresholded(point, found.precision, limits, SWEEPS)
+    findings = Findings(basis.eigenvalues, point[1:] * basis.scales, reference)
+    optimism, clear = step.optimism * bool(point[1:].any()), found.log_bayes_factor > CLEAR_SIGNAL
+    return with_point(problem, basis.features(problem), point, findings, optimism, clear=clear)
+
+
+def with_point(
     problem: Problem,
-    spending: Spending,
-    known: Description,
-    fitted: tuple[Basis, Descent] | None,
-    verdict: Verdict | None,
-) -> SummaryModel:
-    reference = reference_rows(problem, known).sample(REFERENCE_ROWS)
-    model, plain = _plain_model(problem, known, reference), True
-    eigenvalues = coefficients = np.empty(0)
-    if fitted:
-        basis, descent = fitted
-        eigenvalues, coefficients = basis.eigenvalues, np.zeros(len(basis.eigenvalues))
-        plain = descent.evidence < NO_SIGNAL or (verdict is not None and not verdict.useful)
-    if fitted and not plain:
-        model = _fitted_model(problem, basis, descent, verdict)
-        coefficients = model.coefficients[1:] * basis.scales
-    measured = None if plain else verdict
-    rough = fitted is not None and descent.evidence < CLEAR_SIGNAL
-    findings = Findings(
-        known.people,
-        *spending,
-        known.outcome,
-        known.columns,
-        measured.accuracy if measured else (),
-        measured.calibration if measured else (),
-        eigenvalues,
-        coefficients,
-        plain,
-        (*_warnings(problem, plain, rough, verdict), *_remarks(problem, known)),
-        reference,
-    )
-    return replace(model.sparse(), findings=findings)
-
-
-def _plain_model(problem: Problem, known: Description, reference: Matrix) -> SummaryModel:
-    schema, none = problem, np.empty(0)
-    encoding = public_encoding(schema.predictors, reference)
-    features = Features(encoding, Kernel(), encoding(reference[:1]), np.empty((1, 0)), none)
-    features = replace(features, places=problem.places)
-    link = "logistic" if schema.outcome.levels else "identity"
-    intercept, _ = constant_model(problem, known, link)
-    return SummaryModel(
-        problem.terms,
-        problem.outcome_place,
-        features,
-        none,
-        intercept,
-        link,
-        *outcome_range(schema.outcome),
+    features: Features,
+    point: Vector,
+    findings: Findings,
+    optimism: float,
+    *,
+    clear: bool,
+) -> Fitted:
+    """The first of the features is a constant."""
+    rest = np.append(0, point[1:]), float(point[0]), problem.link, *problem.range
+    kept = replace(findings, reference=findings.reference[:REFERENCE_ROWS])
+    model = SummaryModel(problem.terms, problem.outcome_place, features, *rest, kept)
+    return Fitted(
+        model.to_message().SerializeToString(), model.predict(findings.reference), optimism, clear
     )
 
 
-def _fitted_model(
-    problem: Problem, basis: Basis, descent: Descent, verdict: Verdict | None
-) -> SummaryModel:
-    low, high = outcome_range(problem.outcome)
-    shift, factor = verdict.correction if verdict else (0.0, 1.0)
-    point = descent.point * factor
-    point[0] += shift
-    if descent.link == "log":  # an exponential must not run on, far past any row that is known
-        high = min(high, max(2 * float(LINKS["log"](basis.rows @ point).max()), low))
-    intercept, point[0] = float(point[0]), 0
-    return SummaryModel(
-        problem.terms,
-        problem.outcome_place,
-        basis.unpacked(problem),
-        point,
-        intercept,
-        descent.link,
-        low,
-        high,
+def answer(
+    problem: Problem,
+    noise: float,
+    fitted: Fitted,
+    census: Census,
+    table: dict[str, Any],
+    accuracy: Accuracy | None,
+) -> Answer:
+    model = SummaryModel.parse(fitted.model)
+    if accuracy and problem.link == "identity":
+        model = _corrected(model, *accuracy.correction)
+    model, weighted = model.sparse(), bool(problem.terms.schema.weights)
+    plain = not len(model.coefficients)
+    notes = [*_too_small(problem, noise, census, plain)] * (plain or not fitted.clear)
+    notes += [*[NOT_MEASURED] * (accuracy is None and not plain), *_remarks(problem)]
+    measured = accuracy if accuracy and not plain else Accuracy([], [])
+    return Answer(
+        census.published(binary=problem.link == "logistic", weighted=weighted),
+        measured.rows,
+        notes=notes,
+        details={
+            "calibration": measured.calibration,
+            "public_rows": len(problem.public),
+            "table": table,
+        },
+        model=model.to_message().SerializeToString(),
     )
 
 
-def _warnings(problem: Problem, plain: bool, rough: bool, verdict: Verdict | None) -> Iterator[str]:
-    blur, cure = "chance", "More people or other columns would help."
-    if problem.level:
-        blur, cure = "noise", "More people, fewer columns or a larger ε would help."
-    if plain:
+def _corrected(model: SummaryModel, shift: float, factor: float) -> SummaryModel:
+    """shift + factor × its prediction, within the outcome's range."""
+    assert model.findings
+    low, high = np.clip(shift + factor * np.array([model.low, model.high]), model.low, model.high)
+    findings = replace(model.findings, coefficients=factor * model.findings.coefficients)
+    model = replace(model, coefficients=factor * model.coefficients, findings=findings)
+    return replace(model, intercept=shift + factor * model.intercept, low=low, high=high)
+
+
+def _too_small(problem: Problem, noise: float, census: Census, plain: bool) -> Iterator[str]:
+    rate = census.events / max(census.people, 1)
+    known = min(census.events, census.people - census.events) > max(2 * census.noise, 5)
+    needed = people_needed(problem, noise, rate if known else USUAL_RATE)
+    rival, cure = ("noise", CURE) if noise else ("chance", "Other columns might help.")
+    outcome = (
+        "predicts the outcome's mean for everyone" if plain else "stays close to the outcome's mean"
+    )
+    if census.people > 2 * needed:
+        yield f"The study found no clear effect of any column, so the model {outcome}."
+    else:
         yield (
-            f"The study was too small to tell any effect from {blur}, so the model is a plain one: "
-            f"it predicts the outcome's mean for everyone. {cure}"
+            f"The study was too small to tell {'any effect' if plain else 'its effects clearly'} "
+            f"from {rival}, so the model {outcome}. Learning weak effects of these columns takes "
+            f"about {max(needed, 2 * round(census.people, -2)):,.0f} people or more. {cure}"
         )
-    elif rough:
-        yield (
-            f"The study was too small to tell its effects clearly from {blur}, so the model stays "
-            f"close to the outcome's mean. {cure}"
-        )
-    if not plain and verdict is None:
-        yield "No round was left to measure the model's accuracy. That takes at least 3 rounds."
 
 
-def _remarks(problem: Problem, known: Description) -> Iterator[str]:
+def _remarks(problem: Problem) -> Iterator[str]:
     if not len(problem.public):
-        yield "The study had no public rows. Synthetic rows, shaped by Table 1, stood in."
-    if problem.person:
-        yield "Each person counts once: a person's rows are averaged."
-    if problem.level:
+        yield "The study had no public rows. Synthetic rows, shaped like the cohort, stood in."
+    if names := [quoted(name) for name in problem.unused_weights]:
         yield (
-            "Extreme values were capped before the noise was added, so the means, standard "
-            "deviations and errors of long-tailed columns may be understated."
+            f"Not used as a predictor, being named like a survey weight: {listed(names, 5)}. "
+            "Give --weights to `init`, or name it in --columns."
         )
-    summaries = (known.outcome, *known.columns)
-    if any(figure.hidden for row in summaries for figure in (row.mean, row.missing, *row.levels)):
-        yield "Counts of 1 to 4 people are hidden, with the figures that would give them away."

@@ -1,149 +1,224 @@
 """The default estimator: which round comes next, and what it asks.
 
-describe → scout → fit → evaluate. The scout fits a rough model to learn which columns matter.
-A phase is left out where the rounds or the budget cannot pay for it.
+describe → correlate → scout → fit → evaluate. The scout fits a rough model to learn which columns
+matter. A phase is left out where the rounds or the budget cannot pay for it.
 """
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from fedss.analyses.prediction import description, fitting
-from fedss.analyses.prediction.basis import Basis, adapts
-from fedss.analyses.prediction.descent import Descent
-from fedss.analyses.prediction.description import Description
-from fedss.analyses.prediction.evaluation import Evaluation, Verdict
+from fedss.analyses.accuracy.binary import Binary
+from fedss.analyses.accuracy.census import Census
+from fedss.analyses.accuracy.histogram import Distribution, Histogram
+from fedss.analyses.accuracy.numeric import Numeric
+from fedss.analyses.accuracy.target import Target, scaled
+from fedss.analyses.answers import Answer
+from fedss.analyses.prediction import correlations, one_round, result
+from fedss.analyses.prediction.basis import adapts, cached_features
+from fedss.analyses.prediction.fitting import FitState, Fitting, Step
 from fedss.analyses.prediction.model import SummaryModel
+from fedss.analyses.prediction.noise_forecast import too_few
 from fedss.analyses.prediction.problem import Problem
-from fedss.analyses.prediction.result import Spending, conclude
-from fedss.analyses.seam import Readings, Request
+from fedss.analyses.prediction.reference import reference_rows
+from fedss.analyses.prediction.starting import constant_score, start
+from fedss.analyses.seam import Ask, Context, Done, Reading, Readings, Request
+from fedss.analyses.states import dump_state
+from fedss.analyses.table import Table
+from fedss.arrays import Matrix
+from fedss.formulas.building import once_per_person
 from fedss.queries.features import Features
 
-EVALUATION_SHARE = 0.08
-SCOUT_SHARE = 0.2
-SCOUT_ROUNDS = 4
-FIT_ROUNDS = 12
-SETTLED = 1e-3  # of the residuals' variance: a step or a noise that costs less is not worth a round
+# Of the budget. The fit takes the rest, and the evaluation also takes what the fit leaves.
+TABLE_SHARE, CENSUS_SHARE, OUTCOME_SHARE, CORRELATION_SHARE = 0.05, 0.015, 0.015, 0.03
+SCOUT_SHARE, EVALUATION_SHARE = 0.16, 0.17
+TABLE_ROUNDS, SCOUT_ROUNDS, FIT_ROUNDS = 3, 4, 8
+TABLE_COLUMNS = 500  # Table 1 describes no more
+SETTLED = {"scout": 0.03, "fit": 0.001}  # of the stake: a step or a noise that costs less is let be
+SCOUT_PEOPLE = 30  # sd of noise, times the root of the columns: fewer people skip the scout
+NO_CENSUS = Census(0, 0, 0, 0, 0, 1, 1, 1, uniform=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Progress:
-    sites: int
-    rounds: int  # asked so far
-    spent: float  # of the budget
-    phase: str
-    until: int  # the phase's last round
-    share: float  # of the budget, for each of the phase's rounds
-    description: Description
-    basis: Basis | None = None
-    descent: Descent | None = None
+class RoundState:
+    phase: str = "describe"
+    rounds: int = 0  # asked so far
+    spent: float = 0.0  # of the budget
+    left: int = 0  # the phase's rounds
+    share: float = 0.0  # and its budget; in a fit, what is left of them
+    table: bytes = b""  # Table 1's own state,
+    described: dict[str, Any] = field(default_factory=dict)  # and then its answer
+    census: Census = NO_CENSUS
+    outcome: Distribution = field(default_factory=lambda: Distribution(np.zeros(1), np.ones(1)))
+    reference: Matrix = field(default_factory=lambda: np.empty((0, 0)))
+    fit: FitState | None = None
+    fitted: result.Fitted | None = None
+    readings: dict[str, Reading] = field(default_factory=dict)  # the evaluation's
 
 
-Next = tuple[Progress, list[Request], Features | None] | SummaryModel
+@dataclass(frozen=True)
+class Rounds:
+    problem: Problem
+    context: Context
 
-
-def begin(problem: Problem, sites: int) -> Next:
-    known = description.before_asking(problem)
-    until = max(1, min(4, problem.rounds // 4))
-    state = Progress(sites, 0, 0.0, "describe", until, 0.0, known)
-    requests = description.first_requests(problem, known)
-    if problem.rounds > 1:
-        return _ask(problem, state, requests)
-    share = 1 - sum(request.share for request in requests)
-    basis, descent = fitting.start(problem, known, problem.level, share, rough=True)
-    descent, more = fitting.only_requests(problem, basis, descent, share)
-    return _ask(problem, replace(state, phase="fit", basis=basis, descent=descent), requests + more)
-
-
-def step(problem: Problem, state: Progress, readings: Readings) -> Next:
-    if "people" in readings or state.phase == "describe":
-        known = description.described(problem, state.description, readings)
-        state = replace(state, description=known)
-        if too_few(np.nan_to_num(known.people.value), problem.level):
-            return _finish(problem, replace(state, basis=None, descent=None), None)
-    if state.basis is None or state.descent is None:
-        return _after_describing(problem, state)
-    if state.phase == "evaluate":
-        verdict = _evaluation(problem, state, state.basis, state.descent).verdict(
-            readings, state.description.most_variance
+    def begin(self, state: RoundState) -> Ask | Done:
+        problem, share, rounds = self.problem, 1 - state.spent, self.context.rounds - state.rounds
+        state = replace(
+            state,
+            left=min(max(rounds // 4, 1), TABLE_ROUNDS),
+            share=share * TABLE_SHARE,
         )
-        return _finish(problem, state, verdict)
-    descent = fitting.advanced(problem, state.basis, state.descent, state.description, readings)
-    return _after_fitting(problem, replace(state, descent=descent), state.basis, descent)
+        requests = Census.requests(problem.subject, problem.y, share * CENSUS_SHARE)
+        if problem.link == "identity":
+            cells = self._histogram.cells(problem.y, once_per_person(1 + 0 * problem.y))
+            requests.append(Request("outcome", cells, 1, share * OUTCOME_SHARE))
+        if rounds == 1:
+            share -= state.share + math.fsum(request.share for request in requests)
+            fit, more = one_round.requests(problem, self._noise(share), share)
+            state, requests = replace(state, fit=fit), requests + more
+        return self._describe(state, self._table.begin(self._table_context(state)), requests)
+
+    def step(self, state: RoundState, readings: Readings) -> Ask | Done:
+        if "people" in readings:
+            state = replace(state, census=Census.of(self.problem.subject, readings))
+        if "outcome" in readings:
+            state = replace(state, outcome=self._histogram.distribution(readings["outcome"]))
+        if state.phase == "describe":
+            table = self._table.step(self._table_context(state), state.table, readings)
+            return self._describe(
+                replace(state, readings=dict(readings) if state.fit else {}), table, []
+            )
+        if state.phase == "correlate":
+            reference = correlations.correlated(state.reference, readings["correlations"])
+            return self._scout(replace(state, reference=reference))
+        if state.phase == "evaluate":
+            return self.evaluate(replace(state, readings={**state.readings, **readings}))
+        assert state.fit
+        step = Fitting(self.problem, state.census, state.reference, state.fit).stepped(readings)
+        solved = not self.context.noise and self.problem.link == "identity"
+        if state.left and not solved and max(step.gain, step.noise_loss) > SETTLED[state.phase]:
+            return self._ask_fit(state, step.state)
+        return self._fit(state, step) if state.phase == "scout" else self._fitted(state, step)
+
+    def evaluate(self, state: RoundState) -> Ask | Done:
+        assert state.fitted
+        problem, fitted, census = self.problem, state.fitted, state.census
+        if state.phase != "evaluate":
+            state = replace(state, phase="evaluate", share=1 - state.spent, readings={})
+            if (
+                self.context.rounds - state.rounds < self._evaluating(census)
+                or state.share < OUTCOME_SHARE
+            ):
+                return result.answer(
+                    problem, self.context.noise, fitted, census, state.described, None
+                )
+        model, noise = SummaryModel.parse(fitted.model), self._noise(state.share)
+        weight, ends = problem.weight(census.unit), problem.range
+        target = Target(problem.y, model.prediction(), weight, census, *ends, ends)
+        measuring: Binary | Numeric = Binary(target, noise, state.readings, fitted.predictions)
+        if problem.link == "identity":
+            measuring = Numeric(
+                target, float(fitted.predictions.mean()), noise, state.readings, fitted.predictions
+            )
+        if requests := measuring.requests():
+            features = cached_features(model.features.content, problem.terms.columns)
+            return _ask(
+                state, scaled(requests, state.share), features if model.coefficients.any() else None
+            )
+        accuracy = measuring.accuracy(fitted.optimism)
+        return result.answer(problem, self.context.noise, fitted, census, state.described, accuracy)
+
+    def _describe(self, state: RoundState, table: Ask | Answer, own: list[Request]) -> Ask | Done:
+        problem, census = self.problem, state.census
+        if isinstance(table, Ask):
+            requests = [*own, *scaled(table.requests, state.share)]
+            features = state.fit.basis.features(problem) if state.fit else None
+            return _ask(replace(state, table=table.state), requests, features)
+        described = {name: getattr(table, name) for name in ("people", "rows", "notes", "details")}
+        reference = reference_rows(problem, table.rows)
+        state = replace(state, table=b"", described=described, reference=reference)
+        if too_few(min(census.effective, census.people) - census.margin / 2, self.context.noise):
+            return self._fitted(state, None)
+        if state.fit:
+            known = census, state.outcome, reference, state.fit, state.readings
+            return self._fitted(state, one_round.stepped(problem, *known))
+        worth = correlations.worth_asking(problem, census.people, self._noise(CORRELATION_SHARE))
+        if worth and self._fitting_rounds(state) > FIT_ROUNDS:
+            request = correlations.request(
+                problem, reference, CORRELATION_SHARE * (1 - state.spent)
+            )
+            return _ask(replace(state, phase="correlate"), [request])
+        return self._scout(state)
+
+    def _scout(self, state: RoundState) -> Ask:
+        noise, left = self.context.noise, self._fitting_rounds(state)
+        rounds = min(SCOUT_ROUNDS, left // 3) if noise else min(1, left // 2)
+        enough = state.census.effective > SCOUT_PEOPLE * noise * math.sqrt(self.problem.width)
+        if not (rounds and enough and adapts(self.problem)):
+            return self._fit(state, None)
+        share = SCOUT_SHARE * (1 - state.spent)
+        return self._start(replace(state, phase="scout", left=rounds, share=share), None)
+
+    def _fit(self, state: RoundState, scouted: Step | None) -> Ask:
+        rounds, share = self._fitting_rounds(state), 1 - state.spent
+        if state.rounds + rounds < self.context.rounds:
+            share -= min(EVALUATION_SHARE, share / 3)
+        return self._start(
+            replace(state, phase="fit", left=min(rounds, FIT_ROUNDS), share=share), scouted
+        )
+
+    def _start(self, state: RoundState, scouted: Step | None) -> Ask:
+        known = state.census, state.outcome, state.reference, self._noise(state.share), scouted
+        return self._ask_fit(state, start(self.problem, *known, rough=state.phase == "scout"))
+
+    def _ask_fit(self, state: RoundState, fit: FitState) -> Ask:
+        """A round's share grows as its number's root: the first steps need little precision."""
+        numbers = (len(fit.totals) + 1.0 + np.arange(state.left)) ** 0.5
+        share = state.share * float(numbers[0] / numbers.sum())
+        requests = Fitting(self.problem, state.census, state.reference, fit).requests(share)
+        state = replace(state, fit=fit, left=state.left - 1, share=state.share - share)
+        return _ask(state, requests, fit.basis.features(self.problem))
+
+    def _fitted(self, state: RoundState, step: Step | None) -> Ask | Done:
+        known = (
+            self.problem,
+            state.reference,
+            constant_score(self.problem, state.census, state.outcome),
+        )
+        fitted = result.thresholded_model(*known, step) if step else result.constant_model(*known)
+        return self.evaluate(replace(state, fit=None, reference=np.empty((0, 0)), fitted=fitted))
+
+    @property
+    def _histogram(self) -> Histogram:
+        return Histogram.within(*self.problem.range)
+
+    @property
+    def _table(self) -> Table:
+        problem = self.problem
+        places = [problem.outcome_place, *problem.places][:TABLE_COLUMNS]
+        return Table(problem.subject, places, condition=1 + 0 * problem.y, compare=True)
+
+    def _table_context(self, state: RoundState) -> Context:
+        return Context(self._noise(state.share), state.left, self.context.sites)
+
+    def _noise(self, share: float) -> float:
+        return self.context.sd(1, share)
+
+    def _evaluating(self, census: Census) -> int:
+        """The most rounds that the evaluation takes."""
+        if self.problem.link == "identity":
+            return 2
+        return 1 + (self.context.noise > 0) + (not census.uniform)
+
+    def _fitting_rounds(self, state: RoundState) -> int:
+        """Those that are left, less the evaluation's if that leaves any."""
+        left = self.context.rounds - state.rounds
+        return max(left - self._evaluating(state.census), 0) or left
 
 
-def too_few(people: float, level: float) -> bool:
-    """Whether even a single strong effect would be lost in the noise, or in chance."""
-    return people < max(12 * level, 10)
-
-
-def _after_describing(problem: Problem, state: Progress) -> Next:
-    level, known = problem.level, state.description
-    rescaled, requests = description.further_requests(problem, known, level)
-    if requests and state.rounds < state.until:
-        return _ask(problem, replace(state, description=rescaled), requests)
-    left = _last_fitting_round(problem) - state.rounds
-    scouting = min(SCOUT_ROUNDS, left // 3) if level else min(1, left // 2)
-    if not (scouting and adapts(problem) and fitting.worth_scouting(problem, known, level)):
-        return _begin_fit(problem, state)
-    basis, descent = fitting.start(problem, known, level, SCOUT_SHARE, rough=True)
-    until, share = state.rounds + scouting, SCOUT_SHARE / scouting
-    return _ask_fit(
-        problem, replace(state, phase="scout", until=until, share=share), basis, descent
-    )
-
-
-def _begin_fit(problem: Problem, state: Progress) -> Next:
-    last = _last_fitting_round(problem)
-    share = 1 - state.spent - (EVALUATION_SHARE if last < problem.rounds else 0)
-    scouted = (state.basis, state.descent) if state.basis and state.descent else None
-    basis, descent = fitting.start(problem, state.description, problem.level, share, scouted)
-    count = min(FIT_ROUNDS, last - state.rounds)
-    state = replace(state, phase="fit", until=state.rounds + count, share=share / count)
-    return _ask_fit(problem, state, basis, descent)
-
-
-def _after_fitting(problem: Problem, state: Progress, basis: Basis, descent: Descent) -> Next:
-    exact = not problem.level and descent.link == "identity"  # one step solves it
-    settled = max(descent.gain, descent.blur) < SETTLED * (30 if state.phase == "scout" else 1)
-    if state.rounds < state.until and not (exact or settled):
-        return _ask_fit(problem, state, basis, descent)
-    if state.phase == "scout":
-        return _begin_fit(problem, state)
-    if state.rounds == problem.rounds:
-        return _finish(problem, state, None)
-    state = replace(state, phase="evaluate", share=1 - state.spent)
-    return _ask(
-        problem, state, _evaluation(problem, state, basis, descent).requests(problem, state.share)
-    )
-
-
-def _ask_fit(problem: Problem, state: Progress, basis: Basis, descent: Descent) -> Next:
-    people, level = state.description.size, problem.level
-    descent, requests = fitting.requests(problem, basis, descent, people, level, state.share)
-    return _ask(problem, replace(state, basis=basis, descent=descent), requests)
-
-
-def _ask(problem: Problem, state: Progress, requests: list[Request]) -> Next:
+def _ask(state: RoundState, requests: Sequence[Request], features: Features | None = None) -> Ask:
     spent = state.spent + math.fsum(request.share for request in requests)
-    state = replace(state, rounds=state.rounds + 1, spent=spent)
-    return state, requests, state.basis.unpacked(problem) if state.basis else None
-
-
-def _evaluation(problem: Problem, state: Progress, basis: Basis, descent: Descent) -> Evaluation:
-    noise = problem.level / math.sqrt(state.share)
-    return Evaluation(descent, basis, state.description.size, noise)
-
-
-def _finish(problem: Problem, state: Progress, verdict: Verdict | None) -> Next:
-    budget = problem.terms.budget
-    spending = Spending(
-        state.sites, state.rounds, budget.rho * min(state.spent, 1) if budget else 0
-    )
-    fitted = (state.basis, state.descent) if state.basis and state.descent else None
-    return conclude(problem, spending, state.description, fitted, verdict)
-
-
-def _last_fitting_round(problem: Problem) -> int:
-    return problem.rounds - (problem.rounds > 2)
+    return Ask(requests, dump_state(replace(state, rounds=state.rounds + 1, spent=spent)), features)

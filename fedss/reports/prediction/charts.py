@@ -1,4 +1,4 @@
-"""What each chart draws. templates/charts.html turns it into SVG."""
+"""What each chart draws. The templates turn it into SVG."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,12 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedss.analyses.prediction.effects import Effect
-from fedss.analyses.prediction.findings import CalibrationBin
 from fedss.analyses.prediction.model import SummaryModel
-from fedss.phrases import declared, margin, number, percent, power_of_ten
+from fedss.phrases import declared, number, percent, power_of_ten
 from fedss.reports.axes import Axis, as_percent, axis
 from fedss.reports.prediction import wording
-from fedss.reports.prediction.cohort import Difference
 
 MOST_LEVELS = 10
 
@@ -27,13 +25,6 @@ class Panel:
     points: list[tuple[float, float]]
     levels: list[tuple[str, float, str]]  # a label, its prediction, and that in words
     left_out: int  # levels
-
-
-@dataclass(frozen=True)
-class Calibration:
-    scale: Axis  # of both the predicted and the observed
-    bins: Sequence[CalibrationBin]
-    rows: list[tuple[str, str, str, str]]
 
 
 @dataclass(frozen=True)
@@ -68,32 +59,6 @@ def _panel(model: SummaryModel, effect: Effect, largest: float, spread: float) -
     ]
     left_out = len(column.levels) - len(levels)
     return Panel(column.name, effect.importance, size, None, [], levels, left_out)
-
-
-def difference_axis(differences: Sequence[Difference]) -> Axis:
-    reach = max((abs(one.value) + min(one.margin, 1) for one in differences), default=0)
-    return axis([-reach, reach, -0.2, 0.2], steps=4)
-
-
-def calibration(model: SummaryModel) -> Calibration | None:
-    if not (model.findings and model.findings.calibration and wording.accuracy(model)):
-        return None
-    bins = model.findings.calibration
-    centres = [value for one in bins for value in (one.predicted, one.observed)]
-    spread = max(centres) - min(centres)
-    # One very wide interval may run off the chart, so that it does not squash the rest.
-    ends = [one.observed + side * min(one.margin, spread / 2) for one in bins for side in (-1, 1)]
-    scale = axis(np.clip(centres + ends, model.low, model.high), _tick_label(model))
-    rows = [
-        (
-            number(one.people, 10),
-            _outcome_text(model, one.predicted, spread / 10),
-            _outcome_text(model, one.observed, spread / 10),
-            margin(100 * one.margin, 1) if _binary(model) else margin(one.margin, spread / 10),
-        )
-        for one in bins
-    ]
-    return Calibration(scale, bins, rows)
 
 
 def spectrum(model: SummaryModel) -> Spectrum | None:

@@ -1,0 +1,275 @@
+"""AUC, Brier score and calibration, for an outcome with two levels.
+
+All follow from one table: the people with and without the event, in cells of similar predictions.
+A round before it finds the cells. Where people have weights or several rows, a round after it sums
+the squares of each person's influence on each figure, which is that figure's sampling variance.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+
+import numpy as np
+
+from fedss.analyses.accuracy import target as common
+from fedss.analyses.accuracy.census import VISIBLE
+from fedss.analyses.accuracy.histogram import Distribution, Histogram
+from fedss.analyses.accuracy.target import Accuracy, Target, calibration_row, figure
+from fedss.analyses.accuracy.two_classes import MEASURES, expit, logit, measures
+from fedss.analyses.answers import Z95, Row
+from fedss.analyses.cumulative import Factorisation
+from fedss.analyses.seam import Readings, Request
+from fedss.arrays import Matrix, Vector
+from fedss.formulas.building import Expression, apply
+from fedss.queries.statistics import Cells
+
+SHARES = {"located": 0.1, "offsets": 0.04, "meat": 0.08}  # the table takes the rest
+FARTHEST_LOGIT = 12
+LOGIT_STEP = 0.125
+LOCATING_SDS = 100  # fewer people than this many sd of noise cannot be located well
+EXACT_CELLS = 2**11  # without noise; fewer with many groups
+MOST_CELLS = 128
+OFFSET_BOUND, OFFSET_SD = 2.0, 0.1  # a cell's mean prediction less its guess, in logits
+RANK_SCALE = 0.5  # two cells' rows of the matrix correlate as exp(−their gap in rank / this)
+NOT_A_PROBABILITY = "The score is not a probability: its range is not within 0 to 1."
+_ENDS = expit(np.array([-FARTHEST_LOGIT, FARTHEST_LOGIT]))
+
+
+def is_probability(span: tuple[float, float]) -> bool:
+    return 0 <= span[0] <= span[1] <= 1
+
+
+def locating(prediction: Expression, span: tuple[float, float], once: Expression) -> Cells:
+    """The first round's histogram. Validation asks for it beside the census."""
+    return _histogram(span).cells(_score(prediction, span), once)
+
+
+@dataclass(frozen=True, eq=False)
+class Binary:
+    target: Target
+    noise: float  # of a count that took all of this measurement's budget
+    readings: Readings  # so far
+    likely: Vector | None = None  # probabilities like these people's, should they be few
+
+    def requests(self) -> list[Request]:
+        """The next round's, or none."""
+        target, room, groups = self.target, self.target.room, len(self.target.labels)
+        if self.noise and "located" not in self.readings and not self._guessing:
+            cells = locating(target.prediction, target.span, target.once)
+            return [Request("located", cells, 1, SHARES["located"])]
+        count, cell = len(self._guesses), _score(target.prediction, target.span).bin(self._edges)
+        index = (2 * target.group + target.outcome) * count + cell
+        if "table" not in self.readings:
+            matrix = self._factorisation.matrix if self.noise else None
+            share = 1 - sum(SHARES.values()) + SHARES["meat"] * target.census.uniform
+            share += SHARES["located"] * self._guessing
+            guess = cell.lookup(self._guesses)
+            gap = (target.prediction - guess) / (guess * (1 - guess))
+            gap = target.weight * gap.clip(-OFFSET_BOUND, OFFSET_BOUND)
+            offsets = Cells(target.group * count + cell, count, groups, gap)
+            counts = Cells(index, count, 2 * groups, target.once)
+            return [
+                Request(
+                    "table", Cells(index, count, 2 * groups, target.weight, matrix), room, share
+                ),
+                Request("offsets", offsets, room * OFFSET_BOUND, SHARES["offsets"]),
+                *[Request("counts", counts, room, 0)]
+                * (not self.noise and not target.census.uniform),
+            ]
+        if target.census.uniform or "meat" in self.readings:
+            return []
+        table = np.concatenate([found / _largest(found) for _, found in self._measures], axis=1)
+        meat = target.meat(index.lookup(table.reshape(len(MEASURES), -1).T))
+        return [Request("meat", meat, len(MEASURES) * room**2, SHARES["meat"])]
+
+    def accuracy(self, optimism: float = 0) -> Accuracy:
+        """`optimism` is the covariance of logit and outcome that fitting to these people adds."""
+        labels, rows, calibration = self.target.labels, list[Row](), list[Row]()
+        counts = self._table
+        if "counts" in self.readings:
+            counts = self.readings["counts"].sums.reshape(counts.shape)
+        hidden = [] if self.noise else common.hidden_groups(counts.sum(axis=2))
+        for at, label in enumerate(labels):
+            if hidden and hidden[at]:
+                rows += [figure(label, name, (), common.HIDDEN) for name in MEASURES]
+                continue
+            independent, sampling, noise = self._variances(at)
+            rows += self._rows(at, np.sqrt(sampling + noise), optimism)
+            design = sampling[0] / independent[0] if independent[0] > 0 else 1
+            calibration += self._calibration(at, counts[at], design)
+        return Accuracy(rows, calibration)
+
+    @property
+    def _guessing(self) -> bool:
+        noise = self.noise / math.sqrt(SHARES["located"])
+        return self.likely is not None and self.target.census.people < LOCATING_SDS * noise
+
+    @cached_property
+    def _located(self) -> Distribution:
+        if self._guessing and self.likely is not None:
+            steps, counts = np.unique(
+                np.rint(logit(self.likely.clip(*_ENDS)) / LOGIT_STEP), return_counts=True
+            )
+            return Distribution(steps * LOGIT_STEP, counts / counts.sum())
+        return _histogram(self.target.span).distribution(self.readings["located"])
+
+    @cached_property
+    def _ranked(self) -> Distribution:
+        """Half by the people and half by the expected events, which may all be at the top."""
+        values, shares = self._located
+        events = shares * (expit(values) if is_probability(self.target.span) else shares.cumsum())
+        return Distribution(values, (shares + events / events.sum()) / 2)
+
+    @cached_property
+    def _edges(self) -> Vector:
+        if self.noise:
+            people = self.target.census.mass / len(self.target.labels)
+            cells = max(math.sqrt(people / self.noise), common.MOST_BINS)
+            return self._ranked.edges(min(int(cells), MOST_CELLS))
+        cells, (low, high) = EXACT_CELLS // (1 + len(self.target.labels) // 16), self.target.span
+        if is_probability(self.target.span):
+            return np.linspace(-FARTHEST_LOGIT, FARTHEST_LOGIT, cells)
+        origin, reach = (found := Histogram.within(low, high)).origin, found.rungs[-1]
+        far = np.geomspace(found.rungs[0], reach, cells // 2)
+        return np.union1d(np.linspace(low, high, cells // 2), np.append(origin - far, origin + far))
+
+    @cached_property
+    def _guesses(self) -> Vector:
+        """Each cell's mean prediction, roughly. It has no meaning for points."""
+        if not self.noise:
+            return expit(np.append(self._edges[0], self._edges))
+        values, shares = self._located
+        cells = np.searchsorted(self._edges, values)
+        return np.bincount(cells, shares * expit(values)) / np.bincount(cells, shares)
+
+    @cached_property
+    def _factorisation(self) -> Factorisation:
+        """Near cells share their noise, so that a smooth function of rank has little of it."""
+        shares = np.bincount(np.searchsorted(self._edges, self._ranked.values), self._ranked.shares)
+        ranks = shares.cumsum() - shares / 2
+        correlations = np.exp(-np.abs(ranks - ranks[:, None]) / RANK_SCALE)
+        return Factorisation.of(np.linalg.cholesky(correlations).astype(float))
+
+    @cached_property
+    def _table(self) -> Matrix:
+        """By group, outcome and cell. With noise a count may be negative."""
+        sums = self.readings["table"].sums
+        counts = self._factorisation.counts(sums) if self.noise else sums
+        return counts.reshape(len(self.target.labels), 2, -1)
+
+    @cached_property
+    def _predicted(self) -> Matrix:
+        (sums, noise), people = self.readings["offsets"], self._table.sum(axis=1).clip(0)
+        offsets = sums * people / (people**2 + (noise / OFFSET_SD) ** 2 + 1e-300)
+        guesses = self._guesses
+        predicted: Matrix = guesses + offsets.clip(-OFFSET_BOUND, OFFSET_BOUND) * guesses * (
+            1 - guesses
+        )
+        return predicted.clip(*_ENDS)
+
+    @cached_property
+    def _measures(self) -> list[tuple[Vector, Matrix]]:
+        return list(map(measures, self._table, self._predicted))
+
+    def _noise_variance(self, weights: Matrix) -> Vector:
+        """Of sums over one group's table, with these weights along the last two axes."""
+        if not self.noise:
+            return np.zeros(len(weights))
+        variance = np.sum(weights @ self._factorisation.covariance * weights, axis=(1, 2))
+        return np.asarray(self.readings["table"].noise ** 2 * variance)
+
+    def _variances(self, group: int) -> tuple[Vector, Vector, Vector]:
+        """Of each measure: from independent rows of weight 1; from sampling; and from noise."""
+        influence = self._measures[group][1]
+        sampling = independent = np.sum(self._table[group] * influence**2, axis=(1, 2)).clip(0)
+        if "meat" in self.readings:
+            meat = self.readings["meat"].sums.reshape(-1, len(MEASURES), len(MEASURES))[group]
+            sampling = meat.diagonal().clip(0) * _largest(influence).ravel() ** 2
+        return independent, sampling, self._noise_variance(influence)
+
+    def _rows(self, group: int, errors: Vector, optimism: float) -> list[Row]:
+        table, found = self._table[group], self._measures[group][0]
+        note, label = (
+            common.TOO_NOISY if self.noise else common.UNDEFINED,
+            self.target.labels[group],
+        )
+        unseen = VISIBLE * math.sqrt(self._noise_variance(np.ones((1, 1, table.shape[1])))[0])
+        if not table.sum(axis=1).min() > unseen:
+            return [figure(label, name, (), note) for name in MEASURES]
+        fair = _without_optimism(found, table, self._predicted[group], optimism)
+        margins = Z95 * np.hypot(errors, (found - fair) / 2)  # the correction is itself rough
+        rows = []
+        for name, value, margin in zip(MEASURES, fair, margins, strict=True):
+            values = np.clip([value, value - margin, value + margin], *MEASURES[name]).tolist()
+            meaningful = name == "auc" or is_probability(self.target.span)
+            rows.append(
+                figure(label, name, values * meaningful, note if meaningful else NOT_A_PROBABILITY)
+            )
+        return rows
+
+    def _calibration(self, group: int, counts: Matrix, design: float) -> list[Row]:
+        table, rows = self._table[group], []
+        people = table.sum(axis=0).clip(0) + 1e-300
+        ranks = (people.cumsum() - people / 2) / people.sum()
+        bins = self.target.bins(math.sqrt(self._noise_variance(np.eye(1, len(people))[None])[0]))
+        marks = 1.0 * ((ranks * bins).astype(int).clip(0, bins - 1) == np.arange(bins)[:, None])
+        if not self.noise:
+            marks = np.array([marks[run].sum(axis=0) for run in common.merged(marks @ counts.T)])
+        for mark in marks:
+            size, events = (table @ mark).sum(), table[1] @ mark
+            noise = self._noise_variance(mark[None, None])[0]
+            if size > VISIBLE * math.sqrt(2 * noise):
+                # Agresti and Coull's interval, widened by the noise.
+                rate, middle = (
+                    events / size,
+                    np.clip((events + 2 * design) / (size + 4 * design), 0, 1),
+                )
+                variance = design * middle * (1 - middle) / (size + 4 * design)
+                margin = Z95 * math.sqrt(
+                    variance + noise * (middle**2 + (1 - middle) ** 2) / size**2
+                )
+                observed = np.clip(
+                    [rate, min(middle - margin, rate), max(middle + margin, rate)], 0, 1
+                )
+                predicted = (people * mark) @ self._predicted[group] / (people @ mark)
+                predicted = predicted if is_probability(self.target.span) else math.nan
+                share = people @ mark / people.sum()
+                rows.append(calibration_row(self.target.labels[group], share, predicted, observed))
+        return rows
+
+
+def _histogram(span: tuple[float, float]) -> Histogram:
+    if is_probability(span):
+        return Histogram(0, np.arange(LOGIT_STEP, FARTHEST_LOGIT, LOGIT_STEP))
+    return Histogram.within(*span)
+
+
+def _score(prediction: Expression, span: tuple[float, float]) -> Expression:
+    """A probability's logit; points as they are."""
+    if not is_probability(span):
+        return prediction
+    inside = prediction.clip(*_ENDS)
+    return apply("log", inside / (1 - inside))
+
+
+def _largest(influence: Matrix) -> Matrix:
+    return np.asarray(np.abs(influence).max(axis=(1, 2), keepdims=True) + 1e-300)
+
+
+def _without_optimism(found: Vector, table: Matrix, predicted: Vector, optimism: float) -> Vector:
+    """What each measure would be with that much less covariance (Efron 2004, to first order)."""
+    if not optimism:
+        return found
+    (area, brier, ratio, slope), shares = found, table.sum(axis=0).clip(0)
+    shares, logits = shares / shares.sum(), logit(predicted)
+    rate, slopes = table[1].sum() / table.sum(), shares * predicted * (1 - predicted)
+    spread, information = (
+        w @ (logits - w @ logits / w.sum()) ** 2 + optimism for w in (shares, slopes)
+    )
+    normal = NormalDist(0, math.sqrt(2))  # of the gap between two people's logits, in sd
+    gap = optimism / (rate * (1 - rate) * math.sqrt(spread))
+    area = normal.cdf(normal.inv_cdf(np.clip(area, 1e-6, 1 - 1e-6)) - gap)
+    return np.array(
+        [area, brier + 2 * optimism * slopes.sum(), ratio, slope - optimism / information]
+    )

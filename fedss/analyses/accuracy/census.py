@@ -1,0 +1,112 @@
+"""How many people are analysed, and how much one of them can weigh."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fedss import limits
+from fedss.analyses.answers import SMALL_COUNT, Z95
+from fedss.analyses.seam import Readings, Request, Subject
+from fedss.analyses.tails import Ladder
+from fedss.formulas.building import ONE, Expression, once_per_person
+from fedss.queries.statistics import Cells
+
+RUNGS_PER_DOUBLING = 4
+LIGHTEST = -14  # weights are told apart down to this power of 2 times their declared top
+COUNTS_PART, UNEVEN = 2 / 3, 2.5  # of the usual share
+UNSEEN_RUNGS = 3  # weights are followed this far past those that are seen, up to their top
+VISIBLE = 3  # fewer people than this many sd of their count's noise may be nobody
+ROUNDING = 0.01  # the most that sites' rounding moves an exact count
+MISSING, ZERO, EVENT, OTHER = range(4)
+
+
+@dataclass(frozen=True)
+class Census:
+    """A person's weight is the sum over that person's rows. `unit` is one that few people pass."""
+
+    people: float
+    missing: float
+    events: float  # people with an outcome of 1
+    others: float  # people with an outcome that is neither 0 nor 1
+    noise: float  # on each of those counts
+    unit: float
+    mass: float  # the sum of the people's weights, in units
+    square: float  # and of their squares
+    uniform: bool  # as far as can be seen, each person is one row of weight 1
+
+    @staticmethod
+    def share(subject: Subject, usual: float) -> float:
+        """Of the budget. The ladder needs more where people are known to weigh unequally."""
+        schema = subject.study.terms.schema
+        return usual * (UNEVEN if schema.weights or schema.person else 1)
+
+    @staticmethod
+    def requests(subject: Subject, outcome: Expression, usual: float) -> list[Request]:
+        """`outcome` is missing in each row that is not analysed."""
+
+        def any_row(condition: Expression) -> Expression:
+            return condition.fill(0).person_sum() > 0
+
+        counted, other = 1 + 0 * outcome, any_row(~(outcome * outcome).equals(outcome))
+        kind = any_row(counted) * (ZERO + any_row(outcome.equals(1)) * ~other + 2 * other)
+        weights = _ladder(subject).cells((subject.weight * counted).person_sum() * counted)
+        kinds = Cells(kind, OTHER + 1, value=once_per_person(ONE))
+        return [
+            Request("people", kinds, 1, usual * COUNTS_PART),
+            Request("weights", weights, 1, Census.share(subject, usual) - usual * COUNTS_PART),
+        ]
+
+    @classmethod
+    def of(cls, subject: Subject, readings: Readings) -> Self:
+        (counts, noise), (sums, weight_noise) = readings["people"], readings["weights"]
+        counts, ladder = counts[0].tolist(), _ladder(subject)
+        people, beyond = math.fsum(counts[ZERO:]), ladder.beyond(sums)
+        size, unseen = max(people, noise, 1), max(VISIBLE * ladder.sd(weight_noise), 0.5)
+        if subject.weight is not ONE:  # the lightest rung is no safe default
+            unseen = min(unseen, size / 2)
+        top = min(int((beyond > unseen).sum()), len(beyond) - 1)
+        if subject.weight is not ONE and weight_noise:
+            top = max(top, min(top + UNSEEN_RUNGS, -LIGHTEST * RUNGS_PER_DOUBLING))
+        unit, heavier = float(ladder.rungs[top]), np.append(size, beyond[:top]).clip(0, size)
+        rungs = np.append(0, ladder.rungs[: top + 1] / unit)
+        mass, square = (float(heavier @ np.diff(rungs**power)) for power in (1, 2))
+        found = people, counts[MISSING], counts[EVENT], counts[OTHER]
+        return cls(*found, noise, unit, mass, square, subject.weight is ONE and not top)
+
+    @property
+    def effective(self) -> float:
+        """Kish's effective number of people."""
+        return self.mass**2 / self.square
+
+    @property
+    def margin(self) -> float:
+        """The noise on `people`, which adds up three counts, is within this 95% of the time."""
+        return Z95 * math.sqrt(3) * self.noise
+
+    def published(self, *, binary: bool, weighted: bool) -> dict[str, int | None]:
+        """Without noise, a small count is hidden; so are the events, if few people have none."""
+        counts = {"analysed": self.people, "missing": self.missing}
+        if binary:
+            few_without = not self.noise and is_small(self.people - self.events)
+            counts["events"] = 1 if few_without else min(self.events, self.people)
+        if weighted:
+            counts["effective"] = min(self.effective, self.people)
+        return {
+            name: None if is_small(count) and not self.noise else max(round(count), 0)
+            for name, count in counts.items()
+        }
+
+
+def is_small(count: float) -> bool:
+    return ROUNDING < count < SMALL_COUNT - ROUNDING
+
+
+def _ladder(subject: Subject) -> Ladder:
+    """Its rungs stand just above whole powers of two, so that one row has a unit of 1."""
+    name = subject.study.terms.schema.weights
+    top = subject.columns[subject.find(name, "--weights")].high if name else 1
+    highest = math.log2(limits.MAX_PERSON_ROWS) + 1
+    powers = np.arange(LIGHTEST if name else 0, highest, 1 / RUNGS_PER_DOUBLING)
+    return Ladder(top * (1 + 1e-9) * 2.0**powers)

@@ -1,0 +1,261 @@
+"""R², observed over expected, and the calibration of a numeric prediction, in two rounds.
+
+With r the residual and u the prediction less a centre, every figure follows from the means of r, u,
+r², u² and ru. The first round finds how far to follow r and u out, and the second takes the sums.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fedss.analyses.accuracy import target as common
+from fedss.analyses.accuracy.excess import Tails
+from fedss.analyses.accuracy.histogram import Histogram
+from fedss.analyses.accuracy.target import Accuracy, Target, calibration_row, figure
+from fedss.analyses.answers import Z95, Row
+from fedss.analyses.seam import Reading, Readings, Request
+from fedss.arrays import Matrix, Vector
+from fedss.formulas.building import Expression, stack
+from fedss.queries.statistics import Cells, Products
+
+SHARES = {"r tails": 0.29, "u tails": 0.09, "sums": 0.52, "meat": 0.02, "bins": 0.08}
+# The sums' share goes to 1, r, u, r², u², 2ru and r²u, which says where the large residuals lie.
+ENTRIES = np.sqrt([0.02, 0.2, 0.05, 0.24, 0.2, 0.25, 0.04])
+BIN_ENTRIES = np.sqrt([0.15, 0.5, 0.25, 0.1])  # 1, r, u and r² in each bin
+DRAWS = 2000
+FURTHER = 1.5  # than its known predictions, from their centre: as far as a kernel model goes
+STRETCH_SD = 0.3  # the prior on how far a fitted model's slope is from what its level implies
+NOTABLE_EXCESS = 0.05  # of the squared error: with more beyond the cap, the cap is named
+
+
+class Moments(NamedTuple):
+    """Each is a vector of draws, over noise, sampling and the tails."""
+
+    mass: Vector
+    r: Vector  # means
+    u: Vector
+    rr: Vector  # variances, and the covariance
+    uu: Vector
+    ru: Vector
+
+    def corrected(self, shift: float, stretch: float) -> "Moments":
+        """Those of the prediction plus shift + stretch × u."""
+        moved, ru = shift + stretch * self.u, self.ru - stretch * self.uu
+        rr, factor = self.rr - stretch * (self.ru + ru), 1 + stretch
+        return Moments(
+            self.mass, self.r - moved, self.u + moved, rr, factor**2 * self.uu, factor * ru
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Numeric:
+    target: Target
+    centre: float
+    noise: float  # of a count that took all of this measurement's budget
+    readings: Readings  # so far
+    likely: Vector | None = None  # predictions like these people's
+
+    def requests(self) -> list[Request]:
+        """The next round's, or none."""
+        target, room = self.target, self.target.room
+        if "r tails" not in self.readings:
+            asked = zip(("r tails", "u tails"), self._histograms, self._values, strict=True)
+            return [Request(n, h.cells(x, target.weight), room, SHARES[n]) for n, h, x in asked]
+        if "sums" in self.readings:
+            return []
+        (r1, r), (u1, u) = (
+            [(x / cap).clip(-1, 1) for cap in caps]
+            for x, caps in zip(self._values, self._caps, strict=True)
+        )
+        cross = (2 * r * u).clip(-room, room)  # the two are seldom extreme together
+        entries = stack([1, r1, u1, r * r, u * u, cross, r * r * u]) * ENTRIES
+        count = len(self._edges) + 1
+        index, cells = (
+            target.group * count + self._values[1].bin(self._edges),
+            count * len(target.labels),
+        )
+        marks = target.weight * index.equals(np.arange(cells, dtype=float))
+        bins = Products(marks, stack([1, r1, u1, r1 * r1]) * BIN_ENTRIES)
+        return [
+            Request("sums", target.sums(entries), room**2, SHARES["sums"]),
+            Request("meat", target.meat(entries), room**4, SHARES["meat"]),
+            Request("bins", bins, room, SHARES["bins"]),
+            *[Request("counts", Cells(index, cells, value=target.once), room, 0)]
+            * (not self.noise),
+        ]
+
+    def accuracy(self, optimism: float | None = None) -> Accuracy:
+        """Give `optimism`, the covariance of u and r that fitting to these people adds, for a
+        study's own model. Its level and slope are then corrected, since clipping biases them."""
+        labels, rows, calibration = self.target.labels, list[Row](), list[Row]()
+        counts = self.readings["counts"].sums.reshape(len(labels), -1) if not self.noise else None
+        hidden = [] if counts is None else common.hidden_groups(counts.sum(axis=1, keepdims=True))
+        shift = stretch = 0.0
+        for at, label in enumerate(labels):
+            moments, capped = self._moments(at)
+            if optimism is not None:
+                optimism = min(optimism, max(float(np.median(moments.uu)), 0))
+                moments = moments._replace(rr=moments.rr + 2 * optimism, ru=moments.ru - optimism)
+                shift, stretch = self._correction(moments)
+                moments = moments.corrected(shift, stretch)
+            if hidden and hidden[at]:
+                rows += [figure(label, name, (), common.HIDDEN) for name in _MEASURES]
+                continue
+            rows += self._rows(label, moments, capped)
+            own = None if counts is None else counts[at]
+            calibration += self._calibration(at, own, shift, stretch)
+        return Accuracy(rows, calibration, (shift - stretch * self.centre, 1 + stretch))
+
+    @cached_property
+    def _values(self) -> tuple[Expression, Expression]:
+        return self.target.outcome - self.target.prediction, self.target.prediction - self.centre
+
+    @cached_property
+    def _histograms(self) -> tuple[Histogram, Histogram]:
+        ends = self.target.low, self.target.high, *self.target.span
+        return (Histogram.about(0, max(ends) - min(ends)),) * 2
+
+    @cached_property
+    def _tails(self) -> tuple[Tails, Tails]:
+        target, (least, most) = self.target, self.target.span
+        residual = most - target.low, target.high - min(self.centre, most)
+        if self.likely is not None:
+            seen = self._histograms[1].distribution(self.readings["u tails"]).values[[0, -1]]
+            ends = np.array([self.likely.min(), self.likely.max()]) - self.centre
+            ends = self.centre + FURTHER * np.array([min(ends[0], seen[0]), max(ends[1], seen[1])])
+            least, most = max(least, ends[0]), min(most, ends[1])
+        spread = self.centre - least, most - self.centre
+        return (
+            Tails.of(self._histograms[0], self.readings["r tails"], residual),
+            Tails.of(self._histograms[1], self.readings["u tails"], spread),
+        )
+
+    @cached_property
+    def _caps(self) -> list[tuple[float, float]]:
+        """For r and for u: the cap in its sum, and that in its squares and products."""
+        noises = self.noise / math.sqrt(SHARES["sums"]) / ENTRIES
+        return [
+            (tails.cap(1, noises[1 + at]), tails.cap(2, noises[3 + at]))
+            for at, tails in enumerate(self._tails)
+        ]
+
+    @cached_property
+    def _edges(self) -> Vector:
+        spread = self._histograms[1].distribution(self.readings["u tails"])
+        return spread.edges(
+            self.target.bins(self.noise / math.sqrt(SHARES["bins"]) / BIN_ENTRIES[0])
+        )
+
+    def _moments(self, group: int) -> tuple[Moments, bool]:
+        """And whether a notable part of the error was extrapolated."""
+        rng, census, (totals, noise) = (
+            np.random.default_rng(0),
+            self.target.census,
+            self.readings["sums"],
+        )
+        totals, noises = totals / ENTRIES, noise / ENTRIES
+        if census.uniform and len(totals) == 1:  # the census has counted them with less noise
+            totals[0, 0], noises[0] = census.people, census.margin / Z95
+        meat = self.readings["meat"].sums.reshape(len(totals), len(ENTRIES), -1)[group]
+        errors = _draws(meat, rng) / ENTRIES + _draws(np.diag(noises**2), rng)
+        mass, r, u, rr, uu, cross, where = (totals[group] + errors).T
+        # The excess is shared among the groups as the capped squares are.
+        squares = np.maximum(totals[:, 3:5], noises[3:5] + 1e-300)
+        parts = squares[group] / squares.sum(axis=0)
+        (r_cap, rr_cap), (u_cap, uu_cap) = self._caps
+        (r_more, rr_more), (u_more, uu_more) = (
+            part * tails.excess(caps, rng, DRAWS)
+            for part, tails, caps in zip(parts, self._tails, self._caps, strict=True)
+        )
+        # What the caps take from ru: r's excess lies at the u where its squares do.
+        excess = (
+            parts[0] * self._tails[0].excess((rr_cap, rr_cap), np.random.default_rng(1), DRAWS)[0]
+        )
+        beside = (where / np.maximum(rr, 2 * noises[6] + 1e-300)).clip(-1, 1)
+        mass = np.maximum(mass, 1e-9)
+        r, u = r_cap * (r + r_more) / mass, u_cap * (u + u_more) / mass
+        moments = Moments(
+            mass,
+            r,
+            u,
+            rr_cap**2 * (rr + rr_more) / mass - r * r,
+            uu_cap**2 * (uu + uu_more) / mass - u * u,
+            rr_cap * uu_cap * (cross / 2 + beside * excess) / mass - r * u,
+        )
+        return moments, bool(np.median(rr_more) > NOTABLE_EXCESS * squares[group, 0])
+
+    def _correction(self, moments: Moments) -> tuple[float, float]:
+        """Clipping pulls a skewed outcome's predictions towards the nearer end of its range."""
+        r, u, spread = (float(np.median(x)) for x in (moments.r, moments.u, moments.uu))
+        end = self.target.low if r > 0 else self.target.high
+        prior = abs(r) / max(abs(self.centre + u - end), abs(r), 1e-300)
+        spread, doubt = max(spread, 0), float(np.var(moments.ru - prior * moments.uu))
+        gap = float(np.median(moments.ru)) - prior * spread
+        stretch = max(prior + gap * spread / (spread**2 + doubt / STRETCH_SD**2 + 1e-300), -1)
+        return r - stretch * u, stretch
+
+    def _rows(self, label: str | None, m: Moments, capped: bool) -> list[Row]:
+        variance, expected = m.rr + m.uu + 2 * m.ru, self.centre + m.u
+        ratios = {
+            "r2": (variance - np.maximum(m.rr, 0) - m.r**2, variance, self._caps[0][1] ** 2),
+            "observed_over_expected": (expected + m.r, expected, 0),
+            "slope": (m.uu + m.ru, m.uu, self._caps[1][1] ** 2 + self.centre**2),
+        }
+        note, rows = common.TOO_NOISY if self.noise else common.UNDEFINED, []
+        for name, (above, below, scale) in ratios.items():
+            sure = min(np.quantile(m.mass, 0.025), np.quantile(below, 0.025) - 1e-14 * scale) > 1e-9
+            sure |= not self.noise and np.median(below) > 1e-14 * scale and np.median(m.mass) > 1e-9
+            ratio = above / np.maximum(below, 1e-100)
+            estimate = np.median(ratio) if self.noise else ratio[0]
+            values = [estimate, *np.quantile(ratio, [0.025, 0.975])] if sure else []
+            row = figure(label, name, np.minimum(values, 1) if name == "r2" else values, note)
+            rows.append(row | {"capped_at": self._caps[0][1] if capped and sure else None})
+        return rows
+
+    def _calibration(
+        self, group: int, counts: Vector | None, shift: float, stretch: float
+    ) -> list[Row]:
+        """Observed means are of capped residuals: no tail is added to them."""
+        target, (sums, noise) = self.target, self.readings["bins"]
+        sums, noises = (
+            sums.reshape(len(target.labels), -1, 4)[group] / BIN_ENTRIES,
+            noise / BIN_ENTRIES,
+        )
+        if counts is not None:
+            sums = np.array([sums[run].sum(axis=0) for run in common.merged(counts[:, None])])
+        (r_cap, u_cap), rows = (caps[0] for caps in self._caps), []
+        design = _design_effect(self.readings["sums"], self.readings["meat"], group)
+        for mass, r, u, rr in sums:
+            if mass > max(3 * noises[0], 0):
+                u, r = u_cap * u / mass, r / mass
+                sampling = design * max(rr - mass * r * r, 0)
+                margin = (
+                    Z95 * r_cap * math.sqrt(sampling + noises[1] ** 2 + (r * noises[0]) ** 2) / mass
+                )
+                observed = self.centre + u + r_cap * r + np.array([0, -margin, margin])
+                predicted = np.clip(self.centre + shift + (1 + stretch) * u, *target.span)
+                share = mass / sums[:, 0].clip(0).sum()
+                observed = observed.clip(target.low, target.high)
+                rows.append(calibration_row(target.labels[group], share, predicted, observed))
+        return rows
+
+
+_MEASURES = ("r2", "observed_over_expected", "slope")
+
+
+def _design_effect(sums: Reading, meat: Reading, group: int) -> float:
+    """The variance of the sum of residuals, over what independent rows of weight 1 would give."""
+    clustered = meat.sums[group * len(ENTRIES) + 1, 1] / ENTRIES[1] ** 2
+    alone, doubt = sums.sums[group, 3] / ENTRIES[3], meat.noise / ENTRIES[1] ** 2 + 1e-300
+    return float((max(clustered, 0) + doubt) / (max(alone, 0) + doubt))
+
+
+def _draws(covariance: Matrix, rng: np.random.Generator) -> Matrix:
+    """Normal, in opposite pairs so that their median is 0. The first is 0."""
+    values, vectors = np.linalg.eigh((covariance + covariance.T) / 2)
+    half = rng.standard_normal((DRAWS // 2, len(values))) * np.sqrt(values.clip(0)) @ vectors.T
+    half[0] = 0
+    return np.vstack([half, -half])
