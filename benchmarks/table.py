@@ -8,7 +8,7 @@ import argparse
 import time
 from collections import defaultdict
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from unittest.mock import patch
 
 import numpy as np
@@ -19,6 +19,7 @@ from benchmarks.populations import RHO, Population, declared_column
 from fedss.analyses.answers import Results
 from fedss.analyses.seam import Subject
 from fedss.analyses.table import Table
+from fedss.reports.table.section import LEVEL
 from fedss.simulation import run_plan
 from fedss.study.questions import Question
 
@@ -41,7 +42,6 @@ class Case:
     levels: str = ""  # numbers to read as levels
     blank: float = 0  # this share of all values is removed
     copies: int = 1  # of the columns, each shuffled
-    options: dict = field(default_factory=dict)
 
     def population(self):
         rng, source = np.random.default_rng(0), data(self.package, self.item)
@@ -67,6 +67,7 @@ class Case:
             for x in declared
             if self.wider > 1 and not x.levels and x.high > 1
         ]
+        frame = frame[frame[self.weights] > 0] if self.weights else frame
         return Population(frame, person=self.person, weights=self.weights, columns=wide)
 
 
@@ -150,8 +151,10 @@ def pooled(population, by, rows, size):
         return 2 * Z * np.sqrt((np.bincount(person[kept], influence) ** 2).sum() / part)
 
     def figure(name, level, group, measure, floor, cap):
-        kept = (frame[by] == group if group else frame[by].notna()) if by else weight > 0
-        kept, x = np.asarray(kept), np.zeros(len(frame))
+        kept, x = np.ones(len(frame), bool), np.zeros(len(frame))
+        if by:
+            codes, names = population.values[:, places[by]], schema.columns[places[by]].levels
+            kept = codes == names.index(group) if group else codes >= 0
         if name is not None:
             x, levels = population.values[:, places[name]], schema.columns[places[name]].levels
             if measure == "missing":
@@ -199,9 +202,7 @@ def trials(case, count, seed=0):
     names = ("column", "level", "group", "measure", "floored_at", "capped_at")
     for _ in range(count):
         question = Question("table", "table", by=case.by)
-        results, _ = population.run(
-            [question], rng, people=size, public=case.public, **case.options
-        )
+        results, _ = population.run([question], rng, people=size, public=case.public)
         rows = results.answers[0].rows
         keys = [tuple(row[name] for name in names) for row in rows]
         plain = [(*key[:4], None, None) for key in keys]
@@ -219,7 +220,12 @@ def trials(case, count, seed=0):
             )
             for key, bare, row in zip(keys, plain, rows, strict=True)
         ]
-        alarms.append(any((test["p_adjusted"] or 1) < 0.05 for test in results.answers[0].tests))
+        alarms.append(
+            any(
+                test["p_adjusted"] is not None and test["p_adjusted"] < LEVEL
+                for test in results.answers[0].tests
+            )
+        )
     columns = ["figure", "measure", "estimate", "low", "high", "truth", "width", "uncapped"]
     frame = pd.DataFrame(found, columns=columns).astype(dict.fromkeys(columns[2:], float))
     frame = frame[frame.truth.notna()]
@@ -227,7 +233,6 @@ def trials(case, count, seed=0):
     for name, truth in (("covered", frame.truth), ("covered_uncapped", frame.uncapped)):
         inside = (frame.low - slack <= truth) & (truth <= frame.high + slack)
         frame[name] = inside.astype(float).where(frame.estimate.notna())
-    frame["error"] = (frame.estimate - frame.truth) / (frame.high - frame.low) * 2 * Z
     frame["ratio"] = ((frame.high - frame.low) / frame.width).where(frame.width > 0)
     return frame, np.mean(alarms)
 
@@ -262,7 +267,6 @@ def summary(frame):
         lines[measure] = {
             "covered": own.covered.mean(),
             "worst": each.min(),
-            "bias": own.groupby("figure").error.mean().abs().max(),
             "uncapped": own.covered_uncapped.mean(),
             "null": own.estimate.isna().mean(),
             "width": own.ratio.dropna().median(),

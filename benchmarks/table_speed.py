@@ -31,7 +31,7 @@ from tableone import TableOne
 rows = pandas.read_csv(sys.argv[1])
 levels = [name for name in rows if name.startswith(("level", "flag"))]
 skewed = [name for name in rows if name.startswith("skewed")]
-print(TableOne(rows, groupby="arm", categorical=levels, nonnormal=skewed, smd=True, pval=True))
+print(TableOne(rows, groupby="arm", categorical=levels, nonnormal=skewed, smd=True))
 """
 
 

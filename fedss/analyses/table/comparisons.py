@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fedss.analyses.answers import Row
+from fedss.analyses.answers import Z95, Row
 from fedss.analyses.distributions import chi_square_p, wald_test
-from fedss.analyses.table.intervals import LEAST_SIZE, Figures, Sample
+from fedss.analyses.table.intervals import LEAST_SIZE, Figures, Sample, score_interval
 from fedss.analyses.table.summaries import Summary
 from fedss.arrays import Integers, Matrix
 
 ANGLES = np.linspace(0, 2 * np.pi, 48, endpoint=False)[:, None, None]
+LARGEST = 100  # a standardised difference past this is a division by nearly zero
 MOST_CELLS = 1000  # for Rao and Scott's test, which inverts a matrix of that size
 
 
@@ -21,17 +22,47 @@ def standardised_differences(summary: Summary) -> Figures:
     The interval is the range over an ellipse whose axes are the intervals of the two parts.
     """
     if summary.levels:
-        first, later = summary.figures["share"][:1], summary.figures["share"][1:-1]
-        a, b = _around(first, np.cos(ANGLES)), _around(later, np.sin(ANGLES))
+        shares = _uncut(summary.figures["share"], 1)
+        a = _around(shares[:1], np.cos(ANGLES)).clip(0, 1)
+        b = _around(shares[1:-1], np.sin(ANGLES)).clip(0, 1)
         found = (b - a) / np.sqrt((a * (1 - a) + b * (1 - b)) / 2 + (a == b))
     else:
         mean, sd = summary.figures["mean"], summary.figures["sd"]
-        squares = Figures(sd.estimate**2, sd.low**2, sd.high**2)
-        gap = _sum(mean[1:-1], Figures(-mean.estimate, -mean.high, -mean.low)[:1])
+        squares = _uncut(Figures(sd.estimate**2, sd.low**2, sd.high**2), np.inf)
+        middle, margin = (
+            mean.estimate[1:-1] - mean.estimate[0],
+            Z95 * np.hypot(mean.se[1:-1], mean.se[0]),
+        )
+        gap = Figures(middle, middle - margin, middle + margin)
         variance = _around(_sum(squares[1:-1], squares[:1]), np.sin(ANGLES))
-        found = _around(gap, np.cos(ANGLES)) / np.sqrt(variance / 2)
+        found = _around(gap, np.cos(ANGLES)) / np.sqrt(variance.clip(0) / 2 + 1e-300)
+        found = found.clip(*_widest_differences(summary.sample))
     figures = Figures(found[0], found.min(axis=0), found.max(axis=0))
-    return figures.without(~np.isfinite(found).all(axis=0))
+    return figures.without(~(np.abs(found) < LARGEST).all(axis=0))
+
+
+def _widest_differences(sample: Sample) -> tuple[Matrix, Matrix]:
+    """Bounds that need no sd, which noise may hide where most values are one tie.
+
+    By Cantelli's inequality, a mean lies at most sd × √(odds of passing c) above any c.
+    """
+    tally = sample.weights
+    if tally.covariance is None:
+        return np.array(-np.inf), np.array(np.inf)
+    cells, size = np.arange(tally.counts.shape[1]), tally.present[:, None]
+    middle = np.argmax(tally.counts[-1].cumsum() >= size[-1] / 2) | 1  # a tie near the median
+    sides = 1.0 * np.array([cells < middle, (cells > middle) & (cells < cells[-1])])
+    noise, weight = tally.noise(sides), sample.mean_weight(sides)
+    most = (score_interval(tally.counts @ sides.T, noise, weight)[1] / size).clip(0, 1)
+    below, above = (most / (1 - most))[:-1].T[:, :, None]
+    return -np.sqrt(2 * (below[1:] + above[0])), np.sqrt(2 * (above[1:] + below[0]))
+
+
+def _uncut(figures: Figures, most: float) -> Figures:
+    """An end that was cut at 0 or `most` is likelier than an end should be, so it moves past."""
+    estimate, width = figures.estimate, figures.high - figures.low
+    low = np.where(figures.low > 0, figures.low, estimate - width)
+    return Figures(estimate, low, np.where(figures.high < most, figures.high, estimate + width))
 
 
 def _around(figures: Figures, steps: Matrix) -> Matrix:

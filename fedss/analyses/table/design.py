@@ -1,8 +1,9 @@
 """How many people there are, and the most rows and weight that one of them may add."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,11 +16,17 @@ from fedss.queries.statistics import Cells
 
 SIGNIFICANT = 3.5  # standard deviations of noise: one table in 4,000 passes it by chance
 VISIBLE = 2.5  # standard deviations of noise at which a ladder's count is taken as real
-CLIPPED = 8  # people: what they lose is far less than the noise on a sum, which is over 10 bounds
+CLIPPED = 8  # people, whose rows or weights may pass their bound
+STEEPEST = 0.6  # of a tail's power law, whose mean is infinite at 1
 GUESSED_ROWS = 16  # for each person, where there is no round in which to measure them
 SLACK = 1.001  # a site rounds a value to 14 bits, perhaps upwards, before it clips
 # Just above whole numbers, so that a rung counts those with more rows than that.
 ROWS = Ladder(np.unique(np.rint([*np.geomspace(1, 2**9, 29), *4.0 ** np.arange(5, 10)])) + 0.001)
+
+
+class Bound(NamedTuple):
+    length: float
+    loss: float = 0.0  # about what clipping there takes from the sum of all lengths
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,7 @@ class Design:
     rows: float = 1.0  # the bound on a person's rows
     weight: float = 1.0  # and on the sum of a person's weights
     trimmed: bool = False  # those bounds are measured, and a few people may pass them
+    losses: dict[str, float] = field(default_factory=dict)  # of each weighting, by its name
     exceeded: bool = False  # they were guessed, and too many passed them
 
     @property
@@ -81,13 +89,15 @@ def bounded(layout: Layout, design: Design, readings: dict[str, Reading]) -> Des
         for name, (ladder, _) in ladders.items()
         if name in readings
     }
-    rows = max(round(found.get("rows", 1)), 1)
-    most = rows * _heaviest(layout)
-    weight = found.get("weights", most)
+    rows = found.get("rows", Bound(1))
+    rows = Bound(max(round(rows.length), 1), rows.loss)
+    whole = Bound(rows.length * _heaviest(layout), rows.loss * _heaviest(layout))
+    weight = found.get("weights", whole)
     # A declared range holds for certain, which is worth a little more noise.
-    weight = most if layout.subject.noisy and weight > 0.8 * most else weight
-    trimmed = layout.subject.noisy and (rows > 1 or weight < most)
-    return replace(design, rows=rows, weight=weight, trimmed=trimmed)
+    weight = whole if layout.subject.noisy and weight.length > 0.8 * whole.length else weight
+    trimmed = layout.subject.noisy and (rows.length > 1 or weight.length < whole.length)
+    losses = {"counts": rows.loss, "weights": weight.loss}
+    return replace(design, rows=rows.length, weight=weight.length, trimmed=trimmed, losses=losses)
 
 
 def checked(design: Design, reading: Reading) -> Design:
@@ -96,15 +106,22 @@ def checked(design: Design, reading: Reading) -> Design:
     return replace(design, exceeded=bool(beyond > VISIBLE * ROWS.sd(reading.noise) + 0.5))
 
 
-def bound_of(ladder: Ladder, reading: Reading, people: float, clipped: float) -> float:
-    """A length that hardly anybody passes; without noise, nobody."""
+def bound_of(ladder: Ladder, reading: Reading, people: float, clipped: float) -> Bound:
+    """A length that about so many people pass; without noise, nobody.
+
+    The unseen tail is taken to be exponential; but for the loss, a power law, which is longer.
+    """
     if not reading.noise:
         passed = int((ladder.beyond(reading.sums) > 0.5).sum())
-        return float(ladder.rungs[min(passed, len(ladder.rungs) - 1)])
-    few = VISIBLE * ladder.sd(reading.noise)
+        return Bound(float(ladder.rungs[min(passed, len(ladder.rungs) - 1)]))
+    few, top = max(VISIBLE * ladder.sd(reading.noise), clipped), float(ladder.rungs[-1])
     if few > people / 2:  # nothing can be seen
-        return float(ladder.rungs[-1])
-    return tail_end(partial(ladder.bound, reading.sums), few, 0.75 * people, clipped)
+        return Bound(top)
+    passed_by, more = partial(ladder.bound, reading.sums), min(4 * few, 0.75 * people)
+    length, far = min(tail_end(passed_by, few, 0.75 * people, clipped), top), passed_by(few)
+    power = min(max(math.log(far / passed_by(more)) / math.log(more / few), 0.01), STEEPEST)
+    beyond = few * min(far / length, 1) ** (1 / power)
+    return Bound(length, beyond * length * power / (1 - power) * (length < top))
 
 
 def _ladders(layout: Layout, clustered: bool) -> dict[str, tuple[Ladder, Expression]]:

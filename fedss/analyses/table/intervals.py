@@ -64,6 +64,7 @@ class Sample:
     typical: Matrix  # each group's Σ w m / Σ w, as a column
     heaviest: float
     drawn: float  # people
+    clipping: float = 0.0  # an sd for what it takes, as a part of any total
     chosen: bool = False  # by a condition, from a sample of unknown size
 
     @property
@@ -102,7 +103,8 @@ def totals(sample: Sample, sums: Matrix, estimate: Matrix, centred: bool = False
     found = sample.weights.counts @ sums.T
     slope = (sample.mean_weight(sums) - sample.per_person(found.clip(0))).clip(0)
     slope *= sample.correction
-    low, high = score_interval(found, sample.weights.noise(sums), slope, centred)
+    noise = sample.weights.noise(sums) + (sample.clipping * found) ** 2
+    low, high = score_interval(found, noise, slope, centred)
     return Figures.of(estimate, low, high, 0, np.inf)
 
 

@@ -74,6 +74,7 @@ def moments(
     sampling = (squares - value * size * sample.per_person(value * size)).clip(
         0
     ) * sample.correction
+    sampling += (sample.clipping * value * size) ** 2
     reach = Z95 * np.sqrt(sampling + scale.unit**2 * first_noise + scale.centre**2 * size_noise)
     least, most = (-np.inf if scale.floor < 0 else 0), (np.inf if scale.cap > 0 else 0)
     return {

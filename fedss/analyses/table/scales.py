@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fedss.analyses.table.shapes import Shape, span
+from fedss.analyses.table.shapes import Shape, limits, span
 from fedss.analyses.tails import tail_end
 from fedss.arrays import Vector
 from fedss.tables.schema import Column
@@ -34,11 +34,11 @@ class Scale:
         ends = _likely_ends(column, public, middle)
         tails = [_tail(shape, side, end, people) for side, end in enumerate(ends)]
         free, found = longest * values.clip(tails[0][1], tails[1][1]).std(), []
-        for (seen, wanted), end in zip(tails, span(column), strict=True):
+        for sign, (seen, wanted), end in zip((-1, 1), tails, limits(column), strict=True):
             reach, visible = abs(wanted - middle), abs(seen - middle)
             # A long upper tail is cut short: readers expect that of costs and counts.
             reach = min(reach, max(visible, free)) if seen > middle else reach
-            near = column.declared and visible <= abs(end - middle) <= max(NEAR_END * reach, free)
+            near = visible <= (end - middle) * sign <= max(NEAR_END * reach, free)
             found.append(end if near else _outwards(middle, math.copysign(reach, wanted - middle)))
         floor, cap = found[0], max(found[1], np.nextafter(found[0], np.inf))
         held = values.clip(floor, cap)

@@ -104,6 +104,15 @@ def span(column: Column) -> tuple[float, float]:
     return (low, high) if low < high else (low, low + max(abs(low), 1))
 
 
+def limits(column: Column) -> tuple[float, float]:
+    """What is taken to be possible: the declared range, or else the public rows' sign."""
+    return (
+        (column.low, column.high)
+        if column.declared
+        else (0 if column.low >= 0 else -np.inf, np.inf)
+    )
+
+
 def cuts(edges: Vector) -> Vector:
     """A value's cell is the number of cuts at or below it. Odd cells hold ties on an edge."""
     above = np.maximum(np.nextafter(edges, np.inf), edges + 1e-50)  # a site flushes less to zero

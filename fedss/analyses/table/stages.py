@@ -28,7 +28,8 @@ from fedss.queries.statistics import Cells
 
 GUESSED_PEOPLE = 3000  # until they are counted
 PILOT_EDGES, RANKED_EDGES, PLAIN_EDGES = 20, 56, 400
-CLIPPED = 20  # people. Each loses a little, in a direction of their own: less than the noise.
+CLIPPED = 20  # people, whose joint vectors may pass their bound
+ALIGNED = 0.2  # of all that they lose: the sd of its part in any one entry
 JOINT_LEVELS = 15  # more gain little from the joint vector, and 500 such columns fill a node
 USELESS = 0.25  # noise on a rank, past which a pilot would tell nothing
 
@@ -61,9 +62,13 @@ class Stages:
             elif not variable.levels and (reading := readings.get(f"weights {variable.place}")):
                 state.put(with_histogram(variable, reading))
         if "lengths" in readings:
-            state.length = designs.bound_of(
+            state.bound = designs.bound_of(
                 self._ladder(), readings["lengths"], self.people, CLIPPED
             )
+        for name in {"sums", "squared"} & set(readings):
+            # What clipping takes is allowed for as more noise.
+            loss = ALIGNED * state.bound.loss / math.sqrt(self.layout.groups) if state.bound else 0
+            readings[name] = readings[name]._replace(noise=math.hypot(readings[name].noise, loss))
         state.readings |= {k: x for k, x in readings.items() if not k.startswith("pilot")}
 
     def next(self) -> list[Request]:
@@ -73,7 +78,7 @@ class Stages:
         if "weights sizes" not in state.readings:
             return self._before_tallies(rounds)
         if (state.numbers or state.joined) and "sums" not in state.readings:
-            return (self._lengths if rounds > 1 and not state.length else self._sums)(state.left)
+            return (self._lengths if rounds > 1 and not state.bound else self._sums)(state.left)
         return [] if self.context.noise else self._finer()
 
     @property
@@ -195,6 +200,8 @@ class Stages:
 
     def _ladder(self) -> Ladder:
         longest = self._joint().longest * self.state.design.weight
+        if self.layout.weighted or self.state.design.clustered:
+            return Ladder.between(longest / 400, longest, 48)
         return Ladder.between(longest / 20, longest, 32)
 
     def _lengths(self, left: float) -> list[Request]:
@@ -204,9 +211,11 @@ class Stages:
     def _sums(self, share: float) -> list[Request]:
         joint, design = self._joint(), self.state.design
         bound = joint.longest * design.weight
-        if self.state.length:
+        if self.state.bound:
             # Nobody of the usual weight is clipped for one column's value alone.
-            bound = min(max(self.state.length, joint.one_extreme * self._usual_weight()), bound)
+            bound = min(
+                max(self.state.bound.length, joint.one_extreme * self._usual_weight()), bound
+            )
         return joint_requests(joint, design, bound, share)
 
     def _usual_weight(self) -> float:

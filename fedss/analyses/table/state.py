@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from fedss.analyses.seam import Reading
-from fedss.analyses.table.design import Design, first_design
+from fedss.analyses.table.design import Bound, Design, first_design
 from fedss.analyses.table.layout import Layout
 from fedss.analyses.table.variables import Variable, first_variable
 
@@ -26,7 +26,7 @@ class State:
     left: float = 1.0  # of the budget
     bounded: bool = False  # the design's bounds are measured
     piloted: bool = False
-    length: float = 0.0  # the measured bound on a person's joint vector
+    bound: Bound | None = None  # the measured bound on a person's joint vector
 
     @classmethod
     def first(cls, layout: Layout) -> Self:

@@ -11,6 +11,7 @@ from fedss.analyses.table.intervals import Figures, Sample, shares, shrunk, tota
 from fedss.analyses.table.layout import Layout
 from fedss.analyses.table.moments import ROUNDING, least_sd, moments, power_sums
 from fedss.analyses.table.quantiles import RANKS, quartiles
+from fedss.analyses.table.shapes import limits
 from fedss.analyses.table.state import State
 from fedss.analyses.table.tallies import Tally, agreed, possible, possible_sizes
 from fedss.analyses.table.variables import Variable
@@ -162,9 +163,9 @@ class Summaries:
         each = {k: x.without(lost) for k, x in found.items() if weighted or k != "total"}
         summary.figures |= {name: x[:, None] for name, x in each.items()}
 
-        below, above = one.shape.outside(column.low, column.high)
-        low = column.low if column.declared and not below else -np.inf
-        high = column.high if column.declared and not above else np.inf
+        low, high = limits(column)
+        below, above = one.shape.outside(low, high)
+        low, high = -np.inf if below else low, np.inf if above else high
         ranks = quartiles(summary.sample, one.edges, (low, high), self.exact and not weighted)
         summary.figures |= {name: ranks[:, [at]] for at, name in enumerate(RANKS)}
         held = scale.floor > low, scale.cap < high
@@ -198,8 +199,10 @@ class Summaries:
         people = max(self.people * (1 + self.ungrouped / rows), 1)
         subject = layout.subject
         chosen = bool(subject.question.where or subject.study.terms.variables.where)
-        heaviest = self.state.design.weight
-        return Sample(self.tallies[name][key], squares.get(key), typical, heaviest, people, chosen)
+        design, total = self.state.design, self._sizes(name).sum() or 1
+        clipping = design.losses.get(name, 0) / Z95 / total
+        tally = self.tallies[name][key]
+        return Sample(tally, squares.get(key), typical, design.weight, people, clipping, chosen)
 
     def _totals(self, name: str, key: str, sums: Matrix) -> Figures:
         """Of sets of cells that hold each row once."""

@@ -21,7 +21,8 @@ def methods(cells: Cells) -> str:
     if cells.noisy:
         sentences.append(
             "Counts were made to agree with each other by least squares, and none to be negative. "
-            "Values beyond a declared range counted as its end in means and standard deviations."
+            "In means and standard deviations, any value beyond a declared range counted as its "
+            "end, and a negative one as 0 where the public rows had none."
         )
     names = [column["name"] for column in details["columns"]]
     held = {name: held_within(cells.row(name, None, None, "mean")) for name in names}
@@ -37,7 +38,7 @@ def methods(cells: Cells) -> str:
         sentences.append(
             f"Rows with no {quoted(details['by'])} were left out. Groups were compared by "
             f"standardised differences from the first, by {test} for shares and by Wald tests for "
-            "means. A difference was called clear at p < 0.05 after Holm's correction."
+            "means. A difference was called clear at p < 0.01 after Holm's correction."
         )
     return " ".join(sentences)
 

@@ -14,7 +14,7 @@ from fedss.reports.table.methods import methods
 
 MOST_GROUPS = 3  # in one table, so that it fits the width of a page
 MOST_DRAWN = 25  # standardised differences
-LEVEL = 0.05
+LEVEL = 0.01  # for calling a difference clear, after allowing for all columns
 
 
 def blocks(answer: Answer, results: Results) -> list[Block]:
