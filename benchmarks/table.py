@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cache
 from unittest.mock import patch
 
 import numpy as np
@@ -139,87 +140,78 @@ CASES = {
 }
 
 
-def pooled(population, by, rows, size):
-    """For each row: the population's figure, and the ordinary width in a sample of this size."""
-    frame, schema = population.frame, population.schema
-    part = size / population.people
-    weight = frame[schema.weights].to_numpy(float) if schema.weights else np.ones(len(frame))
-    person = pd.factorize(frame[schema.person])[0] if schema.person else np.arange(len(frame))
-    places = {column.name: at for at, column in enumerate(schema.columns)}
+class Pooled:
+    """A population's own figures, each with its ordinary interval's width in a sample of `size`."""
 
-    def width(influence, kept):
-        return 2 * Z * np.sqrt((np.bincount(person[kept], influence) ** 2).sum() / part)
+    def __init__(self, population, by, size):
+        frame, schema = population.frame, population.schema
+        self.part, self.by = size / population.people, by
+        self.weight = (
+            frame[schema.weights].to_numpy(float) if schema.weights else np.ones(len(frame))
+        )
+        self.person = pd.factorize(frame[schema.person] if schema.person else frame.index)[0]
+        self.levels = {column.name: column.levels or ("0", "1") for column in schema.columns}
+        self.values = dict(zip(self.levels, population.values.T.copy(), strict=True))
 
-    def figure(name, level, group, measure, floor, cap):
-        kept, x = np.ones(len(frame), bool), np.zeros(len(frame))
-        if by:
-            codes, names = population.values[:, places[by]], schema.columns[places[by]].levels
-            kept = codes == names.index(group) if group else codes >= 0
-        if name is not None:
-            x, levels = population.values[:, places[name]], schema.columns[places[name]].levels
-            if measure == "missing":
-                return part * np.isnan(x[kept]).sum(), np.nan
-            kept = kept & ~np.isnan(x)
-        x, w = x[kept], weight[kept]
-        if level is not None:
-            x = 1.0 * (x == (levels or ("0", "1")).index(level))
+    def figure(self, name, level, group, measure, floor=None, cap=None):
+        if measure == DIFFERENCE:
+            return self._difference(name, level, group, floor, cap), np.nan
+        kept, x = self.weight > 0, self.values.get(name, np.ones(len(self.weight)))
+        if self.by:
+            codes = self.values[self.by]
+            kept = codes == self.levels[self.by].index(group) if group else codes >= 0
+        if measure == "missing":
+            return self.part * np.isnan(x[kept]).sum(), np.nan
+        kept = kept & ~np.isnan(x)
+        x, w = x[kept], self.weight[kept]
+        x = x if level is None else 1.0 * (x == self.levels[name].index(level))
         x = x.clip(-np.inf if floor is None else floor, np.inf if cap is None else cap)
-        if measure == "count":
-            return part * (len(x) if level is None else x.sum()), np.nan
-        if measure == "total":
-            return part * (w.sum() if name is None else w @ x), np.nan
+        if measure in ("count", "total"):
+            count = len(x) if level is None else x.sum()
+            return self.part * (count if measure == "count" else w @ x), np.nan
         if not len(x):
             return np.nan, np.nan
         mean = np.average(x, weights=w)
-        if measure in ("share", "mean"):
-            return mean, width(w * (x - mean) / w.sum(), kept)
         if measure == "sd":
             return np.sqrt(np.average((x - mean) ** 2, weights=w)), np.nan
-        rank = RANKS[measure]
+        if measure in RANKS:
+            return self._quantile(x, w, kept, RANKS[measure])
+        return mean, self._width(w * (x - mean) / w.sum(), kept)
+
+    def _width(self, influence, kept):
+        return 2 * Z * np.sqrt((np.bincount(self.person[kept], influence) ** 2).sum() / self.part)
+
+    def _quantile(self, x, w, kept, rank):
+        """With Woodruff's interval."""
         value = np.quantile(x, rank, weights=w, method="inverted_cdf")
         below = x <= value if np.average(x <= value, weights=w) < 1 else x < value
         share = np.average(below, weights=w).clip(1e-9, 1 - 1e-9)
-        half = width(w * (below - share) / w.sum(), kept) / 2
+        half = self._width(w * (below - share) / w.sum(), kept) / 2
         half *= np.sqrt(rank * (1 - rank) / share / (1 - share))
         ranks = np.clip([rank - half, rank + half], 0, 1)
         return value, np.ptp(np.quantile(x, ranks, weights=w, method="inverted_cdf"))
 
-    def difference(name, level, group, _, floor, cap):
-        both = (schema.columns[places[by]].levels[0], group)
+    def _difference(self, name, level, group, floor, cap):
+        both = self.levels[self.by][0], group
         means, sds = (
-            np.array([figure(name, level, one, measure, floor, cap)[0] for one in both])
+            np.array([self.figure(name, level, one, measure, floor, cap)[0] for one in both])
             for measure in ("mean", "sd")
         )
-        return (means[1] - means[0]) / (np.sqrt(np.mean(sds**2)) or 1), np.nan
-
-    return [(difference if key[3] == DIFFERENCE else figure)(*key) for key in rows]
+        return (means[1] - means[0]) / (np.sqrt(np.mean(sds**2)) or 1)
 
 
 def trials(case, count, seed=0):
     """A frame with a row for each figure of each trial; and the share of alarms."""
-    population, rng, known, found = case.population(), np.random.default_rng(seed), {}, []
-    size, alarms = case.people or population.people, []
-    names = ("column", "level", "group", "measure", "floored_at", "capped_at")
+    population, rng, found, alarms = case.population(), np.random.default_rng(seed), [], []
+    size, question = case.people or population.people, Question("table", "table", by=case.by)
+    figure = cache(Pooled(population, case.by, size).figure)
     for _ in range(count):
-        question = Question("table", "table", by=case.by)
         results, _ = population.run([question], rng, people=size, public=case.public)
-        rows = results.answers[0].rows
-        keys = [tuple(row[name] for name in names) for row in rows]
-        plain = [(*key[:4], None, None) for key in keys]
-        new = list({*keys, *plain} - set(known))
-        known |= dict(zip(new, pooled(population, case.by, new, size), strict=True))
-        found += [
-            (
-                " ".join(map(str, key[:3])),
-                key[3],
-                row["estimate"],
-                row["low"],
-                row["high"],
-                *known[key],
-                known[bare][0],
-            )
-            for key, bare, row in zip(keys, plain, rows, strict=True)
-        ]
+        for row in results.answers[0].rows:
+            key = [row[name] for name in ("column", "level", "group", "measure")]
+            truth = figure(*key, row["floored_at"], row["capped_at"])
+            ends, uncapped = (row["estimate"], row["low"], row["high"]), figure(*key, None, None)[0]
+            found.append((" ".join(map(str, key[:3])), key[3], *ends, *truth, uncapped))
         alarms.append(
             any(
                 test["p_adjusted"] is not None and test["p_adjusted"] < LEVEL

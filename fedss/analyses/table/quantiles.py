@@ -42,6 +42,9 @@ def quartiles(sample: Sample, edges: Vector, ends: tuple[float, float], plain: b
     estimate = np.array(
         [_estimates(row, total, edges, plain) for row, total in zip(running, size, strict=True)]
     )
+    if tally.covariance is not None and tally.counts[-1, 1:-1:2].sum() > size[-1] / 2:
+        # Most values are ties on edges, so an estimate between two is the noise's doing.
+        estimate = edges[np.abs(estimate[..., None] - edges).argmin(axis=-1)]
     found = Figures.of(estimate, low, high, *ends)
     return found.without(~known | ~np.isfinite(found.high - found.low))
 

@@ -1,6 +1,5 @@
 """From the readings to each column's figures."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,7 +8,7 @@ import numpy as np
 from fedss.analyses.answers import Z95
 from fedss.analyses.table.intervals import Figures, Sample, shares, shrunk, totals
 from fedss.analyses.table.layout import Layout
-from fedss.analyses.table.moments import ROUNDING, least_sd, moments, power_sums
+from fedss.analyses.table.moments import Moments, power_sums
 from fedss.analyses.table.quantiles import RANKS, quartiles
 from fedss.analyses.table.shapes import limits
 from fedss.analyses.table.state import State
@@ -33,7 +32,7 @@ class Summary:
     figures: dict[str, Figures]
     floor: float | None = None  # where values were held within these
     cap: float | None = None
-    unscaled: bool = False
+    unscaled: bool = False  # its range was too wide for a mean
     hidden: dict[str, Matrix] = field(default_factory=dict)  # by measure: 1, or 2 if it is small
 
 
@@ -146,22 +145,14 @@ class Summaries:
         powers = (1, 2, 3, 4) if "squares" in self.tallies else (3, 4)
         spread = (sums + power_sums(readings["higher"], at, scale, *powers))[-4:]
         weighted, column = self.layout.weighted, self.layout.column(one.place)
-        found = moments(summary.sample, scale, summary.cells[:, 0], sums, spread, weighted)
-        if not self.exact:
-            sd, least = found["sd"], least_sd(summary.sample, one.edges, found["mean"], scale)
-            found["sd"] = Figures.of(sd.estimate, sd.low, sd.high, least, np.inf)
+        rows = summary.cells[:, 0]
+        found = Moments(summary.sample, one.edges, scale, rows, sums, spread, weighted)
         # A mean whose margin passes the middle range of the values themselves tells nothing.
         middle = scale.unit * (1.35 if one.shape.few <= UNLOCATED else 0.4)
-        lost = (Z95 * found["mean"].se > middle) & (not self.exact)
-        if self.exact and scale.cap - scale.floor > ROUNDING * abs(scale.centre):
-            # Then the sums' rounding has swallowed the digits that matter.
-            squares = (found["sd"].estimate[-1] / scale.unit) ** 2 * summary.sample.weights.present[
-                -1
-            ]
-            summary.unscaled = bool(squares < 1e3 * ROUNDING * summary.sample.heaviest)
-            lost |= summary.unscaled
-        each = {k: x.without(lost) for k, x in found.items() if weighted or k != "total"}
-        summary.figures |= {name: x[:, None] for name, x in each.items()}
+        summary.unscaled = found.swallowed
+        lost = (Z95 * found.mean.se > middle) & (not self.exact) | summary.unscaled
+        each = {"mean": found.mean, "sd": found.sd} | ({"total": found.total} if weighted else {})
+        summary.figures |= {name: x.without(lost)[:, None] for name, x in each.items()}
 
         low, high = limits(column)
         below, above = one.shape.outside(low, high)
@@ -178,24 +169,16 @@ class Summaries:
         """Whether the intervals are to be those of R's survey package."""
         return self.exact and self.layout.weighted
 
-    @cached_property
-    def _sizes(self) -> Callable[[str], Vector]:
-        found = {
-            name: each[SIZES].counts[: self.layout.groups, 0] for name, each in self.tallies.items()
-        }
-        if not self.exact:
-            found = {name: possible_sizes(x, name == self.counted) for name, x in found.items()}
-        return found.__getitem__
+    def _sizes(self, name: str) -> Vector:
+        sizes = self.tallies[name][SIZES].counts[: self.layout.groups, 0]
+        return sizes if self.exact else possible_sizes(sizes, name == self.counted)
 
     def _sample(self, key: str, name: str = "weights") -> Sample:
         layout, typical, squares = self.layout, self.typical, self.tallies.get("squares", {})
         rows = max(self._sizes(self.counted).sum(), 1)
         if name == "counts":
-            weight = self._sizes("weights").sum() / rows
-            typical = (
-                np.fmax(typical / weight, 1) if self.state.design.clustered else 1 + 0 * typical
-            )
-            squares = {}
+            typical = np.fmax(typical * rows / self._sizes("weights").sum(), 1)
+            typical, squares = typical if self.state.design.clustered else 1 + 0 * typical, {}
         people = max(self.people * (1 + self.ungrouped / rows), 1)
         subject = layout.subject
         chosen = bool(subject.question.where or subject.study.terms.variables.where)
