@@ -108,6 +108,14 @@ def test_a_map_serves_an_upload_or_a_whole_fit(run):
     assert "Left out 5 of 150" in run(f"{fit} --pool mapped")
 
 
+def test_a_mapped_matrix_keeps_its_unnamed_ids(run):
+    Path("map.toml").write_text("missing = [-1]")
+    cells = np.random.default_rng(0).integers(-1, 5, (6, 4))
+    pd.DataFrame(cells, [*"uvwxyz"], [*"abcd"]).to_csv("matrix.csv")
+    run("pool add matrix --data matrix.csv --map map.toml --not-private")
+    assert_same(run, "pairwise fit --matrix", "--data matrix.csv --map map.toml", "--pool matrix")
+
+
 def test_uploads_with_maps_of_their_own_are_one_table(hub, tmp_path):
     (tmp_path / "map.toml").write_text(MAP)
     first, second = (survey(seed).assign(arm=pd.Categorical([1, 2, 3] * 50)) for seed in (0, 1))

@@ -14,7 +14,7 @@ from fedss.errors import InputError
 from fedss.files import PathLike, read_file
 from fedss.progress import say
 from fedss.tables.cells import Cells, as_text, from_numbers, from_texts, is_text
-from fedss.tables.columns import Labels, WholeColumn, load_columns, mapped_names
+from fedss.tables.columns import Labels, WholeColumn, mapped_names
 from fedss.tables.filemap import MAX_MAP_BYTES, ColumnMap, FileMap, NoHeader, load_map
 from fedss.tables.formats.decoding import decoded
 from fedss.tables.parts import Part, file_of, parts
@@ -98,10 +98,13 @@ def _as_stored(table: Table) -> bytes:
 
 def _as_read(table: Table) -> tuple[list[str], bytes]:
     """The names and values that a fit here would read, by the file's dialect, labels and map."""
-    names = [name for name in mapped_names(table) if name]
-    loaded: dict[str, WholeColumn] = {}
-    load_columns(table, names, loaded)
-    columns = [_values(loaded[name], table.file_map.column(name)) for name in names]
+    names, columns = mapped_names(table), []
+    table.used.update(range(len(names)))
+    blocks = list(table.blocks())
+    for place, name in enumerate(names):  # by place, since a matrix's ids may have no name
+        column = WholeColumn(name)
+        column.parts.append((table, place, [(own.columns[place], own.rows) for own in blocks]))
+        columns.append(_values(column, table.file_map.column(name)))
     coded = [place for place, cells in enumerate(columns) if pa.types.is_dictionary(cells.type)]
     return names, _parquet(names, columns, coded)
 
