@@ -41,6 +41,13 @@ def train(problem: Problem, settings: PairwiseSettings, progress: Progress) -> T
         alone = partial(_effects_alone, fitter)
         return _measured(lambda: CrossValidation(alone, pairs, settings.case, sign).at(0), progress)
 
+    def effects_alone() -> tuple[Fitter, Validation | None]:
+        """One odd object can make features seem to predict the others' effects."""
+        found = held_out(by_features)
+        if found and baseline and baseline.mse < (1 - GAIN) * found.mse:
+            return by_id, baseline
+        return by_features, found
+
     baseline = held_out(by_id)
     ids = [len(gram) for gram in problem.grams if isinstance(gram, Identity)]
     if len(ids) == 2 and settings.penalty:  # a swapped pair has the same effects again
@@ -50,7 +57,8 @@ def train(problem: Problem, settings: PairwiseSettings, progress: Progress) -> T
         return Trained(by_id(pairs), None, baseline, baseline)
     if ids and ids[0] > MAX_IDS:
         progress(f"A side with no table has over {MAX_IDS:,} ids, so effects alone are fitted.")
-        return Trained(by_features(pairs), None, held_out(by_features), baseline)
+        fitter, alone = effects_alone()
+        return Trained(fitter(pairs), None, alone, baseline)
     if settings.penalty is None:
         progress("Choosing the penalty. --penalty skips that.")
     if not settings.effects:
@@ -60,13 +68,12 @@ def train(problem: Problem, settings: PairwiseSettings, progress: Progress) -> T
         if settings.effects is False or not _needs_effects(found, baseline):
             return Trained(None, kernel, found, baseline)
         progress("The kernel alone loses to row and column effects, so they are added.")
-    effects = by_features(pairs)
-    kernel, found = _on_residuals(problem, settings, effects, by_features, progress)
-    if settings.penalty is None:
-        alone = held_out(by_features)
-        if alone and found and not found.beats(alone):
-            return Trained(effects, None, alone, baseline)
-    return Trained(by_features(pairs.less(kernel.fitted(pairs))), kernel, found, baseline)
+    fitter, alone = effects_alone()
+    effects = fitter(pairs)
+    kernel, found = _on_residuals(problem, settings, effects, fitter, progress)
+    if settings.penalty is None and alone and found and not found.beats(alone):
+        return Trained(effects, None, alone, baseline)
+    return Trained(fitter(pairs.less(kernel.fitted(pairs))), kernel, found, baseline)
 
 
 def _needs_effects(kernel: Validation | None, effects: Validation | None) -> bool:
