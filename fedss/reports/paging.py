@@ -48,8 +48,7 @@ def crowded(table: Table) -> bool:
 
 def fits(table: Table) -> bool:
     """A longer table starts where it stands, for it will break in any case."""
-    wrapped = sum(len(pieces(max(row[1:], key=len, default=""))) > 1 for row in table.rows)
-    return len(table.rows) + 0.7 * wrapped * crowded(table) <= LINES
+    return len(table.rows) <= LINES
 
 
 def groups(table: Table) -> list[list[Sequence[str]]]:

@@ -30,6 +30,10 @@ class Section:
         causes = self.answer.details["causes"]
         return list(causes) if len(causes) > 1 else [None]
 
+    @property
+    def horizon(self) -> float:
+        return self.rows(None, "restricted_mean")[0]["time"] or 0
+
     def rows(self, group: str | None, measure: str, cause: str | None = None) -> list[Row]:
         key = group, measure, cause
         return [r for r in self.answer.rows if (r["group"], r["measure"], r["cause"]) == key]
@@ -50,14 +54,14 @@ class Section:
         return hidden if row.get("estimate") is None else number(row["estimate"], 10)
 
     def result(self, cause: str | None) -> str:
-        """At the last set time that most curves reach."""
-        groups, times = self.groups[1:] or self.groups, self.answer.details["times"]
-        cells = ([(group, _at(self.curve(group, cause), t)) for group in groups] for t in times)
-        found = [[(group, row) for group, row in line if _given(row)] for line in cells]
-        if not (best := max(reversed(found), key=len, default=[])):
+        """At the time of the restricted mean."""
+        cells = (
+            (g, _at(self.curve(g, cause), self.horizon)) for g in self.groups[1:] or self.groups
+        )
+        if not (best := [(group, row) for group, row in cells if _given(row)]):
             return "No curve reaches a time of the table."
         parts = [_figures(row, percent) + f" for {quoted(g or '')}" * bool(g) for g, row in best]
-        when = f"{short(self.answer.question.time)} = {declared(best[0][1]['time'])}"
+        when = f"{short(self.answer.question.time)} = {declared(self.horizon)}"
         return f"{self.title(cause)} at {when}, with 95% intervals: {listed(parts, MOST_NAMED)}."
 
 
@@ -87,8 +91,9 @@ def _facts(section: Section) -> Facts:
         items["Competing"] = ", ".join(map(section.event, others))
     if answer.people.get("effective"):
         items["Effective size"] = number(answer.people["effective"], 10)
-    if section.noisy:
-        items["Noise"] = f"halfway, intervals are {answer.details['widening']:.2f} times as wide"
+    if widening := answer.details["widening"]:
+        time = declared(section.horizon)
+        items["Noise"] = f"at {time}, it made a typical interval {widening:.2f} times as wide"
     return Facts(items)
 
 
@@ -127,7 +132,7 @@ def _summary(section: Section) -> Table:
     def in_time(value: float) -> str:
         return number(value, (horizon or value) / 10)
 
-    horizon = section.rows(None, "restricted_mean")[0]["time"]
+    horizon = section.horizon
     rows = [
         [
             short(group or EVERYONE),
@@ -191,7 +196,7 @@ def _methods(section: Section, results: Results) -> str:
         + "; the median's interval inverts them.",
     ]
     if details["censored_at"] is not None:
-        sentences.append(f"Follow-up was censored just before {declared(details['censored_at'])}.")
+        sentences.append(f"Follow-up was censored just before {details['censored_at']:,.6g}.")
     if schema.person or schema.weights:
         what = "weights" * bool(schema.weights), "repeated rows" * bool(schema.person)
         sentences.append(

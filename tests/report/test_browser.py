@@ -68,6 +68,8 @@ def page():
         Question("table", "table", by="clinic"),
         Question("survival", "curves", time="futime", event="death", by="clinic"),
         Question("regression", "cox", formula="Surv(futime, death) ~ sex + age + clinic"),
+        Question("prediction", "prediction", outcome="kappa", columns=("age", "sex")),
+        Question("validation", "validation", outcome="kappa", score="age", by="sex"),
     ]
     results, _ = Population(frame).run(questions, np.random.default_rng(0), rho=100 * RHO)
     return study_page(results)

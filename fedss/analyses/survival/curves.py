@@ -70,8 +70,10 @@ class Curve:
         sampling = np.interp(cells, knots, table.sampling_variance(gradients)) * effect
         noise = np.interp(cells, knots, table.other_variance(gradients))
         estimate = rising(self.raw, 1 / (noise + TINY)).clip(0, 1)
-        low, high = score_interval(estimate, self._per_person(sampling, effect), noise)
-        return Band(estimate, low, high, np.sqrt(1 + noise / sampling.clip(TINY)))
+        per_person = self._per_person(sampling, effect)
+        low, high = score_interval(estimate, per_person, noise)
+        pooled = np.ptp(score_interval(estimate, per_person, 0 * noise), axis=0)
+        return Band(estimate, low, high, (high - low) / pooled.clip(TINY))
 
     def median(self, band: Band) -> Estimate:
         """Where the curve reaches a half, and where its band does (Brookmeyer and Crowley)."""

@@ -40,8 +40,18 @@ class Estimates:
 
     @cached_property
     def horizon(self) -> float:
-        """The last mark that every curve reaches, among those that reach any; or else 0."""
+        """The last mark that every curve reaches, among those that reach any; or else 0.
+
+        Unless the marks were asked for, a tenth of all people must still be at risk there.
+        """
         ends = [self.end(place) for place in range(len(self.tables))]
+        if not self.grid.asked:
+            at_risk = self.tables[0].at_risk
+            many = max(
+                (at_risk >= at_risk[0] / 10).sum(),
+                self.grid.at(min(self.grid.marks, default=0)) + 1,
+            )
+            ends = [min(end, many) for end in ends]
         reached = [[mark for mark in self.grid.marks if self.grid.at(mark) < end] for end in ends]
         return min((marks[-1] for marks in reached if marks), default=0)
 

@@ -75,8 +75,8 @@ class Grid:
     """
 
     edges: Vector
-    marks: tuple[float, ...] = ()  # the times of the table
-    ticks: tuple[float, ...] = ()  # those of the figure's axis
+    asked: tuple[float, ...] = ()  # with --times
+    ticks: tuple[float, ...] = ()  # round times, for the figure's axis
 
     @classmethod
     def of(cls, spread: Spread, cells: int, limit: float, asked: Sequence[float]) -> Self:
@@ -85,7 +85,12 @@ class Grid:
         ticks = tuple(tick for tick in rounds if tick <= limit)
         points = np.array([*ticks, *asked])
         edges = np.unique(np.r_[spread.cuts(cells, limit), points, points * JUST])
-        return cls(edges, tuple(sorted(set(asked))) or ticks, ticks)
+        return cls(edges, tuple(sorted(set(asked))), ticks)
+
+    @property
+    def marks(self) -> tuple[float, ...]:
+        """The set times, for which the table gives figures."""
+        return self.asked or self.ticks
 
     @property
     def cells(self) -> int:

@@ -10,7 +10,7 @@ from fedss.analyses.survival.estimates import Estimates
 from fedss.analyses.survival.followup import FollowUp
 from fedss.analyses.survival.rows import HIDDEN, TOO_FEW, Rows, is_small
 from fedss.arrays import Vector
-from fedss.phrases import declared, quoted
+from fedss.phrases import quoted
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def answer(
     question, grid = subject.question, found.grid
     by = subject.columns[subject.find(question.by, "--by")] if question.by else None
     decimals = 4 if subject.study.terms.schema.weights else 0
-    maker = Rows(found, (None, *levels), follow.causes, bool(question.times), decimals)
+    maker = Rows(found, (None, *levels), follow.causes, decimals)
     own = dict(zip(found.curves, effects, strict=False))
     causes = range(len(follow.causes) + 1 if len(follow.causes) > 1 else 1)
     keys = [(place, cause) for place in range(len(found.tables)) for cause in causes]
@@ -43,18 +43,20 @@ def answer(
     rows += maker.counts()
     people = _people(tally, rows, subject)
     widenings = [
-        curve.band(own[key]).widening[found.end(key[0]) // 2]
+        curve.band(own[key]).widening[grid.at(found.horizon)]
         for key, curve in found.curves.items()
-        if subject.noisy and bool(key[0]) == bool(by)
+        if subject.noisy
+        and bool(key[0]) == bool(by)
+        and 0 < grid.at(found.horizon) < found.end(key[0])
     ]
     details = {
         "causes": follow.causes,
-        "times": [t for t in grid.marks if question.times or grid.at(t) < found.end(0)],
+        "times": grid.asked or [tick for tick in grid.ticks if grid.at(tick) < found.end(0)],
         "ticks": grid.ticks,
         "cells": len(grid.edges),
         "censored_at": follow.limit,
         "load_capped_at": tally.load if subject.noisy else None,
-        "widening": median(widenings or [1]),
+        "widening": median(widenings or [math.nan]),
     }
     tests = [_test(by.name, found, effects[-1], len(causes) > 1)] if by else []
     return Answer(people, rows, tests, _notes(follow, subject, found), details)
@@ -101,7 +103,7 @@ def _notes(follow: FollowUp, subject: Subject, found: Estimates) -> list[str]:
         notes.append(f"Too few people were found to draw a curve.{cure}")
     if follow.limit < math.inf and found.grid.at(follow.limit) < found.end(0):
         notes.append(
-            f"{quoted(follow.column.name)} is declared to end at {declared(follow.limit)}. A time "
+            f"{quoted(follow.column.name)} is declared to end at {follow.limit:,.6g}. A time "
             "there or later counts as censored, so the curves give the value just before it. If "
             "events at that very time should count, declare a larger max."
         )

@@ -33,7 +33,6 @@ class Rows:
     found: Estimates
     groups: Sequence[str | None]  # the name of each of the tables
     causes: Sequence[str]
-    asked: bool  # the marks were asked for, so that each has a row even where it has no figure
     decimals: int  # of a count
 
     def of_curve(self, key: Key, effects: Vector) -> Iterator[Row]:
@@ -41,7 +40,7 @@ class Rows:
         measure = "cumulative_incidence" if cause else "survival"
         band = curve.band(effects) if curve else None
         shown = self._shown(key) if band else {}
-        for time in sorted({*shown, *(grid.marks if self.asked else ())}):
+        for time in sorted({*shown, *grid.asked}):
             if band and shown.get(time):
                 value = Estimate(*(float(part[grid.at(time)]) for part in band[:3]))
                 value = value if cause else Estimate(*(1 - value[at] for at in (0, 2, 1)))
@@ -73,7 +72,7 @@ class Rows:
             sd = math.hypot(*table.noise.sum(axis=0))
             yield self._count(place, "events", None, sum(events[own]), sd, hidden[place, 0])
             for at, (time, cell) in enumerate(zip(times, cells, strict=True)):
-                if not time or cell < self.found.end(0) or (self.asked and time in grid.marks):
+                if not time or cell < self.found.end(0) or time in grid.asked:
                     count, sd = at_risk[own, cell].sum(), table.at_risk_sd[cell]
                     yield self._count(place, "at_risk", time, count, sd, hidden[place, 1 + at])
 

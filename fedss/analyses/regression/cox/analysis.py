@@ -20,7 +20,7 @@ from fedss.analyses.states import dump_state, load_state
 from fedss.analyses.survival.grid import Grid, Spread, time_ladder
 from fedss.errors import InputError
 from fedss.formulas.design import Formula
-from fedss.phrases import declared, quoted, short
+from fedss.phrases import quoted, short
 
 TIMES, TABLE, CHECK = 0.015, 0.075, 0.05  # shares of the budget; the fit has the rest
 CELLS, EXACT_CELLS = 160, 1024  # twice as many with entries, which make the order matter more
@@ -120,7 +120,7 @@ class CoxRegression:
             f"coefficients{' in each stratum' * (self.spells.strata > 1)}.",
         ]
         if limit < math.inf:
-            sentences.append(f"Follow-up was censored just before {declared(limit)}.")
+            sentences.append(f"Follow-up was censored just before {limit:,.6g}.")
         if checked:
             sentences.append(
                 "Proportional hazards were checked by a score test against the Kaplan-Meier "
