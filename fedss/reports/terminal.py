@@ -34,8 +34,8 @@ def _text(block: Block) -> str:
     if isinstance(block, Result | Paragraph):
         return _wrapped(block.text)
     if isinstance(block, Facts):
-        items = block.items.items()
-        return "\n".join(_wrapped(text, f"  {label} ".ljust(LABEL_WIDTH)) for label, text in items)
+        items, width = block.items.items(), max([LABEL_WIDTH, *(len(x) + 4 for x in block.items)])
+        return "\n".join(_wrapped(text, f"  {label}".ljust(width)) for label, text in items)
     if isinstance(block, Table):
         rows = [[_cell(cell) for cell in row] for row in (block.header, *block.rows)]
         return "\n".join(

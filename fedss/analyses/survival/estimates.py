@@ -88,7 +88,8 @@ class Estimates:
         found, present = self._log_rank, [table.at_risk[0] > TINY for table in self.groups]
         roots = [table.noise_roots(found.gradients[:, at]) for at, table in enumerate(self.groups)]
         covariance = found.covariance * (effects.mean() if len(effects) else 1)
-        covariance = covariance + np.hstack(roots) @ np.hstack(roots).T
+        covariance += np.hstack(roots) @ np.hstack(roots).T
+        covariance += found.crossed * (len(roots) * np.eye(len(roots)) - 1)
         free = np.flatnonzero(present & (covariance.diagonal() > TINY))[1:]
         return wald_test(found.scores[free], covariance[np.ix_(free, free)])
 

@@ -117,6 +117,7 @@ class LogRank:
     scores: Vector
     covariance: Matrix  # from sampling, if the groups are alike and the rows independent
     gradients: Matrix  # of each score, by each group's counts
+    crossed: float  # the variance of one group's noisy events times another's noisy risk set
 
 
 def log_rank(tables: Sequence[LifeTable]) -> LogRank:
@@ -139,7 +140,12 @@ def log_rank(tables: Sequence[LifeTable]) -> LogRank:
     contrasts = (np.eye(len(tables))[:, :, None] - shares[:, None]) * (total / halfway)
     gradients = np.zeros((len(tables), *raw.shape))
     gradients[:, :, 1, :end] = contrasts
-    return LogRank(scores, covariance, _with_risk(gradients, -contrasts * died / total))
+    noise = tables[0].noise
+    product = (noise[:end].T / total) @ onwards(noise.T).T[:end]
+    crossed = (
+        2 * (raw.shape[1] - 1) * np.square(product).sum() + np.square(product - product.T).sum()
+    )
+    return LogRank(scores, covariance, _with_risk(gradients, -contrasts * died / total), crossed)
 
 
 def _with_risk(gradients: Matrix, by_risk: Matrix) -> Matrix:

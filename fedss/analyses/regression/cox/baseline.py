@@ -12,7 +12,7 @@ import numpy as np
 
 from fedss.analyses.regression.cox.spells import counted
 from fedss.analyses.seam import Readings
-from fedss.analyses.survival.grid import Grid
+from fedss.analyses.survival.grid import CLEAR, Grid
 from fedss.analyses.survival.lifetable import TINY, onwards
 from fedss.arrays import Matrix, Vector
 
@@ -20,7 +20,7 @@ from fedss.arrays import Matrix, Vector
 NOISY_TERMS, MOST_TERMS = 3, 4
 RIDGE = 0.02  # keeps a polynomial small where there are few events
 MOST_PARAMETERS = 48  # of all strata, unless there are more strata
-FEWEST_EVENTS = 15  # for each term of a polynomial, and as many again as their count's noise
+FEWEST_EVENTS = 15  # for each term of a polynomial, besides those that noise could hide
 HIGHEST = 0.95  # the share of those at risk that may have the event in one cell
 
 
@@ -57,7 +57,7 @@ class Baseline:
             events = trust * events + (1 - trust) * common
         people = with_event / max(totals.sum(), TINY) * totals
         most = np.clip(MOST_PARAMETERS // len(totals), 1, NOISY_TERMS if sd else MOST_TERMS)
-        terms = (people / (FEWEST_EVENTS + sd)).clip(1, most) * (events.sum(axis=1) > TINY)
+        terms = (people / (FEWEST_EVENTS + CLEAR * sd)).clip(1, most) * (events.sum(axis=1) > TINY)
         ranks = (_ranks(events) + _ranks(exits + entries)) / 2
         shares = (events / at_risk).clip(0, HIGHEST)
         return cls(grid, shares, events, ranks, tuple(terms.astype(int).tolist()))
