@@ -90,21 +90,16 @@ def test_the_grpcurl_walk_through_runs_as_it_is_printed(hub, tmp_path):
     np.testing.assert_allclose(json.loads(said.splitlines()[-1]), local)
 
 
-def test_the_wilms_tumour_study_comes_near_the_figures_of_r(tmp_path):
+def test_the_light_chain_study_comes_near_the_figures_of_r(tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    script = ["env", f"PATH={path}", "bash", EXAMPLES / "wilms_tumour" / "run.sh"]
-    assert "histology[T.unfavourable]" in output(
-        *script, "--address", free_address(), folder=tmp_path
-    )
-    found = {
-        name: one.to_frame() for name, one in fedss.answers(tmp_path / "study/model.fedss").items()
-    }
-    table = found["table"].query("column == 'advanced' and level == 'yes' and measure == 'share'")
-    curve = found["survival"].query("measure == 'survival' and time == 5")
-    for row, pooled, widest in [
-        (table.query("group == 'favourable'"), 0.334, 0.15),
-        (curve.query("group == 'favourable'"), 0.890, 0.15),
-        (found["regression"].query("term == 'histology[T.unfavourable]'"), np.log(4.925), 2),
+    script = ["env", f"PATH={path}", "bash", EXAMPLES / "light_chains" / "run.sh"]
+    assert "raised[T.yes]" in output(*script, "--address", free_address(), folder=tmp_path)
+    answers = fedss.answers(tmp_path / "study/model.fedss")
+    for name, which, pooled, widest in [
+        ("table", "level == 'F' and measure == 'share' and group == 'yes'", 0.497, 0.15),
+        ("survival", "measure == 'survival' and time == 10 and group == 'yes'", 0.583, 0.2),
+        ("regression", "term == 'raised[T.yes]'", np.log(1.659), 1),
     ]:
+        row = answers[name].to_frame().query(which)
         estimate, width = row.estimate.item(), row.high.item() - row.low.item()
         assert abs(estimate - pooled) < 1.25 * width < 1.25 * widest  # 5 standard errors

@@ -6,13 +6,11 @@ python "$here/make_sites.py"
 
 # The coordinator
 fedss init study --dictionary "$here/columns.csv" --sites north,south,west \
-    --title "Relapse in Wilms tumour" --expected-rows 4000 "$@" \
-    --derive "age = months_old / 12" --derive "advanced = stage >= 3" --derive "years = days / 365.25"
-fedss ask table study --by histology --columns age,advanced
-fedss ask survival study --time years --event relapse --by histology --times 2,5 \
-    --share 0.45
-fedss ask regression study --formula "Surv(years, relapse) ~ histology + advanced + age" \
-    --focus histology
+    --derive "raised = tenth >= 8" --derive "years = days / 365.25" \
+    --title "Free light chains and death" "$@"
+fedss ask table study --by raised --columns age,sex
+fedss ask survival study --time years --event death --by raised --times 5,10
+fedss ask regression study --formula "Surv(years, death) ~ raised + age + sex" --focus raised
 fedss serve study --exit-when-done &
 aggregator=$!
 trap 'kill $(jobs -p) 2> /dev/null || true' EXIT
