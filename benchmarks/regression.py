@@ -4,7 +4,7 @@ Each table is a population, and its ordinary fit is the truth. A run draws as ma
 and fits at ε = 1 with the noise of three sites. Width is over that of the pooled sandwich interval
 on the same rows.
 
-    python benchmarks/regression.py [--runs 500] [--dictionary] [--focus] [--shuffle] [TABLE ...]
+    python -m benchmarks.regression [--runs 500] [--dictionary] [--focus] [--shuffle] [TABLE ...]
 """
 
 import argparse
@@ -14,9 +14,9 @@ import time
 import numpy as np
 import pandas as pd
 from formulaic import model_matrix
-from populations import Population
-from regression_tables import TABLES, load
 
+from benchmarks.populations import Population
+from benchmarks.regression_tables import TABLES, load
 from fedss.analyses.answers import Z95
 from fedss.study.questions import Question
 
@@ -63,19 +63,37 @@ def exposure_of(table):
     return re.search(r"~ (\w+)", table.formula)[1]
 
 
-def trials(table, frame, runs, *, seed=0, dictionary=False, focus=False, shuffle=False, **options):
-    """A row for each run and term."""
-    rng, found, exposure = np.random.default_rng(seed), [], exposure_of(table)
-    if shuffle:
-        frame = frame.assign(**{exposure: rng.permutation(frame[exposure].to_numpy())})
-    population = Population(frame, person=table.person, weights=table.weights)
-    pooled = Pooled(table, population)
-    question = Question(
-        "regression", "fit", formula=table.formula, family=table.family, focus=exposure * focus
-    )
+def asked(table, dictionary, focus):
+    """The question, and what is public: 500 rows without the outcome and the site, or none."""
+    options = {
+        "formula": table.formula,
+        "family": table.family,
+        "focus": exposure_of(table) * focus,
+    }
     public = {"public": 0 if dictionary else 500, "unlabeled": (table.formula.split()[0], "site")}
+    return [Question("regression", "fit", **options)], public
+
+
+def rejections(table, frame, runs, *, seed=0, dictionary=False, focus=False):
+    """How often the exposure has p < .05, when its column is shuffled afresh in each run."""
+    rng, exposure, found = np.random.default_rng(seed), exposure_of(table), []
+    population = Population(frame, person=table.person, weights=table.weights)
+    (plan, public), at = asked(table, dictionary, focus), list(frame).index(exposure)
+    at -= table.person in list(frame)[:at]
+    for _ in range(runs):
+        rng.shuffle(population.values[:, at])
+        tests = population.run(plan, rng, resample=False, **public)[0].answers[0].tests
+        found += [test["p"] for test in tests if test["term"] == exposure and test["p"] is not None]
+    return f"p < .05 in {sum(p < 0.05 for p in found)} of {len(found)} runs"
+
+
+def trials(table, frame, runs, *, seed=0, dictionary=False, focus=False, **options):
+    """A row for each run and term."""
+    rng, found = np.random.default_rng(seed), []
+    population = Population(frame, person=table.person, weights=table.weights)
+    pooled, (plan, public) = Pooled(table, population), asked(table, dictionary, focus)
     for run in range(runs):
-        results, rows = population.run([question], rng, **public, **options)
+        results, rows = population.run(plan, rng, **public, **options)
         answer = results.answers[0]
         own = pd.DataFrame(answer.rows).set_index("term").loc[pooled.names]
         estimates, errors = pooled.fit(rows, pooled.truth)
@@ -120,6 +138,7 @@ def main():
     parser.add_argument(
         "--focus", action="store_true", help="on the first term; its width is shown"
     )
+    parser.add_argument("--shuffle", action="store_true", help="the first term's column, to test p")
     parser.add_argument("--terms", action="store_true", help="show each term")
     given = parser.parse_args()
     for name in given.tables:
@@ -127,6 +146,9 @@ def main():
         if (frame := load(table, given.studies)) is None:
             continue
         options = {"dictionary": given.dictionary, "focus": given.focus, "seed": given.seed}
+        if given.shuffle:
+            print(f"{name:10} {rejections(table, frame, given.runs, **options)}", flush=True)
+            continue
         found = trials(table, frame, given.runs, **options)
         people = frame[table.person].nunique() if table.person else len(frame)
         line = summary(name, table, people, found, given.focus)

@@ -1,6 +1,7 @@
 """`ask regression`: the engine's fit, and then the risks that a two-level focus has."""
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from fedss.analyses.answers import Row
 from fedss.analyses.regression import marginal
@@ -44,7 +45,9 @@ class Regression:
     def step(self, context: Context, content: bytes, readings: Readings) -> Ask | Done:
         state = load_state(State, content)
         if state.fit:
-            return self._answer(state.fit, self._risks(state.fit, state.size).rows(readings))
+            return self._answer(
+                state.fit, self._risks(context, state.fit, state.size).rows(readings)
+            )
         if "sizes" in readings:
             state = replace(state, size=marginal.large_size(self.subject, readings["sizes"]))
         rounds = context.rounds - (self.contrast is not None)
@@ -53,12 +56,13 @@ class Regression:
             return Ask(found.requests, dump_state(replace(state, engine=found.state)))
         if self.contrast is None or any(found.reasons[at] for at in self.engine.focus):
             return self._answer(found, [])
-        requests = self._risks(found, state.size).requests()
+        requests = self._risks(context, found, state.size).requests()
         return Ask(requests, dump_state(State(b"", state.size, found)))
 
-    def _risks(self, fit: Fit, size: float) -> marginal.Standardisation:
+    def _risks(self, context: Context, fit: Fit, size: float) -> marginal.Standardisation:
         assert self.contrast is not None
-        return marginal.Standardisation(self.engine.frame(fit.census), fit, self.contrast, size)
+        frame = self.engine.frame(fit.census)
+        return marginal.Standardisation(frame, fit, self.contrast, size, context.sites)
 
     def _answer(self, fit: Fit, risks: list[Row]) -> Done:
         frame = self.engine.frame(fit.census)
@@ -69,8 +73,27 @@ class Regression:
         return replace(answer, details=details, model=model_of(frame, fit))
 
 
+class AmongSites:
+    """The analysis for the sites that answer, since a lost one is no level of "site"."""
+
+    def __init__(self, subject: Subject) -> None:
+        self._among = cache(partial(_analysis, subject))
+        everyone = self._among(subject.study.terms.sites)
+        self.need, self.rounds, self.forecast = everyone.need, everyone.rounds, everyone.forecast
+
+    def begin(self, context: Context) -> Ask | Done:
+        return self._among(context.sites).begin(context)
+
+    def step(self, context: Context, state: bytes, readings: Readings) -> Ask | Done:
+        return self._among(context.sites).step(context, state, readings)
+
+
 def prepare(subject: Subject) -> Analysis:
-    formula = formula_in(subject.study.terms, subject.question.formula)
+    return AmongSites(subject)
+
+
+def _analysis(subject: Subject, sites: tuple[str, ...]) -> Analysis:
+    formula = formula_in(subject.study.terms, subject.question.formula, sites=sites)
     if formula.is_survival:
         return CoxRegression(subject, formula)
     return Regression(subject, likelihood_of(subject, formula))

@@ -16,10 +16,11 @@ from fedss.tables.schema import Column
 
 ROWS = 1000  # in the reference
 FEWEST_PUBLIC = 30  # values of a column; with fewer, it is measured
-COUNT_SHARE, LEVELS_SHARE, NUMBER_SHARE, MOST_SHARE = 0.008, 0.004, 0.01, 0.08
+COUNT_SHARE, LEVELS_SHARE, NUMBER_SHARE, MOST_SHARE = 0.008, 0.004, 0.013, 0.1
 EVEN_BINS, HALVINGS = 24, 12  # over a column's range; and of the bins next to its low end, or to 0
 WEIGHT_ROOM = 1e5  # enough for a person with 300 rows of the largest weight
 SKEWED = 6.0  # standard deviations of the bulk, which no normal tail reaches
+PILED = 3e-4  # of a range: the finest bins
 NORMAL = NormalDist()
 
 
@@ -154,9 +155,13 @@ def _quantiles(column: Column, census: Census, name: str) -> Vector:
     edges = _edges(column)
     counts = census.counts.get(name, np.diff(edges))
     total = max((counts.sum() + census.people) / 2, 1) if noise else max(counts.sum(), 1e-300)
+    pile = np.clip(0, edges[0], edges[-1])
+    near = np.abs(edges[1:] + edges[:-1] - 2 * pile) < PILED * (edges[-1] - edges[0])
+    if counts[near].sum() > max(total - 6 * noise, 0.7 * total) and noise:
+        return np.full(ROWS, pile)  # the few who are not at 0 may be anywhere
     below = np.r_[0, rising(counts.cumsum()[:-1] / total).clip(0, 1), 1]
     scores = np.array([NORMAL.inv_cdf(share) for share in shares])
-    seen = NORMAL.inv_cdf(1 - min(max(4 * noise / total, 0.1 / ROWS), 0.2))
+    seen = NORMAL.inv_cdf(1 - min(max(5 * noise / total, 0.1 / ROWS), 0.2))
     values = np.interp(shares, below, edges)
     for side in (-1, 1):
         known = np.interp(side * np.array([0, seen / 2, seen]), scores, values)

@@ -1,6 +1,8 @@
 """Which likelihood a question means."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +12,9 @@ from fedss.analyses.seam import Subject
 from fedss.errors import InputError
 from fedss.formulas.building import Expression, columns, evaluate
 from fedss.formulas.design import Formula, parse_formula
+from fedss.queries.variables import SITE
 from fedss.study.terms import Terms
+from fedss.tables.schema import Column
 
 FAMILIES: dict[str, Callable[[Formula], Likelihood]] = {
     "linear": Linear,
@@ -19,10 +23,33 @@ FAMILIES: dict[str, Callable[[Formula], Likelihood]] = {
 }
 
 
-def formula_in(terms: Terms, text: str, column: Callable[[int], Expression] = columns) -> Formula:
-    """`column` gives what stands for each of the study's columns."""
+def formula_in(
+    terms: Terms,
+    text: str,
+    column: Callable[[int], Expression] = columns,
+    sites: Sequence[str] = (),
+) -> Formula:
+    """`column` gives what stands for each of the study's columns.
+
+    The levels of "site" are the `sites` that answer, unless the formula names one that does not.
+    """
     scope = [(kind, column(at)) for at, kind in enumerate(terms.columns)]
-    return parse_formula(text, scope, [terms.schema.weights or ""])
+    apart = [terms.schema.weights or ""]
+    if sites:
+        with suppress(InputError):
+            return parse_formula(text, [_among(sites, terms, *one) for one in scope], apart)
+    return parse_formula(text, scope, apart)
+
+
+def _among(
+    sites: Sequence[str], terms: Terms, kind: Column, value: Expression
+) -> tuple[Column, Expression]:
+    left = tuple(level for level in kind.levels if level in sites)
+    if kind.name != SITE or left == kind.levels or kind.levels != terms.sites:
+        return kind, value
+    places = np.array([left.index(level) if level in left else 0 for level in kind.levels], float)
+    stays = value.lookup(np.isin(kind.levels, left).astype(float))
+    return replace(kind, levels=left, high=len(left) - 1), value.lookup(places).only_if(stays)
 
 
 def likelihood_of(subject: Subject, formula: Formula) -> Likelihood:

@@ -81,14 +81,14 @@ class Frame:
         total = self.census.people * float(self.weights.mean())
         return np.asarray(total * (mean + least * np.eye(self.size)))
 
-    def transport(self, theta: Vector, to: Vector) -> Matrix:
+    def transport(self, theta: Vector, to: Vector, most: float = MOST_CHANGE) -> Matrix:
         """T, such that a curvature H at `theta` is about T H Tᵀ at `to`."""
         if self.likelihood.quadratic:
             return np.eye(self.size)
         before = self.foretold(theta)
         inward = power(before, -0.5)
         change = inward @ self.foretold(to) @ inward
-        root = spectral(change, lambda values: np.sqrt(values.clip(1 / MOST_CHANGE, MOST_CHANGE)))
+        root = spectral(change, lambda values: np.sqrt(values.clip(1 / MOST_CHANGE, most)))
         return np.asarray(before @ inward @ root @ inward)
 
     def moments(self, curvature: Matrix) -> Matrix:

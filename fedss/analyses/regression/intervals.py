@@ -19,12 +19,12 @@ from fedss.arrays import Matrix, Vector
 # as it changes over the term's own noise. For a rare level, they are noise / people and / events.
 MOST_DOUBT, MOST_BENDING = 0.7, 0.5
 FLOORED = 0.8  # of the doubt that a term has where its curvature rests on the floor alone
-BENT, MOST_BENT = 0.42, 3.0  # see `_for_bending`
+BENT, MOST_BENT = 0.48, 3.0
 # A variance with the relative error c needs an interval 1 + 0.6 c² times as wide, as Student's is.
 STUDENT = 0.6
 ALIGNMENT = 0.6  # of what is clipped off with a term, for each row's length that its probes reach
 PRIOR_SD = 3.0
-MOST_SHRINKAGE = 0.25  # of a term's noise variance, that the prior may take away
+MOST_SHRINKAGE = 0.2  # of a term's last step, that the prior may take away
 
 
 class LastRound(NamedTuple):
@@ -37,32 +37,35 @@ class LastRound(NamedTuple):
 def concluded(
     frame: Frame, last: LastRound, curvature: Belief, scores: Sequence[Score], meat: Belief
 ) -> Fit:
-    theta, noise = _last_step(frame, last.theta, curvature, scores)
-    transport = frame.transport(last.theta, theta)
-    there = transport @ curvature.mean @ transport.T
-    bread, to_reported = power(there, -1), frame.to_reported
-    sampling, noisy = bread @ meat.mean @ bread, bread @ noise @ bread
-    along = to_reported @ bread  # a term's error is this row times the score's
+    theta, error, correction = _last_step(frame, last.theta, curvature, scores)
+    transport = frame.transport(last.theta, theta, most=1)  # a guess never narrows an interval
+    there, to_reported = transport @ curvature.mean @ transport.T, frame.to_reported
+    prior, weight = prior_precision(frame, there, PRIOR_SD), power(error, -1)
+    noisy = power(there @ weight @ there + prior, -1)
+    bread = noisy @ there @ weight  # the inverse curvature, but where the prior holds a term
+    sampling, along = bread @ meat.mean @ bread.T, to_reported @ bread
     variances = squares(to_reported, sampling + noisy)
 
+    shrinkage = squares(to_reported, noisy) / squares(to_reported, power(prior, -1))
     doubt, unaided = (
-        math.sqrt(2) * squares(along, error) / squares(along, curvature.mean)
-        for error in (curvature.error, last.error)
+        math.sqrt(2) * squares(along, one) / squares(along, curvature.mean)
+        for one in (curvature.error, last.error)
     )
-    held = power(power(noisy, -1) + prior_precision(frame, there, PRIOR_SD), -1)
-    bending = _bending(
-        frame, theta, to_reported @ held / np.sqrt(squares(to_reported, sampling + held))[:, None]
-    )
-    free = squares(to_reported, held) > (1 - MOST_SHRINKAGE) * squares(to_reported, noisy)
-    bending *= 1 + doubt
-    measured = (unaided < MOST_DOUBT) & (doubt < FLOORED * math.sqrt(2) / least_curvature(frame))
-    hidden = ~(free & measured & (bending < MOST_BENDING))
+    errors = to_reported @ noisy / np.sqrt(squares(to_reported, noisy))[:, None]
+    bending = _bending(frame, theta, errors) * (1 + doubt)
+    floored = FLOORED * math.sqrt(2) / least_curvature(frame)
+    known = (shrinkage < MOST_SHRINKAGE) & (bending < MOST_BENDING)
+    known &= (unaided < MOST_DOUBT) & (doubt < floored)
+
     uncertain = (2 * doubt) ** 2 + 2 * (squares(along, meat.error) / variances) ** 2
-    widening = np.sqrt(1 + _clipping_bias(frame, last, there, along) ** 2 / variances)
-    widening *= (1 + STUDENT * uncertain) / np.maximum(1 - (bending / BENT) ** 2, 1 / MOST_BENT)
-    stretch = np.linalg.solve(to_reported, np.where(hidden, 1, widening)[:, None] * to_reported)
+    bias = np.hypot(_clipping_bias(frame, last, there, along), to_reported @ correction / 2)
+    widening = np.sqrt(1 + bias**2 / variances)
+    widening *= (1 + STUDENT * uncertain) / (1 - shrinkage)
+    # With m events and noise s, a Wald interval for log m reaches m − 2s only if it is this wide.
+    widening /= np.maximum(1 - (bending / BENT) ** 2, 1 / MOST_BENT)
+    stretch = np.linalg.solve(to_reported, np.where(known, widening, 1)[:, None] * to_reported)
     covariance = stretch @ (sampling + noisy) @ stretch.T
-    reasons = tuple(fit.TOO_NOISY * bool(lost) for lost in hidden)
+    reasons = tuple("" if one else fit.TOO_NOISY for one in known)
     return Fit(frame.census, theta, covariance, sampling, there, reasons)
 
 
@@ -73,8 +76,9 @@ def least_curvature(frame: Frame) -> float:
 
 def _last_step(
     frame: Frame, theta: Vector, curvature: Belief, scores: Sequence[Score]
-) -> tuple[Vector, Matrix]:
-    """Where the score is zero, and the covariance of that score's error.
+) -> tuple[Vector, Matrix, Vector]:
+    """Where the score is zero; the covariance of that score's error; and how much of the step is
+    owed to the foretold change of the curvature, which may be wrong.
 
     A wide prior about the last θ keeps a term that the noise hides from dragging the others.
     """
@@ -82,7 +86,8 @@ def _last_step(
     for _ in range(2):  # the error depends on where the step ends
         score, error = pooled_score(frame, theta, curvature, scores, theta + step)
         step = solved(frame, theta, curvature.mean, score, error, theta, PRIOR_SD)[0]
-    return theta + step, error
+    plain = solved(frame, theta, curvature.mean, score, error, theta, PRIOR_SD, corrections=0)[0]
+    return theta + step, error, step - plain
 
 
 def _bending(frame: Frame, theta: Vector, errors: Matrix) -> Vector:

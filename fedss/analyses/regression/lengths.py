@@ -21,6 +21,7 @@ SEEN = 4.0  # a count is clear from this many times the noise of one cell
 MISFIT = 0.05  # of that count, that the curve may be off by. It may be far more off in the bulk.
 # Real tails are near lognormal, and heavier where the declared range leaves room far beyond them.
 HEADROOMS, POWERS, POWER_SD = (1, 4, 30), (0.3, 0.08, -0.3), 0.15
+LEVERAGE = 3  # nobody is taken to be longer than this many ceilings
 SLOPE, LOG_SLOPE_SD = 0.4, 0.5
 # The curves: the logarithm of the length that the clear count passes, less its first reading; that
 # logarithm's slope against the normal score; and λ, which is 0 for a lognormal tail.
@@ -73,7 +74,7 @@ class Lengths:
         weights = np.exp(fit - fit.max())
         likely = weights > 0.01
 
-        lengths = np.geomspace(rungs[0], 256 * anchor, 240)
+        lengths = np.geomspace(rungs[0], np.clip(LEVERAGE * ceiling, 8 * anchor, 256 * anchor), 200)
         shares = np.exp(_log_shares(lengths / anchor, score, likely))
         fitted = people * np.average(shares, axis=0, weights=weights[likely])
         seen = np.interp(np.log(lengths), np.log(rungs), counts)

@@ -1,6 +1,7 @@
 """For a focus with two levels: the risks if everyone had each, by standardisation."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -48,8 +49,10 @@ def large_size(subject: Subject, reading: Reading) -> float:
 class Standardisation:
     """One more round: the first level's mean risk, the mean difference, and their gradients."""
 
-    def __init__(self, frame: Frame, fit: Fit, place: int, size: float) -> None:
-        self.frame, self.fit, self.place, self.size = frame, fit, place, size
+    def __init__(
+        self, frame: Frame, fit: Fit, place: int, size: float, sites: Sequence[str]
+    ) -> None:
+        self.frame, self.fit, self.place, self.size, self.sites = frame, fit, place, size, sites
         self.whitening = power(frame.moments(fit.curvature), -0.5)
         (risk, gradient), (other, other_gradient) = self._at(0), self._at(1)
         self.parts = stack([risk, other - risk]), stack([gradient, other_gradient - gradient])
@@ -115,6 +118,7 @@ class Standardisation:
             subject.study.terms,
             subject.question.formula,
             lambda at: constant(level) if at == self.place else columns(at),
+            self.sites,
         )
         x = (formula.design(frame.knots) - frame.centre) * (1 / frame.scale)
         risk = logistic(x @ self.fit.theta + (formula.offset or 0))

@@ -57,7 +57,7 @@ def prediction(
 
 def _mean(answer: Answer, terms: Terms, column: Callable[[int], Expression]) -> Expression:
     """It is missing for a row that needs a term with no estimate."""
-    formula = formula_in(terms, answer.question.formula, column)
+    formula = formula_in(terms, answer.question.formula, column, answer.sites)
     formula = formula.without_intercept() if formula.is_survival else formula
     try:
         content = json.loads(answer.model)

@@ -72,6 +72,7 @@ def solved(
     error: Matrix,
     centre: Vector,
     prior_sd: float,
+    corrections: int = CORRECTIONS,
 ) -> tuple[Vector, Matrix]:
     """The step to where the score is zero, under a normal prior about `centre`; and its covariance.
 
@@ -79,7 +80,7 @@ def solved(
     """
     prior = prior_precision(frame, curvature, prior_sd)
     weight, step, slope = power(error, -1), np.zeros(frame.size), curvature
-    for correction in range(1 if frame.likelihood.quadratic else 1 + CORRECTIONS):
+    for correction in range(1 if frame.likelihood.quadratic else 1 + corrections):
         if correction:
             shorter = min(1, LONGEST_STEP / max(frame.reach(step, curvature), 1e-300))
             halfway = frame.transport(theta, theta + shorter * step / 2)

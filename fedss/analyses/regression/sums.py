@@ -14,7 +14,10 @@ from fedss.arrays import Matrix, Vector
 from fedss.formulas.building import ONE, Expression, apply, once_per_person, stack
 from fedss.queries.statistics import Products
 
-CURVATURE_ROOM = 0.55  # of the bound, that a person's curvature may fill
+CURVATURE_ROOM, LEAST_ROOM = (
+    0.8,
+    0.35,
+)  # of the bound: what a curvature may fill, at most and always
 # A curvature written out entry by entry is slow. Past this many entries for all people together,
 # in units of a count's noise, it is sent apart from the score and pays a share of its own.
 MOST_ENTRIES, APART_SHARE = 1e5, 0.25
@@ -60,7 +63,12 @@ class Sums:
         Most people's scores are far shorter than the bound. The curvature travels in that spare
         room, in one vector with the score, and so takes no share of the budget.
         """
-        factor = CURVATURE_ROOM * bound / apply("max", self.curvature_length, cap)
+        spare = apply(
+            "sqrt", apply("max", bound**2 - self.score_length**2, (LEAST_ROOM * bound) ** 2)
+        )
+        full = CURVATURE_ROOM * bound
+        room = apply("min", spare, full)
+        factor = room / apply("max", self.curvature_length, room * (cap / full))
         if self._single:
             residual, slope, row = self._single
             together = Products(stack([residual, slope * factor * row]), row)
