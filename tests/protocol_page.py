@@ -119,7 +119,8 @@ def direction(vector):
 def person_sum(vectors, width):
     whole = [vector for vector in vectors if None not in vector] + [[0] * width]
     step = g(max(abs(value) for vector in whole for value in vector), 32)
-    return [float(n * step) for n in added([round(Fraction(x) / step) for x in v] for v in whole)]
+    sums = added([round(Fraction(x) / step) for x in v] for v in whole)
+    return [tame(float(n * step)) for n in sums]
 
 
 def node_value(op, operands, constant, row):
@@ -151,7 +152,7 @@ def node_value(op, operands, constant, row):
         return [None] * (len(constant[0]) if op == "product" else 1)
     steps, step, length = found
     if op == "length":
-        return [length * step]
+        return [tame(length * step)]
     columns = [(column, g(max(map(abs, column)), 26)) for column in zip(*constant, strict=True)]
     sums = [dot(steps, [round(Fraction(c) / q) for c in column]) * q for column, q in columns]
     return [tame(float(one) * step) for one in sums]
@@ -191,7 +192,7 @@ def products(asked, rows, grouped):
     """Also whether the person still has several rows."""
     pairs = [(row[asked["left"]], row[asked["right"]]) for row in rows]
     if grouped and pairs and len(pairs[0][0]) == 1:
-        vectors = [[None if None in (a, b) else a * b for b in right] for [a], right in pairs]
+        vectors = [[None if None in (a, b) else tame(a * b) for b in right] for [a], right in pairs]
         pairs, grouped = [([1], person_sum(vectors, len(vectors[0])))], False
     return [(direction(left), direction(right)) for left, right in pairs], grouped
 

@@ -47,7 +47,7 @@ def criteria(text: str, scope: Scope, place: str) -> list[tuple[str, Expression]
 
 
 def parse_condition(text: str, scope: Scope, place: str) -> Expression:
-    return _joined(and_, [one for _, one in criteria(text, scope, place)])
+    return joined(and_, [one for _, one in criteria(text, scope, place)])
 
 
 def derived_value(column: Column, text: str, scope: Scope) -> Expression:
@@ -87,13 +87,13 @@ def find_column(name: str, columns: Sequence[Column]) -> int:
     raise InputError(f"the study has no column {quoted(name)}. {hint}")
 
 
-def _joined(
+def joined(
     op: Callable[[Expression, Expression], Expression], parts: list[Expression]
 ) -> Expression:
     """By halves, so that a long list makes a shallow tree."""
     if len(parts) <= 2:
         return reduce(op, parts)
-    return op(_joined(op, parts[: len(parts) // 2]), _joined(op, parts[len(parts) // 2 :]))
+    return op(joined(op, parts[: len(parts) // 2]), joined(op, parts[len(parts) // 2 :]))
 
 
 class _Parser:
@@ -127,7 +127,7 @@ class _Parser:
     ) -> Value:
         if len(parts) == 1:
             return parts[0]
-        return truth(self.made(_joined, op, [self.made(condition, part) for part in parts]))
+        return truth(self.made(joined, op, [self.made(condition, part) for part in parts]))
 
     def negation(self, depth: int) -> Value:
         if self.tokens.accept("not"):

@@ -170,9 +170,9 @@ class Block:
         if op == "product":
             return tamed(self.directions(operand).times(constant))
         if op == "length":
-            return (self.directions(operand).length * self.directions(operand).step)[:, None]
+            return tamed(self.directions(operand).length * self.directions(operand).step)[:, None]
         if op == "person_sum":
-            return self.people.spread(self.people.sums(self[operand] * self.kept[:, None]))
+            return self.people.spread(tamed(self.people.sums(self[operand] * self.kept[:, None])))
         values = self[operand]
         if op == "take":
             return _taken(values, constant)

@@ -28,7 +28,7 @@ Records = NDArray[np.void]
 
 
 def record_type(columns: int) -> np.dtype[np.void]:
-    """`person` counts people as they first appear. `People` explains `sharing`."""
+    """`person` is the place of that person's first row. `People` explains `sharing`."""
     rest = [("person", "<u4"), ("sharing", "<u4"), ("kept", "<f8")]
     return np.dtype([("values", "<f8", (columns,)), *rest])
 
@@ -57,7 +57,7 @@ def write_snapshot(
         if persons:
             file.seek(len(HEADER))
             file.write((1).to_bytes(8, "little"))
-            _group(target, file, record, _numbered(persons))
+            _group(target, file, record, _first_rows(persons))
 
 
 def read_records(file: Any, start: int, record: np.dtype[np.void], rows: int) -> Iterator[Records]:
@@ -69,17 +69,18 @@ def read_records(file: Any, start: int, record: np.dtype[np.void], rows: int) ->
         yield buffer[: size - size % record.itemsize].view(record)
 
 
-def _numbered(persons: list[Any]) -> Integers:
+def _first_rows(persons: list[Any]) -> Integers:
     import pyarrow as pa
 
     chunks = pa.chunked_array(persons).dictionary_encode().chunks
-    numbers: Integers = np.concatenate([np.from_dlpack(chunk.indices) for chunk in chunks])
-    if (most := np.bincount(numbers).max()) > limits.MAX_PERSON_ROWS:
+    counts = np.bincount(numbers := np.concatenate([np.from_dlpack(c.indices) for c in chunks]))
+    if (most := counts.max()) > limits.MAX_PERSON_ROWS:
         raise InputError(
             f"One person has {most:,} rows, and the limit is {limits.MAX_PERSON_ROWS:,}. Check "
             "that the person column names people."
         )
-    return numbers
+    firsts: Integers = (np.cumsum(counts) - counts).astype(np.int32)[numbers]
+    return firsts
 
 
 def _group(source: IO[bytes], file: IO[bytes], record: np.dtype[np.void], who: Integers) -> None:

@@ -18,6 +18,7 @@ from fedss.threads import threaded
 
 BLOCK_NUMBERS = 2**21
 MAX_ROWS_IN_BLOCK = 2**14  # below clipping.MAX_BLOCK_PEOPLE
+PERSON_NUMBERS = 2**25  # 256 MiB
 IN_MEMORY_BYTES = 2**24
 
 
@@ -86,7 +87,7 @@ class Snapshot:
         features, done = query.features, 0
         width = self._record.itemsize // 8 + sum(node.width for node in query.nodes())
         width += 0 if features is None else len(features) + len(features.encoding.fill)
-        for rows in self._whole_people(min(MAX_ROWS_IN_BLOCK, 1 + BLOCK_NUMBERS // width)):
+        for rows in self._whole_people(width):
             known = None
             if features is not None and not fresh:
                 record = _feature_type(features)
@@ -96,11 +97,19 @@ class Snapshot:
         if done != self._rows:
             raise self._damaged()
 
-    def _whole_people(self, height: int) -> Iterator[Records]:
-        """Clipping a person block by block would let them count once in each."""
+    def _whole_people(self, width: int) -> Iterator[Records]:
+        """Clipping a person block by block would let them count once in each.
+
+        Running out of memory would tell of a person with very many rows. So, with noise, those
+        past PERSON_NUMBERS are left out, and each stands alone.
+        """
+        height = min(MAX_ROWS_IN_BLOCK, 1 + BLOCK_NUMBERS // width)
         waiting = np.empty(0, self._record)
-        for rows in read_records(self._file, START, self._record, height):
+        for number, rows in enumerate(read_records(self._file, START, self._record, height)):
             if self._grouped and len(rows):
+                places = number * height + np.arange(len(rows))
+                late = (places - rows["person"] >= PERSON_NUMBERS // width) & self._rounded
+                rows["kept"][late], rows["person"][late] = 0, places[late]
                 rows = np.concatenate([waiting, rows])
                 rows, waiting = np.split(rows, [np.argmax(rows["person"] == rows["person"][-1])])
             if len(rows):

@@ -11,7 +11,7 @@ import numpy as np
 from fedss.arrays import Matrix
 from fedss.errors import InputError
 from fedss.formulas.building import ONE
-from fedss.formulas.expression import Block, Node, row_numbers
+from fedss.formulas.expression import Block, Node, row_numbers, tamed
 from fedss.limits import MAX_WORDS
 from fedss.privacy.clipping import Directions, People, clipped
 
@@ -34,7 +34,7 @@ class Products:
     def total(self, block: Block, bound: float) -> Matrix:
         people, kept = block.people, block.kept
         if people.starts is not None and self.left.width == 1:
-            sums = people.sums(block[self.left] * kept[:, None] * block[self.right])
+            sums = people.sums(tamed(block[self.left] * kept[:, None] * block[self.right]))
             kept = np.ones(len(sums))
             people = People(None, kept)
             left, right = (Directions.of(x, block.rounded) for x in (kept[:, None], sums))

@@ -4,7 +4,7 @@ Nothing here can fail on a row, so nothing that an expression selects decides wh
 """
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from operator import and_
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from fedss.arrays import Matrix, Vector
 from fedss.formulas import building
 from fedss.formulas.building import ONE, Expression, evaluate
-from fedss.formulas.conditions import Scope, criteria, derived_value
+from fedss.formulas.conditions import Scope, criteria, derived_value, joined
 from fedss.formulas.expression import tamed
 from fedss.tables.schema import Column, Schema
 
@@ -58,14 +58,18 @@ class Variables:
         weights = [(c.name, value) for c, value in self.scope if c.name == self.schema.weights]
         return found + [(f"{name} > 0", value > 0) for name, value in weights]
 
+    @cached_property
+    def blanked(self) -> tuple[Expression, Expression]:
+        """A row in `columns`, blank outside the cohort; and 1 for a row in it, or else 0."""
+        held = building.stack([value for column, value in self.scope if not column.date])
+        inside = joined(and_, [ONE, *(condition for _, condition in self.criteria)]).fill(0)
+        return held.only_if(inside), inside
+
     def with_site(self, values: Matrix, site: str | None) -> Matrix:
         """The inputs, from the file's own columns."""
         place = self.sites.index(site) if site in self.sites else np.nan
         return tamed(np.insert(values, values.shape[1], place, axis=1) if self.sites else values)
 
     def held(self, values: Matrix, site: str | None) -> tuple[Matrix, Vector]:
-        """The rows in `columns`, blank outside the cohort; and 1 for each row in it, or else 0."""
-        held = building.stack([value for column, value in self.scope if not column.date])
-        inside = reduce(and_, (condition for _, condition in self.criteria), ONE).fill(0)
-        rows, kept = evaluate([held.only_if(inside), inside], self.with_site(values, site))
+        rows, kept = evaluate(self.blanked, self.with_site(values, site))
         return rows, kept[:, 0]

@@ -141,4 +141,4 @@ def check_variables(variables: Variables) -> None:
         )
     if not variables.columns:
         raise InputError("The study has only dates. Use them in --derive, as days(FROM, TO).")
-    variables.criteria  # noqa: B018 (they are parsed here, before any row is read)
+    variables.blanked  # noqa: B018 (every expression is built here, before any row is read)

@@ -131,6 +131,19 @@ def test_the_terms_are_shown_whole():
         assert words in text
 
 
+def test_a_range_is_shown_as_it_is_enforced_and_a_dates_too():
+    born = Column("born", (), 0, 365, declared=True, date=True)
+    text = shown(columns=[Column("income", (), 0.1, 1234567, declared=True), born])
+    assert "income (0.1 to 1234567)" in text
+    assert "born (a date, 1970-01-01 to 1971-01-01," in text
+
+
+def test_a_cohort_of_many_criteria_that_the_terms_allow_can_be_read(hostile):
+    hostile.offer(where=" and ".join(["x > -9"] * 300))
+    hostile.ask(1)
+    hostile.ends(answers=1)
+
+
 def test_the_terms_say_what_two_sites_and_no_noise_give_away():
     assert "can be learnt: by the other site, which" in shown(sites=SITES[:2])
     assert "can be learnt" not in shown(format_version=1)

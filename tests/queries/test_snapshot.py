@@ -1,5 +1,6 @@
 """One person moves the integer sums by at most the bound, whatever the rows and the query."""
 
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -177,12 +178,61 @@ def test_no_operation_gives_a_subnormal_number_whatever_it_is_given():
     a, b = columns(0), columns(1)
     nodes = [apply(op, a) for op in UNARY] + [apply(op, a, b) for op in BINARY]
     nodes += [apply(op, one, other) for op in "*/" for one in nodes for other in (one, b, 1e-310)]
+    longer = summed = a
+    for _ in range(9):
+        longer, summed = stack([longer] * 256).length(), summed.person_sum().person_sum()
+    nodes += [longer, b / longer, summed, b / summed]
     nodes += [stack([a, b]) @ np.array([1e-310, 1e-200]), stack([a, b]).length()]
     with np.errstate(all="ignore"):
-        block = Block(held, kept, People(None, kept), rounded=True)
+        block = Block(held, kept, People(np.array([0]), kept), rounded=True)
         sizes = np.abs(np.hstack([block.whole(node) for node in nodes]))
-    assert not np.isinf(sizes).any()
+    assert np.nanmax(sizes) < 2.0**302  # or a quotient could be subnormal before it is tamed
     assert sizes[sizes > 0].min() ** 2 > np.finfo(float).tiny
+
+
+def test_each_operation_gives_a_row_the_same_bits_in_a_block_of_any_height():
+    """numpy has more than one exp and log, and they differ in the last bit."""
+    rows = np.random.default_rng(0).uniform(0.1, 9, (400, 2))
+    nodes = [apply(op, columns(*places)) for op in UNARY for places in ([0], [1, 0])]
+    nodes = [stack([*nodes, *(apply(op, columns(0), columns(1)) for op in BINARY)])]
+    for height in (1, 9):
+        blocks = [
+            building.evaluate(nodes, rows[at : at + height])[0] for at in range(0, 400, height)
+        ]
+        assert np.array_equal(np.vstack(blocks), building.evaluate(nodes, rows)[0])
+
+
+def test_no_persons_rows_let_a_wide_query_exhaust_the_memory(monkeypatch):
+    """Or a coordinator could learn, from a crash, that somebody there has many rows."""
+    monkeypatch.setattr("fedss.queries.snapshot.BLOCK_NUMBERS", 2**14)
+    monkeypatch.setattr("fedss.queries.snapshot.PERSON_NUMBERS", 2**16)
+    monkeypatch.setenv("FEDSS_THREADS", "1")
+    query = Query((Part(Products(stack([columns(0)] * 1000).length()), 1),))
+    site = snapshot(PLAIN, np.ones((4000, 4)), np.zeros(4000))
+    tracemalloc.start()
+    site.sums(query)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 4000 * 1000 / 4
+
+
+@pytest.mark.parametrize("others", [0, 1, 150, 300, 301])
+def test_with_noise_a_wide_query_reads_a_persons_first_rows_whoever_stands_before(
+    monkeypatch, others
+):
+    monkeypatch.setattr("fedss.queries.snapshot.PERSON_NUMBERS", 2**14)
+    rng, persons = np.random.default_rng(0), np.r_[2 : 2 + others, [0, 1] * 400, [0] * 300]
+    values = np.column_stack([persons < 2, persons, 0 * persons, rng.normal(size=len(persons))])
+    phi = building.features(FEATURES)
+    parts = Part(Products(ONE), 1e3), Part(Products(columns(3), phi), 1e3)
+    query = Query(parts, some_features(rng), columns(0).equals(1))
+    site, own = snapshot(PLAIN, values, persons), slice(others, None)
+    alone = snapshot(PLAIN, values[own], persons[own]).sums(query)
+    assert 100 < alone[0] * 1e3 / UNIT < 800
+    for _ in range(2):  # the second from stored features
+        assert np.array_equal(site.sums(query), alone)
+    exact = snapshot(PLAIN, values, persons, noisy=False).sums(query)
+    assert exact[0] * 1e3 / UNIT == pytest.approx(1100)
 
 
 def test_a_snapshot_that_is_cut_while_in_use_is_refused(tmp_path):

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from textwrap import wrap
 
+import numpy as np
+
 from fedss.privacy.accounting import epsilon_of, epsilons
 from fedss.privacy.budget import Budget
 from fedss.study.terms import Terms
@@ -11,6 +13,7 @@ from fedss_client.site.account import Account
 from fedss_client.site.ledger_format import Answer
 
 LABEL, WIDTH = 12, 84  # of the two columns
+FARTHEST_DAY = 1e7  # from 1970: past any year of four digits
 _NOT_HIDDEN = "Not hidden: whether this site joins, and how long it takes to answer."
 
 
@@ -56,11 +59,14 @@ def round_text(answer: Answer, dropped: Sequence[str]) -> str:
 
 def _values(column: Column) -> str:
     if column.date:
-        return "a date, used only by the terms' own expressions"
+        known = abs(column.low) + abs(column.high) < FARTHEST_DAY
+        ends = [np.datetime64(int(end // 1), "D") for end in (column.low, column.high) if known]
+        span = " {} to {},".format(*ends) if known else ""
+        return f"a date,{span} used only by the terms' own expressions"
     if column.levels:
         return " | ".join(column.levels)
     if column.declared:
-        return f"{column.low:g} to {column.high:g}"
+        return f"{column.low:.12g} to {column.high:.12g}"
     seen = f", expected from {column.low:g} to {column.high:g}"
     return "a number" + seen * (column.high - column.low < float("inf"))
 
