@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.accuracy_pooled import pooled_scores, score, share
 from benchmarks.accuracy_tables import FAMILIES, answer_of, as_dictionary, predictions
 from benchmarks.measure import Row, print_table
-from fedss.privacy.accounting import rho_for
+from fedss.study.epsilon import rho_for
 
 RUNS = 9  # each with a new table and new noise
 

@@ -21,12 +21,13 @@ import pyarrow as pa
 from scipy.stats import beta
 
 from fedss.formulas.building import columns
-from fedss.privacy.accounting import rho_for
 from fedss.privacy.budget import DELTA, MAX_RHO
-from fedss.privacy.masks import Masks, new_private_key, public_key_of, unmasked_total
+from fedss.privacy.masks import Masks, new_private_key, public_key_of
 from fedss.queries.query import Part, Query
 from fedss.queries.statistics import Products
+from fedss.queries.totals import unmasked_total
 from fedss.queries.writing import query_message
+from fedss.study.epsilon import rho_for
 from fedss.study.terms import Terms
 from fedss.tables.schema import Column
 from fedss.v1 import aggregator_pb2 as wire

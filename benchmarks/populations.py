@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from fedss.analyses.answers import Results
 from fedss.analyses.planning import planned
-from fedss.privacy.accounting import rho_for
 from fedss.privacy.budget import Budget
 from fedss.queries.variables import Variables
 from fedss.simulation import run_plan, snapshot_of
+from fedss.study.epsilon import rho_for
 from fedss.study.frozen import Study, new_terms
 from fedss.tables.order import in_order
 from fedss.tables.rows import Rows

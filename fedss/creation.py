@@ -11,11 +11,12 @@ from fedss.analyses.planning import drafted, plan_text
 from fedss.errors import InputError
 from fedss.files import PathLike, write_file
 from fedss.formulas.tokens import Tokens
-from fedss.privacy.accounting import DEFAULT_CEILING, epsilon_of, epsilons, is_usual, rounded_up
+from fedss.privacy.accounting import DEFAULT_CEILING, epsilon_of, epsilons, is_usual
 from fedss.progress import say
 from fedss.study import declaring
 from fedss.study.columns import with_public_rows
 from fedss.study.config import PrivacyConfig, column_settings, parse_config
+from fedss.study.epsilon import rounded_up
 from fedss.study.folder import StudyFolder
 from fedss.study.frozen import Study
 from fedss.study.invites import DEFAULT_ADDRESS, split_address

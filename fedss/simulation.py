@@ -17,9 +17,10 @@ from fedss.errors import InputError
 from fedss.files import PathLike, check_output
 from fedss.models import new_model, save_model
 from fedss.progress import say
-from fedss.queries.query import Query, Total
+from fedss.queries.query import Query
 from fedss.queries.records import write_snapshot
 from fedss.queries.snapshot import IN_MEMORY_BYTES, Snapshot
+from fedss.queries.totals import Total, read_total
 from fedss.study.frozen import Study
 from fedss.study.terms import Terms
 from fedss.v1.results_pb2 import Results
@@ -96,6 +97,6 @@ def run_plan(study: Study, snapshots: Sequence[Snapshot], rng: np.random.Generat
 def noised_total(
     run: Run, query: Query, snapshots: Sequence[Snapshot], rng: np.random.Generator
 ) -> Total:
-    total = query.read(np.sum([snapshot.sums(query) for snapshot in snapshots], axis=0))
+    total = read_total(query, np.sum([snapshot.sums(query) for snapshot in snapshots], axis=0))
     noises = run.state.waiting[0].noises
     return [sums + rng.normal(0, sd, sums.shape) for sums, sd in zip(total, noises, strict=True)]

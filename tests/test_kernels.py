@@ -3,7 +3,8 @@ import pytest
 from sklearn.metrics import pairwise
 
 from fedss.errors import InputError
-from fedss.kernels import KERNELS, Kernel, Tiles, kernel_matrix, kernel_product
+from fedss.kernels import KERNELS, Kernel, kernel_matrix, kernel_product, map_tiles
+from fedss.tiles import Tiles
 
 ORACLES = {
     "gaussian": lambda x, u: pairwise.rbf_kernel(x, u, gamma=0.3),
@@ -33,7 +34,7 @@ def test_on_the_grid_a_row_does_not_depend_on_its_place(name):
     tiles = Tiles(Kernel(name, 0.3), CENTRES, on_grid=True)
 
     def whole(rows):
-        return np.vstack(list(tiles.map(rows, lambda _, tile: tile.copy())))
+        return np.vstack(list(map_tiles(tiles, rows, lambda _, tile: tile.copy())))
 
     assert np.array_equal(whole(ROWS)[1:], whole(ROWS[1:]))
     np.testing.assert_allclose(whole(ROWS), ORACLES[name](ROWS, CENTRES), 2e-3, 2e-3)

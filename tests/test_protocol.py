@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fedss.analyses.prediction.model import SummaryModel
-from fedss.analyses.prediction.statistics import LINKS
+from fedss.analyses.prediction.model import LINKS, SummaryModel
 from fedss.arrays import pack
 from fedss.formulas.building import constant
 from fedss.formulas.expression import BINARY, UNARY, Block, Node
@@ -17,8 +16,10 @@ from fedss.privacy.budget import Budget
 from fedss.privacy.clipping import Directions, People
 from fedss.queries.encoding import Encoding
 from fedss.queries.features import Features
+from fedss.queries.packing import features_message
 from fedss.queries.query import Part, Query
 from fedss.queries.statistics import Products
+from fedss.queries.totals import unmasked_total
 from fedss.queries.variables import Variables
 from fedss.tables.schema import Column, Schema
 from fedss.v1 import query_pb2, summary_pb2
@@ -67,7 +68,7 @@ class Product:
         return snapshot(self.variables, self.values, persons).sums(query).tolist()
 
     def models(self, case):
-        terms, features = terms_of(columns=self.columns), self._features(FEATURES).to_message()
+        terms, features = terms_of(columns=self.columns), features_message(self._features(FEATURES))
         message = summary_pb2.SummaryModel(terms=terms, features=features, **fields(case))
         return SummaryModel.from_message(message).predict(self.values[:, :3]).tolist()
 
@@ -100,7 +101,7 @@ class Product:
             "cohort_hash": masks.cohort_hash(study, cohort).hex(),
             "fingerprint": masks.fingerprint(study, cohort),
             "words": [one.hex() for one in words],
-            "total": masks.unmasked_total(words).tolist(),
+            "total": unmasked_total(words).tolist(),
         }
 
     def _features(self, case):

@@ -15,7 +15,8 @@ from fedss.analyses.answers import Answer
 from fedss.analyses.seam import Analysis, Ask, Context, Done, Reading, Subject, prepare
 from fedss.errors import InputError
 from fedss.privacy.budget import Budget
-from fedss.queries.query import MAX_NOISE_MULTIPLIER, Part, Query, Total
+from fedss.queries.query import MAX_NOISE_MULTIPLIER, Part, Query
+from fedss.queries.totals import Total
 from fedss.study.frozen import Study
 from fedss.study.names import check_distinct
 from fedss.study.questions import Question

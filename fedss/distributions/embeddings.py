@@ -8,8 +8,9 @@ import numpy as np
 
 from fedss.arrays import Integers, Matrix, Vector
 from fedss.distributions.bags import BagIndex, PointBlock, Shard, checked_bags, grown, stacked
-from fedss.kernels import Kernel, Tiles, kernel_matrix, kernel_product
+from fedss.kernels import Kernel, kernel_matrix, kernel_product
 from fedss.threads import threaded
+from fedss.tiles import Tiles
 
 CENTRES_PER_TASK = 512
 POINTS_PER_TASK = 4096

@@ -151,15 +151,24 @@ def evaluate(nodes: Sequence[Node], values: Matrix) -> list[Matrix]:
         return [block.whole(node) for node in nodes]
 
 
+def nodes_of(roots: Sequence[Node]) -> list[Node]:
+    """Each once, and after its operands."""
+    found: dict[Node, None] = {}
+
+    def visit(node: Node) -> None:
+        if node not in found:
+            for operand in node.operands:
+                visit(operand)
+            found[node] = None
+
+    for root in roots:
+        visit(root)
+    return list(found)
+
+
 def columns_of(node: Node) -> set[int]:
     """The places of the columns that it reads."""
-    found, seen, waiting = set[int](), {node}, [node]
-    while waiting:
-        if (one := waiting.pop()).op == "columns":
-            found.update(map(int, one.constant[0]))
-        waiting += set(one.operands) - seen
-        seen.update(one.operands)
-    return found
+    return {int(at) for one in nodes_of([node]) if one.op == "columns" for at in one.constant[0]}
 
 
 def _operand(value: Operand) -> Expression:

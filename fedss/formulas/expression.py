@@ -158,15 +158,13 @@ class Block:
         if op == "constant":
             return constant
         if op == "columns":
-            return _taken(self._table, constant)
+            return self._table[:, constant[0].astype(int)]
         if op == "features":
             assert self._features is not None
             return self._features.steps * self._features.step[:, None]
         if op == "stack":
             return np.concatenate([self.whole(one).T for one in operands]).T
-        return self._from_one(op, operands[0], constant)
-
-    def _from_one(self, op: str, operand: Node, constant: Matrix) -> Matrix:
+        [operand] = operands
         if op == "product":
             return tamed(self.directions(operand).times(constant))
         if op == "length":
@@ -175,17 +173,11 @@ class Block:
             return self.people.spread(tamed(self.people.sums(self[operand] * self.kept[:, None])))
         values = self[operand]
         if op == "take":
-            return _taken(values, constant)
+            return values[:, constant[0].astype(int)]
         if op == "bin":
             return _bins(values, constant[0]) + 0 * values
         places, outside = row_numbers(values[:, 0], len(constant))
         return (constant.T.take(places, axis=1) + outside).T
-
-
-def _taken(values: Matrix, places: Matrix) -> Matrix:
-    """Column after column in memory, where numpy is fastest across a row."""
-    taken: Matrix = values.T[places[0].astype(int)]
-    return taken.T
 
 
 def _bins(values: Matrix, edges: Vector) -> Integers:

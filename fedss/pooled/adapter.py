@@ -18,6 +18,7 @@ from fedss.pooled.schema import PooledSchema, check_schema
 from fedss.pooled.training import Fit, Function, PooledSettings, fit_kernel, fit_linear
 from fedss.progress import Progress
 from fedss.queries.encoding import Encoding, widths
+from fedss.queries.packing import encoding_message
 from fedss.results import Row
 from fedss.study.spectrum import public_encoding
 from fedss.tables.filemap import FileMap
@@ -57,7 +58,7 @@ def fit(
     message = PooledModel(
         predictors=[column.to_message() for column in schema.predictors],
         outcome=schema.outcome.to_message(),
-        encoding=function.encoding.to_message(),
+        encoding=encoding_message(function.encoding),
         kernel=function.kernel.to_message(),
         centres=pack(function.centres),
         weights=pack(function.weights),

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from fedss.queries.variables import Variables
+from fedss.study.checks import check_variables
 from fedss.study.spectrum import check_columns
-from fedss.study.terms import check_variables
 from fedss.tables.schema import Column, Schema
 
 

@@ -10,7 +10,7 @@ from fedss.privacy.budget import DELTA, USUAL_EPSILON, USUAL_EPSILON_ALONE, Budg
 from fedss.privacy.noise import gaussian
 
 DEFAULT_CEILING = 8.0  # the ε that a site allows over all of its studies, until it sets its own
-LARGE_RHO = 1000  # OpenDP overflows far above this; the simpler bound of `rho_for` serves there
+LARGE_RHO = 1000  # OpenDP overflows far above this; Bun and Steinke's simpler bound serves there
 
 
 def epsilon_of(rho: float, delta: float = DELTA) -> float:
@@ -18,19 +18,7 @@ def epsilon_of(rho: float, delta: float = DELTA) -> float:
         return 0.0
     if rho > LARGE_RHO:
         return rho + 2 * math.sqrt(rho * math.log(1 / delta))
-    return float(_profile(rho).epsilon(delta))
-
-
-def rho_for(epsilon: float, delta: float = DELTA) -> float:
-    """The largest ρ whose ε is at most `epsilon`, to ten digits."""
-    # ε ≤ ρ + 2√(ρ ln(1/δ)) (Bun and Steinke 2016, proposition 1.3) gives a safe start.
-    log = math.log(1 / delta)
-    low = (math.sqrt(log + epsilon) - math.sqrt(log)) ** 2
-    high = 16 * low
-    while high - low > 1e-10 * low:
-        middle = (low + high) / 2
-        low, high = (middle, high) if _profile(middle).delta(epsilon) <= delta else (low, middle)
-    return low * (1 - 1e-10)
+    return float(profile(rho).epsilon(delta))
 
 
 def epsilons(budget: Budget, sites: int) -> tuple[float, float]:
@@ -44,10 +32,6 @@ def is_usual(budget: Budget, sites: int) -> bool:
     return together <= USUAL_EPSILON and alone <= USUAL_EPSILON_ALONE
 
 
-def rounded_up(epsilon: float) -> float:
-    return math.ceil(epsilon * 100) / 100
-
-
-def _profile(rho: float) -> Any:
+def profile(rho: float) -> Any:
     """OpenDP's curve of ε against δ, for a mechanism that costs `rho`."""
     return make_zCDP_to_approxDP(gaussian(1 / math.sqrt(2 * rho))).map(1)

@@ -1,7 +1,7 @@
 """The secure sum: masks that hide each site's integers, and cancel over the whole cohort."""
 
 from base64 import b32encode
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from hashlib import sha256
 
 import numpy as np
@@ -79,14 +79,6 @@ class Masks:
             mask = _stream(secret, context + names, len(words))
             words = words + mask if adds else words - mask
         return words.astype(WORD).tobytes()
-
-
-def unmasked_total(contributions: Iterable[bytes]) -> Integers | None:
-    """None if the masks did not cancel: the sites saw different studies, cohorts or queries."""
-    total: Words = np.zeros(1, WORD)
-    for contribution in contributions:
-        total = total + np.frombuffer(contribution, WORD)
-    return total[:-1].astype(np.int64) if total[-1] == 0 else None
 
 
 def _names_hash(*names: str) -> bytes:

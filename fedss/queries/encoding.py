@@ -7,13 +7,12 @@ from typing import Self
 import numpy as np
 
 from fedss import limits
-from fedss.arrays import Matrix, Vector, pack, unpack_vector
+from fedss.arrays import Matrix, Vector, unpack_vector
 from fedss.errors import InputError
 from fedss.formulas.expression import tamed
+from fedss.queries.packing import VECTORS
 from fedss.tables.schema import Column
 from fedss.v1 import query_pb2
-
-_VECTORS = ("fill", "low", "high", "centre", "weight")
 
 
 def widths(columns: Sequence[Column]) -> list[int]:
@@ -48,12 +47,9 @@ class Encoding:
         points *= self.weight
         return points
 
-    def to_message(self) -> query_pb2.Encoding:
-        return query_pb2.Encoding(**{name: pack(getattr(self, name)) for name in _VECTORS})
-
     @classmethod
     def from_message(cls, message: query_pb2.Encoding, columns: tuple[Column, ...]) -> Self:
         if (size := sum(widths(columns))) > limits.MAX_ENCODED_COLUMNS:
             raise InputError(f"the features use {size} columns, counting each level")
-        vectors = (unpack_vector(getattr(message, name), "the encoding", size) for name in _VECTORS)
+        vectors = (unpack_vector(getattr(message, name), "the encoding", size) for name in VECTORS)
         return cls(columns, *map(tamed, vectors))

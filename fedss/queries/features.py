@@ -8,14 +8,16 @@ from typing import Self
 import numpy as np
 
 from fedss import limits
-from fedss.arrays import Matrix, Vector, pack, unpack, unpack_vector
+from fedss.arrays import Matrix, Vector, unpack, unpack_vector
 from fedss.errors import InputError
 from fedss.formulas.expression import tamed
-from fedss.kernels import Kernel, Tiles
+from fedss.kernels import Kernel
 from fedss.messages import parse_strictly
 from fedss.privacy.clipping import grid_step
 from fedss.queries.encoding import Encoding
+from fedss.queries.packing import features_message
 from fedss.tables.schema import Column
+from fedss.tiles import Tiles
 from fedss.v1 import query_pb2
 
 # Kernel values of 24 bits, times a column whose magnitudes add up to 29 bits, fit a double's 53.
@@ -68,22 +70,11 @@ class Features:
 
     @cached_property
     def content(self) -> bytes:
-        return self.to_message().SerializeToString()
+        return features_message(self).SerializeToString()
 
     @cached_property
     def hash(self) -> bytes:
         return sha256(self.content).digest()
-
-    def to_message(self) -> query_pb2.Features:
-        return query_pb2.Features(
-            encoding=self.encoding.to_message(),
-            kernel=self.kernel.to_message(),
-            centres=pack(self.centres),
-            projection=pack(self.projection),
-            offset=pack(self.offset),
-            unrounded=self.unrounded,
-            columns=self.places,
-        )
 
     @classmethod
     def parse(cls, content: bytes, columns: tuple[Column, ...]) -> Self:

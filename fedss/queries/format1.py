@@ -1,11 +1,10 @@
-"""A query and a snapshot as 0.1.0 wrote them, in today's form.
+"""A query as 0.1.0 wrote it, in today's form.
 
 A converted query is an ordinary one, as the aggregator could have sent it. So nothing here can
-weaken the guarantee, except that a snapshot's rows must keep their `sharing`.
+weaken the guarantee.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import IO
 
 import numpy as np
 
@@ -13,29 +12,14 @@ from fedss.arrays import Matrix, unpack, unpack_vector
 from fedss.errors import InputError
 from fedss.formulas import building
 from fedss.formulas.building import ONE, Expression, apply, constant, logistic, stack
-from fedss.formulas.expression import tamed
 from fedss.messages import parse_strictly
 from fedss.queries.query import Part, Query
-from fedss.queries.records import HEADER, read_records, record_type
 from fedss.queries.statistics import Cells, Products, Statistic
 from fedss.queries.writing import query_message
 from fedss.tables.schema import Column
 from fedss.v1 import format1_pb2, query_pb2
 
-SNAPSHOT_HEADER = b"fedss snapshot 1"
 MAX_PARTS, MAX_COPIES = 64, 1024
-
-
-def upgrade_snapshot(old: IO[bytes], new: IO[bytes], columns: int) -> None:
-    """It has no identifiers, so each row keeps its share of its person's bound."""
-    before = np.dtype([("values", "<f8", (columns,)), ("sharing", "<f8")])
-    if (old.seek(0, 2) - len(SNAPSHOT_HEADER)) % before.itemsize:
-        raise InputError(f"The snapshot {old.name} is damaged.")
-    new.write(HEADER + bytes(8))
-    for rows in read_records(old, len(SNAPSHOT_HEADER), before, 1 + 2**20 // columns):
-        records = np.ones(len(rows), record_type(columns))
-        records["values"], records["sharing"] = tamed(rows["values"]), rows["sharing"]
-        new.write(records.data)
 
 
 def is_format1(content: bytes) -> bool:

@@ -8,19 +8,16 @@ from typing import Self
 import numpy as np
 
 from fedss import limits
-from fedss.arrays import Integers, Matrix, unpack
+from fedss.arrays import Integers, unpack
 from fedss.errors import InputError
 from fedss.formulas.building import ONE
 from fedss.formulas.expression import Node, tamed
-from fedss.privacy.clipping import UNIT
 from fedss.queries.features import Features
 from fedss.queries.statistics import Cells, Products, Statistic
 from fedss.v1 import query_pb2
 
 MAX_NOISE_MULTIPLIER = 2.0**20  # so that noise cannot wrap around 2^63
 MAX_BOUND = 1e60  # and its inverse the least, so that scaling by it stays far from subnormals
-
-Total = list[Matrix]  # for each part, the sum over all people
 
 
 @dataclass(frozen=True)
@@ -58,28 +55,8 @@ class Query:
     def multipliers(self) -> list[float]:
         return [part.noise_multiplier for part in self.parts]
 
-    def nodes(self) -> list[Node]:
-        """Each once, and after its operands."""
-        found: dict[Node, None] = {}
-
-        def visit(node: object) -> None:
-            if isinstance(node, Node) and node not in found:
-                for operand in node.operands:
-                    visit(operand)
-                found[node] = None
-
-        for root in (self.where, *(x for p in self.parts for x in vars(p.statistic).values())):
-            visit(root)
-        return list(found)
-
     def split(self, integers: Integers) -> list[Integers]:
         return np.split(integers, np.cumsum([part.size for part in self.parts])[:-1])
-
-    def read(self, integers: Integers) -> Total:
-        return [
-            (sums.astype(float) * (part.bound / UNIT)).reshape(part.statistic.shape)
-            for part, sums in zip(self.parts, self.split(integers), strict=True)
-        ]
 
     @classmethod
     def from_message(

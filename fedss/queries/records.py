@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 from fedss import limits
 from fedss.arrays import Integers
 from fedss.errors import InputError
+from fedss.formulas.expression import tamed
 from fedss.queries.variables import Variables
 
 if TYPE_CHECKING:
     from fedss.tables.rows import Rows
 
-HEADER = b"fedss snapshot 2"  # the format's version
+OLD_HEADER, HEADER = b"fedss snapshot 1", b"fedss snapshot 2"  # the format's version
 START = len(HEADER) + 8  # between them: 1 if rows are grouped by person, and otherwise 0
 SORTED_BYTES = 2**24  # at a time
 
@@ -60,6 +61,18 @@ def write_snapshot(
             _group(target, file, record, _first_rows(persons))
 
 
+def upgrade_snapshot(old: IO[bytes], new: IO[bytes], columns: int) -> None:
+    """It has no identifiers, so each row keeps its share of its person's bound."""
+    before = np.dtype([("values", "<f8", (columns,)), ("sharing", "<f8")])
+    if (old.seek(0, 2) - len(OLD_HEADER)) % before.itemsize:
+        raise InputError(f"The snapshot {old.name} is damaged.")
+    new.write(HEADER + bytes(8))
+    for rows in read_records(old, len(OLD_HEADER), before, 1 + 2**20 // columns):
+        records = np.ones(len(rows), record_type(columns))
+        records["values"], records["sharing"] = tamed(rows["values"]), rows["sharing"]
+        new.write(records.data)
+
+
 def read_records(file: Any, start: int, record: np.dtype[np.void], rows: int) -> Iterator[Records]:
     while True:
         file.seek(start)
@@ -73,14 +86,14 @@ def _first_rows(persons: list[Any]) -> Integers:
     import pyarrow as pa
 
     chunks = pa.chunked_array(persons).dictionary_encode().chunks
-    counts = np.bincount(numbers := np.concatenate([np.from_dlpack(c.indices) for c in chunks]))
+    numbers: Integers = np.concatenate([np.from_dlpack(chunk.indices) for chunk in chunks])
+    counts = np.bincount(numbers)
     if (most := counts.max()) > limits.MAX_PERSON_ROWS:
         raise InputError(
             f"One person has {most:,} rows, and the limit is {limits.MAX_PERSON_ROWS:,}. Check "
             "that the person column names people."
         )
-    firsts: Integers = (np.cumsum(counts) - counts).astype(np.int32)[numbers]
-    return firsts
+    return (np.cumsum(counts, dtype=np.int64) - counts)[numbers]
 
 
 def _group(source: IO[bytes], file: IO[bytes], record: np.dtype[np.void], who: Integers) -> None:

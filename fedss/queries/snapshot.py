@@ -14,6 +14,7 @@ from fedss.privacy.clipping import Directions, People
 from fedss.queries.features import Features
 from fedss.queries.query import Query
 from fedss.queries.records import HEADER, START, Records, read_records, record_type
+from fedss.queries.writing import query_nodes
 from fedss.threads import threaded
 
 BLOCK_NUMBERS = 2**21
@@ -44,8 +45,6 @@ class Snapshot:
     def sums(self, query: Query) -> Integers:
         """The exact sums that the query asks for. These must be noised before they leave."""
         features = query.features
-        if features is not None and features.unrounded and self._rounded:
-            raise InputError("it asks for features off the grid, which noise cannot cover")
         if fresh := features is not None and features is not self._cached:
             self._cached = None
             self._cache.truncate(self._cache.seek(0))
@@ -72,20 +71,18 @@ class Snapshot:
         firsts = np.diff(rows["person"], prepend=-1) if self._grouped else None
         people = People(None if firsts is None else firsts.nonzero()[0], 1.0 * rows["sharing"])
         found = None
-        if known is not None:
-            steps = known["steps"].astype(float)
-            found = Directions(steps, known["step"], known["length"], self._rounded)
-        elif features is not None:
+        if known is None and features is not None:
             values = features(rows["values"][:, features.places])
             found = Directions.of(values, not features.unrounded)
             known = np.empty(len(rows), _feature_type(features))
             known["steps"], known["step"], known["length"] = found.steps, found.step, found.length
-            found = Directions(found.steps, found.step, found.length, self._rounded)
+        if known is not None:
+            found = Directions(1.0 * known["steps"], known["step"], known["length"], self._rounded)
         return Block(rows["values"], rows["kept"], people, self._rounded, found), known
 
     def _stored(self, query: Query, fresh: bool) -> Iterator[tuple[Records, Records | None]]:
         features, done = query.features, 0
-        width = self._record.itemsize // 8 + sum(node.width for node in query.nodes())
+        width = self._record.itemsize // 8 + sum(node.width for node in query_nodes(query))
         width += 0 if features is None else len(features) + len(features.encoding.fill)
         for rows in self._whole_people(width):
             known = None

@@ -1,6 +1,7 @@
 """A query as its message."""
 
 from fedss.arrays import pack
+from fedss.formulas.building import nodes_of
 from fedss.formulas.expression import Node
 from fedss.queries.query import Part, Query
 from fedss.queries.statistics import Products
@@ -13,7 +14,7 @@ def query_message(query: Query, round_number: int) -> query_pb2.Query:
     message.features_hash = b"" if query.features is None else query.features.hash
     places: dict[Node, int] = {}
     written: dict[bytes, int] = {}
-    for node in query.nodes():
+    for node in query_nodes(query):
         one = query_pb2.Node(op=node.op, operands=[places[operand] for operand in node.operands])
         if node.constant.shape[0]:
             one.constant.CopyFrom(pack(node.constant))
@@ -23,6 +24,11 @@ def query_message(query: Query, round_number: int) -> query_pb2.Query:
     message.where = places[query.where]
     message.parts.extend(_part(part, places) for part in query.parts)
     return message
+
+
+def query_nodes(query: Query) -> list[Node]:
+    given = (one for part in query.parts for one in vars(part.statistic).values())
+    return nodes_of([query.where, *(one for one in given if isinstance(one, Node))])
 
 
 def _part(part: Part, places: dict[Node, int]) -> query_pb2.Part:

@@ -13,8 +13,8 @@ from fedss.errors import InputError
 from fedss.formulas.building import evaluate, stack
 from fedss.formulas.conditions import parse_value
 from fedss.queries.variables import Derived, Variables
+from fedss.study.checks import check_variables
 from fedss.study.config import Config, DerivedConfig
-from fedss.study.terms import check_variables
 from fedss.tables.filemap import FileMap
 from fedss.tables.schema import Column, Schema
 

@@ -87,7 +87,7 @@ class PrivacyConfig(_Table):
     def budget(self) -> Budget | None:
         if not self.noise:
             return None
-        from fedss.privacy.accounting import rho_for
+        from fedss.study.epsilon import rho_for
 
         return Budget(rho_for(self.epsilon, self.delta), self.delta, self.honest_sites)
 

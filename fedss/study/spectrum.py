@@ -7,12 +7,13 @@ import numpy as np
 from fedss import limits
 from fedss.arrays import Matrix, Vector
 from fedss.errors import InputError
-from fedss.kernels import Kernel, Tiles
+from fedss.kernels import Kernel, map_tiles
 from fedss.queries.encoding import Encoding, expand, widths
 from fedss.queries.features import Features
 from fedss.study.frozen import ModelSettings
 from fedss.study.outliers import is_wild
 from fedss.tables.schema import Column
+from fedss.tiles import Tiles
 
 SPREADS = 5  # a numeric value counts up to this many standard deviations from the public mean
 ZERO_EIGENVALUE = 1e-10  # of the largest
@@ -57,7 +58,7 @@ def empirical_features(
 ) -> tuple[Features, Vector]:
     """φ_i(x) = Σ_l V_li K(u_l, x) / √(n λ_i), and λ_i, largest first (Wang 2021, 3.1)."""
     tiles = Tiles(kernel, centres, on_grid=not unrounded)
-    gram = np.vstack(list(tiles.map(centres, lambda _, tile: tile / len(centres))))
+    gram = np.vstack(list(map_tiles(tiles, centres, lambda _, tile: tile / len(centres))))
     values, vectors = np.linalg.eigh(gram)
     top = np.flatnonzero(values > max(ZERO_EIGENVALUE * values[-1], 0))[::-1]
     projection = vectors[:, top] / np.sqrt(len(centres) * values[top])

@@ -23,9 +23,6 @@ _PLAIN = b"0123456789-_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 class People:
     def __init__(self) -> None:
         self._seen: list[Cells] = []
-        self._letters: set[int] = set()
-        self._lengths: set[int] = set()
-        self._zeros = False  # whether any identifier starts with one
 
     def __call__(self, table: Table, block: Block, usable: Flags | None) -> tuple[Cells, Flags]:
         """The identifiers, without surrounding spaces or a final .0, and which rows have one."""
@@ -42,16 +39,11 @@ class People:
                 f"{table.place(row)}: {self._name} is empty, and the study must know whose row "
                 "this is to protect them. Fill it in, or delete the row."
             )
-        self._keep(arrow.take(people, np.flatnonzero(~nobody)) if nobody.any() else people)
+        self._seen.append(arrow.take(people, np.flatnonzero(~nobody)) if nobody.any() else people)
         return people, ~nobody
 
     def check(self) -> None:
-        """Once all rows are read. Most identifiers are too regular to need comparing."""
-        letters = bytes(self._letters)
-        one_case = letters in (letters.lower(), letters.upper())
-        padded = not self._zeros or len(self._lengths) == 1
-        if one_case and padded and not letters.translate(None, _PLAIN):
-            return
+        """Once all rows are read."""
         spellings = pc.unique(pa.chunked_array(self._seen, pa.string()))
         keys = _keys(spellings)
         if keys.equals(spellings) or len(pc.unique(keys)) == len(keys):
@@ -64,13 +56,6 @@ class People:
             "know who is who to protect them. If they are one person, spell them alike; if they "
             "are two, make them differ by more than case, spaces or zeros."
         )
-
-    def _keep(self, people: Cells) -> None:
-        self._seen.append(people)
-        content = np.frombuffer(arrow.joined(people), np.uint8)
-        self._letters.update(np.flatnonzero(np.bincount(content)).tolist())
-        self._lengths.update(np.flatnonzero(np.bincount(np.diff(arrow.offsets(people)))).tolist())
-        self._zeros |= any(arrow.to_flags(pc.starts_with(people, s)).any() for s in ("0", "-0"))
 
     def _refuse_garbled(self, texts: list[str], codes: Integers, block: Block) -> None:
         """One stray byte elsewhere must not split a person, whose cells differed by a space."""

@@ -11,12 +11,13 @@ from grpc_health.v1 import health, health_pb2_grpc
 import fedss
 from fedss.errors import Cancelled
 from fedss.formulas.building import ONE, constant
-from fedss.privacy.accounting import rho_for
 from fedss.privacy.clipping import UNIT
-from fedss.privacy.masks import Masks, new_private_key, public_key_of, unmasked_total
+from fedss.privacy.masks import Masks, new_private_key, public_key_of
 from fedss.queries.query import Part, Query
 from fedss.queries.statistics import Products
+from fedss.queries.totals import unmasked_total
 from fedss.queries.writing import query_message
+from fedss.study.epsilon import rho_for
 from fedss.study.invites import Invite
 from fedss.study.terms import Terms
 from fedss.tables.schema import Column

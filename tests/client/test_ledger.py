@@ -8,7 +8,7 @@ import pytest
 
 import fedss
 from fedss.errors import Cancelled, InputError, Refusal, StillWaiting
-from fedss.privacy.accounting import rho_for
+from fedss.study.epsilon import rho_for
 from fedss.study.terms import Terms
 from fedss_client.site.account import Account, Request
 from fedss_client.site.ledger import Ledger

@@ -6,7 +6,7 @@ import pytest
 
 import fedss
 from fedss.errors import InputError, Refusal, StillWaiting
-from fedss.privacy.accounting import rho_for
+from fedss.study.epsilon import rho_for
 from fedss.study.terms import Terms
 from fedss.tables.schema import Column
 from fedss_client.site.wording import terms_text

@@ -7,7 +7,7 @@ from benchmarks.accuracy_pooled import score
 from benchmarks.accuracy_tables import answer_of, clinic, events, predictions, risk, with_error
 from fedss.analyses.prediction.model import SummaryModel
 from fedss.errors import InputError
-from fedss.privacy.accounting import rho_for
+from fedss.study.epsilon import rho_for
 
 NUMERIC = clinic(with_error(risk, 1), (-10, 15), people=3000)
 BINARY = clinic(events(risk), people=3000)

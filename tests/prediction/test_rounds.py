@@ -29,10 +29,10 @@ from fedss.analyses.prediction.model import SummaryModel
 from fedss.analyses.runner import Run
 from fedss.analyses.seam import Context, Subject, prepare
 from fedss.kernels import KERNELS
-from fedss.privacy.accounting import rho_for
 from fedss.queries.query import Query
 from fedss.queries.writing import query_message
 from fedss.simulation import noised_total
+from fedss.study.epsilon import rho_for
 from fedss.tables.schema import Column
 
 RHO = rho_for(1)

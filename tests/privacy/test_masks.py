@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from fedss.errors import InputError
-from fedss.privacy.masks import Masks, fingerprint, public_key_of, unmasked_total
+from fedss.privacy.masks import Masks, fingerprint, public_key_of
+from fedss.queries.totals import unmasked_total
 
 STUDY, QUERY = b"s" * 32, b"q" * 32
 KEYS = {f"site-{number}": bytes([number + 1]) * 32 for number in range(8)}

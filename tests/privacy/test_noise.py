@@ -4,9 +4,10 @@ import pytest
 from scipy import stats
 
 from fedss.errors import Refusal
-from fedss.privacy.accounting import epsilon_of, rho_for
+from fedss.privacy.accounting import epsilon_of
 from fedss.privacy.clipping import UNIT
 from fedss.privacy.noise import add_noise, query_cost
+from fedss.study.epsilon import rho_for
 
 
 @pytest.mark.parametrize("delta", [1e-6, 1e-9])

@@ -15,9 +15,9 @@ from fedss.kernels import Kernel
 from fedss.privacy.clipping import UNIT
 from fedss.queries.encoding import Encoding
 from fedss.queries.features import Features
-from fedss.queries.format1 import SNAPSHOT_HEADER, upgrade_snapshot
 from fedss.queries.query import Query
 from fedss.queries.reading import parse_query
+from fedss.queries.records import OLD_HEADER, upgrade_snapshot
 from fedss.queries.snapshot import Snapshot
 from fedss.queries.variables import Variables
 from fedss.tables.schema import Column, Schema
@@ -127,7 +127,7 @@ def models(link, copies=1):
 
 
 def old_total(bound=100, sharing=(1, 1, 1), **statistic):
-    stored = io.BytesIO(SNAPSHOT_HEADER + np.column_stack([ROWS, sharing]).astype("<f8").tobytes())
+    stored = io.BytesIO(OLD_HEADER + np.column_stack([ROWS, sharing]).astype("<f8").tobytes())
     upgrade_snapshot(stored, upgraded := io.BytesIO(), 3)
     query = read(format1_pb2.Format1Query(parts=[{"bound": bound, **statistic}]), version=1)
     return Snapshot(upgraded, 3, noisy=True).sums(query) * bound / UNIT

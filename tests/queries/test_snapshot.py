@@ -22,7 +22,9 @@ from fedss.queries.query import Part, Query
 from fedss.queries.records import START, record_type
 from fedss.queries.snapshot import Snapshot
 from fedss.queries.statistics import Cells, Products
+from fedss.queries.totals import read_total
 from fedss.queries.variables import Derived, Variables
+from fedss.queries.writing import query_nodes
 from fedss.tables.schema import Column, Schema
 from tests.queries.sites import received, snapshot, written
 
@@ -98,7 +100,7 @@ def test_removing_a_person_moves_each_sum_by_at_most_the_bound(
     features = some_features(rng, kernel, weight, 1e300, amplify)
     query = received(Query(parts, features, parse_condition(where, scope, "")), FILTERED)
     others = "constant columns features stack take product length bin lookup person_sum"
-    assert {node.op for node in query.nodes()} == {*UNARY, *BINARY, *others.split()}
+    assert {node.op for node in query_nodes(query)} == {*UNARY, *BINARY, *others.split()}
 
     everyone, rest, alone = (
         snapshot(FILTERED, values[kept], persons[kept] if own_rows else None).sums(query)
@@ -126,7 +128,7 @@ def test_a_persons_rows_are_added_and_then_clipped_once(bound, noisy):
     site = snapshot(PLAIN, values, persons, noisy)
     first, again = site.sums(query), site.sums(query)  # the second from stored features
     assert np.array_equal(first, again)
-    assert np.linalg.norm(query.read(first)[0] - expected) < 1e-3 * np.linalg.norm(expected)
+    assert np.linalg.norm(read_total(query, first)[0] - expected) < 1e-3 * np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize(("noisy", "error"), [(True, 1e-3), (False, 1e-7)])
@@ -143,7 +145,7 @@ def test_products_and_cells_are_the_sums_that_they_name(noisy, error):
         Cells(columns(2) - 1, 2),
     ]
     query = Query(tuple(Part(one, 200) for one in asked), where=columns(1) < 1)
-    found = query.read(snapshot(PLAIN, values, persons, noisy).sums(received(query, PLAIN)))
+    found = read_total(query, snapshot(PLAIN, values, persons, noisy).sums(received(query, PLAIN)))
 
     whole = (values[:, 1] < 1) & ~np.isnan(values[:, 0])
     (a, _, c, y), x, who = values[whole].T, values[whole, :2], persons[whole]
@@ -167,7 +169,7 @@ def test_the_snapshot_keeps_a_row_outside_the_cohort_but_neither_its_values_nor_
     records = np.frombuffer(written(variables, rows).getvalue()[START:], record_type(3))
     np.testing.assert_array_equal(records["values"], [[50, 2, 1], *[[np.nan] * 3] * 3])
     count = Query((Part(Products(ONE), 1),))
-    assert count.read(snapshot(variables, rows).sums(count))[0].item() == pytest.approx(1)
+    assert read_total(count, snapshot(variables, rows).sums(count))[0].item() == pytest.approx(1)
 
 
 def test_no_operation_gives_a_subnormal_number_whatever_it_is_given():

@@ -6,7 +6,7 @@ import statsmodels.api as sm
 from sklearn.metrics import brier_score_loss, r2_score, roc_auc_score
 
 from benchmarks.accuracy_tables import Table, answer_of
-from fedss.privacy.accounting import rho_for
+from fedss.study.epsilon import rho_for
 from fedss.study.questions import Question
 from fedss.tables.schema import Column
 

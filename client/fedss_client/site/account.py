@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fedss.errors import Cancelled, InputError, Refusal
-from fedss.privacy.accounting import epsilon_of, rounded_up
+from fedss.privacy.accounting import epsilon_of
 from fedss.privacy.masks import new_private_key
 from fedss.study.terms import Terms
 from fedss_client.site import messages
@@ -64,8 +64,7 @@ class Account:
         price = budget.rho if roster else budget.rho_alone(len(self.terms.sites))
         before, ceiling = self.ledger.charged - self.entry.charge, self.ledger.ceiling
         if (after := epsilon_of(before + price)) > ceiling:
-            figures = epsilon_of(before), after, ceiling, rounded_up(after)
-            raise Refusal(messages.PAST_CEILING.format(*figures))
+            raise Refusal(messages.past_ceiling(epsilon_of(before), after, ceiling))
         return price
 
     def ask_to_join(self, roster: bool) -> None:

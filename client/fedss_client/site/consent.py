@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fedss.errors import Refusal
-from fedss.privacy.accounting import epsilons, is_usual, rounded_up
+from fedss.privacy.accounting import epsilons, is_usual
 from fedss_client.site import messages
 from fedss_client.site.account import Account
 
@@ -29,7 +29,5 @@ class Consent:
         if budget is not None:
             (together, worst), allowed = epsilons(budget, sites), self.allow_epsilon
             if not (is_usual(budget, sites) if allowed is None else worst <= allowed):
-                limit = "a site accepts unasked" if allowed is None else "--allow-epsilon allows"
-                figures = together, worst, limit, rounded_up(worst)
-                raise Refusal(messages.LARGE_EPSILON.format(*figures))
+                raise Refusal(messages.large_epsilon(together, worst, allowed))
         account.price_of_joining(self.join_only)

@@ -1,19 +1,11 @@
 """What a site says when it stops. These only word a decision that was made elsewhere."""
 
+from fedss.study.epsilon import rounded_up
+
 NO_NOISE = (
     "This study adds no noise, so it gives no guarantee: anyone who holds its answers may recover "
     "single people, and a lying aggregator could reconstruct single rows. Nothing was sent. If "
     "your privacy officer agrees, run again with --allow-no-noise."
-)
-LARGE_EPSILON = (
-    "This study has ε = {:.2f}, and {:.2f} at worst, which is more than {}. Nothing was sent or "
-    "charged. Ask the coordinator for a smaller ε, or, if your privacy officer agrees, run again "
-    "with --allow-epsilon {:g}."
-)
-PAST_CEILING = (
-    "This study would take the site's total from ε = {:.2f} to {:.2f}, past its ceiling of {:g}. "
-    "Nothing was sent or charged. Ask the coordinator for a smaller ε, or, if your privacy officer "
-    "agrees, run `fedss ledger --set-ceiling {:g}`."
 )
 SECOND_NAME = (
     'This FEDSS_HOME has joined the study as "{other}", so it does not join as "{site}": people in '
@@ -46,3 +38,21 @@ REFUSED = (
 )
 GIVE_UP = "To give up this study, run `fedss ledger --withdraw {}`."
 ENDED = {"cancelled": "The study is cancelled.", "dropped": "This site is dropped from the study."}
+
+
+def large_epsilon(together: float, worst: float, allowed: float | None) -> str:
+    limit = "a site accepts unasked" if allowed is None else "--allow-epsilon allows"
+    return (
+        f"This study has ε = {together:.2f}, and {worst:.2f} at worst, which is more than {limit}. "
+        "Nothing was sent or charged. Ask the coordinator for a smaller ε, or, if your privacy "
+        f"officer agrees, run again with --allow-epsilon {rounded_up(worst):g}."
+    )
+
+
+def past_ceiling(before: float, after: float, ceiling: float) -> str:
+    return (
+        f"This study would take the site's total from ε = {before:.2f} to {after:.2f}, past its "
+        f"ceiling of {ceiling:g}. Nothing was sent or charged. Ask the coordinator for a smaller "
+        "ε, or, if your privacy officer agrees, run "
+        f"`fedss ledger --set-ceiling {rounded_up(after):g}`."
+    )

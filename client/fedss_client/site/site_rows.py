@@ -8,8 +8,7 @@ from typing import IO, Any
 
 from fedss.files import PathLike, replacing
 from fedss.progress import say
-from fedss.queries import format1
-from fedss.queries.records import write_snapshot
+from fedss.queries.records import OLD_HEADER, upgrade_snapshot, write_snapshot
 from fedss.queries.snapshot import Snapshot
 from fedss_client.site.account import Account
 from fedss_client.site.ledger import Ledger
@@ -50,9 +49,9 @@ class SiteRows:
     def snapshot(self) -> Snapshot:
         file, terms = self._file, self._account.terms
         file.seek(0)
-        if file.read(len(format1.SNAPSHOT_HEADER)) == format1.SNAPSHOT_HEADER:
+        if file.read(len(OLD_HEADER)) == OLD_HEADER:
             file = self._opened.enter_context(TemporaryFile(dir=self._home))  # noqa: SIM115
-            format1.upgrade_snapshot(self._file, file, len(terms.columns))
+            upgrade_snapshot(self._file, file, len(terms.columns))
         noisy = terms.budget is not None
         snapshot = Snapshot(file, len(terms.columns), noisy=noisy, scratch=str(self._home))
         return self._opened.enter_context(closing(snapshot))

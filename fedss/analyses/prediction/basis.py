@@ -8,11 +8,12 @@ import numpy as np
 
 from fedss.analyses.prediction.problem import Problem
 from fedss.arrays import Matrix, Vector
-from fedss.kernels import Kernel, Tiles
+from fedss.kernels import Kernel
 from fedss.queries.encoding import Encoding, expand
 from fedss.queries.features import Features
 from fedss.study.spectrum import public_encoding, public_kernel
 from fedss.tables.schema import Column
+from fedss.tiles import Tiles
 
 WIDTH = 1.4  # the bandwidth, in typical distances between rows, at USUAL_ERROR
 USUAL_ERROR = 1e-4  # of a coefficient, over the signal: that of 10,000 people

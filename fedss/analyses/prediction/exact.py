@@ -12,6 +12,7 @@ from fedss.analyses.seam import Ask, Readings, Request
 from fedss.arrays import pack, unpack_vector
 from fedss.formulas import building
 from fedss.queries.features import Features
+from fedss.queries.packing import features_message
 from fedss.queries.statistics import Products
 from fedss.study.spectrum import (
     empirical_features,
@@ -36,7 +37,7 @@ def begin(problem: Problem) -> Ask:
     kernel = public_kernel(problem.settings, centres)
     features, eigenvalues = empirical_features(encoding, kernel, centres, unrounded=not noisy)
     features = replace(features, places=problem.places)
-    state = AnalysisState(features=features.to_message(), eigenvalues=pack(eigenvalues))
+    state = AnalysisState(features=features_message(features), eigenvalues=pack(eigenvalues))
     # ‖φ(x)‖² ≤ K(x, x), so this bound clips no row.
     bound = 1.001 * max(map(abs, problem.range)) * math.sqrt(_largest_diagonal(features))
     once = building.once_per_person(1 + 0 * problem.y)  # it has no round to measure people in

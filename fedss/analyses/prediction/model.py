@@ -11,8 +11,10 @@ from fedss.arrays import Matrix, Vector, pack, unpack, unpack_vector
 from fedss.errors import InputError
 from fedss.formulas import building
 from fedss.formulas.building import Expression
+from fedss.kernels import map_tiles
 from fedss.messages import parse_strictly
 from fedss.queries.features import Features
+from fedss.queries.packing import features_message
 from fedss.study.terms import Terms
 from fedss.tables.schema import Column
 from fedss.v1 import summary_pb2
@@ -91,7 +93,7 @@ class SummaryModel:
     def predict(self, values: Matrix) -> Vector:
         """`values` has a column for each predictor: a number, a level's index, or NaN."""
         points = self.features.encoding(values)
-        parts = self.features.tiles.map(points, lambda _, tile: tile @ self._weights)
+        parts = map_tiles(self.features.tiles, points, lambda _, tile: tile @ self._weights)
         start = self.intercept - self.features.offset @ self.coefficients
         scores = start + np.concatenate([np.empty(0), *parts])
         return LINKS[self.link](scores).clip(self.low, self.high)
@@ -110,7 +112,7 @@ class SummaryModel:
     def to_message(self) -> summary_pb2.SummaryModel:
         return summary_pb2.SummaryModel(
             terms=self.terms.content,
-            features=self.features.to_message(),
+            features=features_message(self.features),
             coefficients=pack(self.coefficients),
             intercept=self.intercept,
             link=self.link,

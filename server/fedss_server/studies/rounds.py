@@ -14,10 +14,11 @@ from grpc import StatusCode
 from fedss import limits
 from fedss.analyses.runner import Run
 from fedss.privacy.clipping import UNIT
-from fedss.privacy.masks import WORD, unmasked_total
+from fedss.privacy.masks import WORD
 from fedss.queries.features import Features
-from fedss.queries.query import Query, Total
+from fedss.queries.query import Query
 from fedss.queries.reading import parse_query
+from fedss.queries.totals import Total, read_total, unmasked_total
 from fedss.storage import Database
 from fedss.v1 import aggregator_pb2 as wire
 from fedss_server.disk import Disk
@@ -146,7 +147,7 @@ class Rounds:
         elif abs(integers).max() > limits.MAX_PEOPLE * UNIT:
             reason = f"The sites hold over {limits.MAX_PEOPLE:,} people."
         else:
-            return current.query.read(integers)
+            return read_total(current.query, integers)
         with self._disk.writing("records"):
             self.records.cancel(reason)
         self.load()
