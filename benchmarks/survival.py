@@ -1,4 +1,4 @@
-"""Coverage and width of survival curves, by resampling real cohorts at ε = 1 with three sites.
+"""Coverage and width of survival curves, by resampling cohorts at ε = 1 with three sites.
 
     python -m benchmarks.survival [RESAMPLES] [COHORT]...
 

@@ -1,4 +1,4 @@
-"""Coverage and width of Cox regression, by resampling real cohorts at ε = 1 with three sites.
+"""Coverage and width of Cox regression, by resampling cohorts at ε = 1 with three sites.
 
     python -m benchmarks.survival_cox [RESAMPLES] [COHORT]...
 

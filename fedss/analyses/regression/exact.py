@@ -17,7 +17,7 @@ from fedss.queries.statistics import Products
 ROOM = 300.0  # a bound over the expected total of all people; sums are rounded to bound / 2^36
 RIDGE = 1e-6  # of the first guess: the ball stretches no direction more than its root allows
 ALIASED = 1e-5  # a curvature in the ball that rounding could give
-TOLERANCE = 4e-5  # of the last step in the linear predictor, which standard errors are off by
+NEAR_ENOUGH = 4e-3  # a last step, where the rounds have run out
 LONGEST_STEP = 3.0
 MOVING = 0.01  # a term whose step stays above this when the rest is still has no finite estimate
 
@@ -66,14 +66,11 @@ def advance(frame: Frame, state: Newton, readings: Readings, last: bool) -> Newt
     moved = math.sqrt(abs(step @ curvature @ step) / frame.guess(frame.start).diagonal().max())
     spread = math.sqrt(dispersion / frame.weights.mean()) if frame.likelihood.quadratic else 1
     steady = np.abs(np.linalg.eigvalsh(within) - 0.5).max() < 2
-    if (
-        last
-        or exact_fit
-        or (sound and steady and moved < TOLERANCE * spread and _still(frame, step, moved))
-    ):
+    tolerance = frame.likelihood.tolerance * spread
+    if last or exact_fit or (sound and steady and moved < tolerance and _still(frame, step, moved)):
         covariance = ball @ inverse @ meat @ inverse @ ball
         reasons = _reasons(frame, ball, within, step)
-        if not (exact_fit or (sound and moved < 100 * TOLERANCE * spread)):
+        if not (exact_fit or (sound and moved < max(tolerance, NEAR_ENOUGH * spread))):
             reasons = (fit.NO_ROUNDS,) * size
         return Fit(frame.census, state.theta + step, covariance, covariance, curvature, reasons)
     if not frame.likelihood.quadratic:
@@ -85,7 +82,9 @@ def advance(frame: Frame, state: Newton, readings: Readings, last: bool) -> Newt
 def _still(frame: Frame, step: Vector, moved: float) -> bool:
     """Whether small cells have settled too, or else have long been running away."""
     cells = np.abs(frame.cells @ step).max()
-    return frame.likelihood.quadratic or cells < 2 * TOLERANCE or cells > 1000 * moved
+    return (
+        frame.likelihood.quadratic or cells < 2 * frame.likelihood.tolerance or cells > 1000 * moved
+    )
 
 
 def _ball(frame: Frame, state: Newton) -> Matrix:

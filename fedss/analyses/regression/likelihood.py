@@ -61,6 +61,8 @@ class Likelihood(ABC):
     jump: float = 1.0
     # Whether the curvature is the same at every θ, so that no step need be damped.
     quadratic: bool = False
+    # Without noise: the last step in the linear predictor, which standard errors are off by.
+    tolerance: float = 4e-5
 
     def __init__(self, formula: Formula, observed: Expression) -> None:
         """`observed` is any one number that is missing where a row's outcome cannot be used."""

@@ -21,6 +21,7 @@ NODES = 8  # times at which a guess of the curvature looks at who is left
 
 class Cox(Likelihood):
     family, title, ratio = "cox", "Cox regression", "hazard ratio"
+    tolerance = 3e-3  # the grid of times costs the standard errors as much
 
     def __init__(self, formula: Formula, spells: Spells, baseline: Baseline) -> None:
         self.event = spells.event
