@@ -13,11 +13,12 @@ UNWANTED = 0.15  # what any direction weighs, beside a term's 1, so that none is
 FAR_OUT = 0.75  # of a column's extremes, which few reach: so far the ball must hold
 ROOM = 4.0  # a probe's square may pass a typical row's by that of this many directions
 SWEEPS = 3
+LEAST_MOMENT = 2e-5  # stretching a flatter direction would only magnify a site's rounding
 
 
 def ball_for(frame: Frame, curvature: Matrix, wanted: Vector) -> Matrix:
     """`wanted` weighs each parameter's variance. A typical row has a length of about 1."""
-    moments = frame.moments(curvature)
+    moments = frame.moments(curvature) + LEAST_MOMENT * np.eye(frame.size)
     inverse = _holding(_least_variance(moments, frame.to_reported, wanted), frame, moments)
     return power(inverse / np.sum(inverse * moments), 0.5)
 

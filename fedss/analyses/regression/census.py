@@ -15,6 +15,7 @@ from fedss.queries.statistics import Cells, Products
 from fedss.tables.schema import Column
 
 ROWS = 1000  # in the reference
+ROWS_A_TERM = 8  # with so many public rows, their correlations are taken as they are
 FEWEST_PUBLIC = 30  # values of a column; with fewer, it is measured
 COUNT_SHARE, LEVELS_SHARE, NUMBER_SHARE, MOST_SHARE = 0.008, 0.004, 0.013, 0.1
 EVEN_BINS, HALVINGS = 24, 12  # over a column's range; and of the bins next to its low end, or to 0
@@ -107,7 +108,7 @@ def reference_values(subject: Subject, likelihood: Likelihood, census: Census) -
     """
     rng, public = np.random.default_rng(0), subject.public
     rows = np.full((ROWS, len(subject.columns)), np.nan)
-    kept = ROWS * len(public) // (len(public) + 2 * len(likelihood.formula.products))
+    kept = min(ROWS * len(public) // (ROWS_A_TERM * len(likelihood.formula.products)), ROWS)
     chosen = np.resize(rng.permutation(len(public)), kept)
     for at in places_read(subject, likelihood):
         known = public[np.isfinite(public[:, at]), at]

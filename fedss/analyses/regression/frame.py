@@ -1,6 +1,7 @@
 """The coordinates of a fit: a centred and scaled design, and the rows that may stick out of it."""
 
 import math
+from copy import copy
 from dataclasses import replace
 from itertools import islice, product
 
@@ -15,7 +16,8 @@ from fedss.formulas.building import constant, evaluate
 
 MOST_PROBES = 128  # for one term
 UNSEEN = 50  # standard deviations of the reference rows: so far out, they say nothing
-CALM = 0.015
+CALM = 0.015  # of the reference rows, cut at each end of a column
+FLATTER = 0.5  # of the usual ratio of curvature to guess; anything above may be chance
 MOST_CHANGE = 30.0  # of a curvature in one step, that the reference rows are believed on
 LEAST_GUESS = 1e-5  # of its mean diagonal, added to a guess so that it is never singular
 
@@ -66,9 +68,30 @@ class Frame:
         read = formula.reads(range(len(formula.variables)))
         self.unseen = sum(str(at) in census.counts for at in read) / max(len(read), 1)
         self.calm = replace(self.reference, values=_calmed(values), x=_calmed(self.reference.x))
+        self._calm_x, self.colour = self.calm.x, np.eye(self.design.width)
         self.unit = likelihood.unit(self.reference)
         self.largest_residual = likelihood.largest_residual(self.reference)
         self.start = likelihood.start(self.reference)
+
+    def recoloured(self, colour: Matrix) -> "Frame":
+        """With its calm rows multiplied by this matrix."""
+        other = copy(self)
+        other.colour, other.calm = colour, replace(self.calm, x=self._calm_x @ colour)
+        return other
+
+    def matched(self, theta: Vector, curvature: Matrix) -> Matrix:
+        """A colour that flattens the calm rows wherever the sites' rows have proved flatter.
+
+        Columns that go together can take large and opposite coefficients. On reference rows in
+        which they are independent, those would foretell changes that do not happen.
+        """
+        own = slice(self.design.width)
+        guess = self.foretold(theta)[own, own]
+        inward = power(guess, -0.5)
+        ratios = inward @ curvature[own, own] @ inward
+        ratios /= FLATTER * np.quantile(np.linalg.eigvalsh(ratios), 0.6)
+        flattening = spectral(ratios, lambda values: np.sqrt(values.clip(1e-6, 1)))
+        return np.asarray(self.colour @ inward @ flattening @ inward @ guess)
 
     def foretold(self, theta: Vector) -> Matrix:
         """A guess for comparing two θ, which no outlying row can rule."""
@@ -81,15 +104,16 @@ class Frame:
         total = self.census.people * float(self.weights.mean())
         return np.asarray(total * (mean + least * np.eye(self.size)))
 
-    def transport(self, theta: Vector, to: Vector, most: float = MOST_CHANGE) -> Matrix:
-        """T, such that a curvature H at `theta` is about T H Tᵀ at `to`."""
-        if self.likelihood.quadratic:
+    def transport(
+        self, curvature: Matrix, theta: Vector, to: Vector, most: float = MOST_CHANGE
+    ) -> Matrix:
+        """T, such that the curvature H at `theta` is about T H Tᵀ at `to`."""
+        if self.likelihood.quadratic or (theta == to).all():
             return np.eye(self.size)
-        before = self.foretold(theta)
-        inward = power(before, -0.5)
+        inward = power(self.foretold(theta), -0.5)
         change = inward @ self.foretold(to) @ inward
         root = spectral(change, lambda values: np.sqrt(values.clip(1 / MOST_CHANGE, most)))
-        return np.asarray(before @ inward @ root @ inward)
+        return np.asarray(power(curvature, 0.5) @ root @ power(curvature, -0.5))
 
     def moments(self, curvature: Matrix) -> Matrix:
         """The curvature, scaled to stand for the second moments of a row."""

@@ -38,7 +38,8 @@ def concluded(
     frame: Frame, last: LastRound, curvature: Belief, scores: Sequence[Score], meat: Belief
 ) -> Fit:
     theta, error, correction = _last_step(frame, last.theta, curvature, scores)
-    transport = frame.transport(last.theta, theta, most=1)  # a guess never narrows an interval
+    # A guess never narrows an interval.
+    transport = frame.transport(curvature.mean, last.theta, theta, most=1)
     there, to_reported = transport @ curvature.mean @ transport.T, frame.to_reported
     prior, weight = prior_precision(frame, there, PRIOR_SD), power(error, -1)
     noisy = power(there @ weight @ there + prior, -1)

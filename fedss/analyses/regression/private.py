@@ -41,7 +41,7 @@ def first_state(frame: Frame, context: Context, wanted: Vector, left: float) -> 
     cap = total / frame.census.people
     bound = frame.unit * math.sqrt(cap * frame.weights.mean())
     plan = Plan(search.ladder_share(frame, context) * left, bound=bound, cap=cap)
-    return Search(frame.start, Belief(guess, error), ball, plan, left)
+    return Search(frame.start, Belief(guess, error), ball, frame.colour, plan, left)
 
 
 def requests(frame: Frame, state: Search) -> list[Request]:
@@ -68,6 +68,10 @@ def advance(
         score, curvature = _measured(frame, state, readings)
         belief = state.curvature.updated(curvature, floor=least_curvature(frame))
         state = replace(state, curvature=belief, scores=(*state.scores, score)[-REMEMBERED:])
+        state = replace(
+            state, colour=frame.recoloured(state.colour).matched(state.theta, belief.mean)
+        )
+    frame = frame.recoloured(state.colour)
     if plan.ladders:
         state = replace(state, lengths=_lengths(frame, state, readings))
     assert state.lengths is not None
@@ -79,7 +83,7 @@ def advance(
     if plan.score:
         step, noise = newton_step(frame, state.theta, state.curvature, state.scores)
         near, precise = _near(frame, state, step, noise)
-        transport = frame.transport(state.theta, state.theta + step)
+        transport = frame.transport(state.curvature.mean, state.theta, state.theta + step)
         belief = state.curvature.moved(transport, TRANSPORT_ERROR)
         state = replace(state, theta=state.theta + step, curvature=belief)
     state = _reshaped(frame, state, wanted)

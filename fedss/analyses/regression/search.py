@@ -45,6 +45,7 @@ class Search:
     theta: Vector
     curvature: Belief
     ball: Matrix
+    colour: Matrix  # see Frame.matched
     plan: Plan
     left: float  # of the budget, before this round
     late: int = -1  # this round's place in LATE, if it is one of them
@@ -99,7 +100,7 @@ def _cap(frame: Frame, state: Search, noise: float) -> float:
     """By the reference rows; and wider if many people are seen past that, or if it is free."""
     assert state.lengths is not None
     people, total = frame.census.people, np.trace(state.ball @ state.curvature.mean @ state.ball)
-    length = Sums(frame, state.theta, state.ball).curvature_length
+    length = Sums(frame, state.theta, state.ball, frame.x @ state.colour).curvature_length
     own = np.sort(np.nan_to_num(evaluate([length], frame.calm.values)[0][:, 0])) + 1e-300
     reference = Lengths(own * total / people / own.mean(), np.linspace(people, 0, len(own)))
     return max(

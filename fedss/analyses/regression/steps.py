@@ -7,7 +7,7 @@ import numpy as np
 
 from fedss.analyses.regression.belief import Belief
 from fedss.analyses.regression.frame import Frame
-from fedss.analyses.regression.matrices import power
+from fedss.analyses.regression.matrices import power, symmetric
 from fedss.arrays import Matrix, Vector
 
 PRIOR_SD = 2.0  # of an effect on the linear predictor, in units. It steers steps, never estimates.
@@ -37,20 +37,21 @@ def pooled_score(
     totals, errors = [], []
     for one in alike:
         gap = theta - one.theta
-        halfway = frame.transport(theta, theta - gap / 2) if gap.any() else np.eye(len(gap))
+        halfway = frame.transport(curvature.mean, theta, theta - gap / 2)
         carried = halfway @ curvature.mean @ halfway.T @ gap
         bend = CARRYING_ERROR * (carried - curvature.mean @ gap)
         totals.append(one.total - carried)
         errors.append(one.noise + np.outer(bend, bend))
-    precisions = [
-        power(error + _along(curvature.error, at - one.theta), -1)
-        for one, error in zip(alike, errors, strict=True)
-    ]
-    weights = power(np.sum(precisions, axis=0), -1) @ np.array(precisions)
-    # One curvature carries them all, so its errors cancel where the gaps do.
-    gap = np.einsum("kij,kj->i", weights, [at - one.theta for one in alike])
-    error = (weights @ np.array(errors) @ weights.transpose(0, 2, 1)).sum(axis=0)
-    return np.einsum("kij,kj->i", weights, totals), error + _along(curvature.error, gap)
+    gaps = np.array([at - one.theta for one in alike])
+    pulled = gaps @ curvature.error
+    # One curvature carries them all, so these errors are correlated, and cancel where the gaps do.
+    carrying = np.einsum("kl,ij->klij", pulled @ gaps.T, curvature.error)
+    carrying += np.einsum("li,kj->klij", pulled, pulled)
+    carrying[np.diag_indices(len(alike))] += errors
+    precisions = np.array([power(carrying[k, k], -1) for k in range(len(alike))])
+    weights = power(precisions.sum(axis=0), -1) @ precisions
+    error = (weights[:, None] @ carrying @ weights.transpose(0, 2, 1)).sum(axis=(0, 1))
+    return np.einsum("kij,kj->i", weights, totals), symmetric(error)
 
 
 def newton_step(
@@ -83,7 +84,7 @@ def solved(
     for correction in range(1 if frame.likelihood.quadratic else 1 + corrections):
         if correction:
             shorter = min(1, LONGEST_STEP / max(frame.reach(step, curvature), 1e-300))
-            halfway = frame.transport(theta, theta + shorter * step / 2)
+            halfway = frame.transport(curvature, theta, theta + shorter * step / 2)
             slope = halfway @ curvature @ halfway.T
         noise = power(slope @ weight @ slope + prior, -1)
         found = noise @ (slope @ weight @ score + prior @ (centre - theta))
@@ -96,9 +97,3 @@ def prior_precision(frame: Frame, curvature: Matrix, sd: float) -> Matrix:
     contrasts = frame.cells - frame.cells[0]
     metric = frame.moments(curvature) + contrasts.T @ contrasts / 2 + 0.01 * np.eye(frame.size)
     return np.asarray(metric / (sd * frame.unit) ** 2)
-
-
-def _along(error: Matrix, gap: Vector) -> Matrix:
-    """The covariance of (a curvature's error) × gap."""
-    pulled = error @ gap
-    return np.asarray((gap @ pulled) * error + np.outer(pulled, pulled))

@@ -26,8 +26,10 @@ MOST_ENTRIES, APART_SHARE = 1e5, 0.25
 class Sums:
     """Each person's score and curvature at one θ, weighted and multiplied by the ball."""
 
-    def __init__(self, frame: Frame, theta: Vector, ball: Matrix) -> None:
-        found, weight = frame.likelihood.derivatives(theta, frame.x), frame.subject.weight
+    def __init__(
+        self, frame: Frame, theta: Vector, ball: Matrix, x: Expression | None = None
+    ) -> None:
+        found, weight = frame.likelihood.derivatives(theta, x or frame.x), frame.subject.weight
         census, down_across = frame.census, np.triu_indices(frame.size)
         flat = census.people * len(down_across[0]) < MOST_ENTRIES * census.noise
         self._single: tuple[Expression, Expression, Expression] | None = None
