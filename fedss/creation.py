@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -78,6 +79,8 @@ def init(
     place = StudyFolder(Path(folder))
     _check_options(place, public, dictionary, no_noise, epsilon)
     split_address(address, "--address")
+    if reserve is not None and not 0 <= reserve <= 1:
+        raise InputError(f"--reserve is {reserve:g}. Give a share from 0 to 1, such as 0.2.")
     conditions, pairs = _texts(where), [_derivation(text) for text in _texts(derive)]
     check_distinct((name for name, _ in pairs), "among the derived columns")
     derived = dict(pairs)
@@ -146,7 +149,17 @@ def _derivation(text: str) -> tuple[str, str]:
         raise InputError(
             f'--derive is "{text[:80]}". Give NAME = EXPRESSION, as in "old = age >= 75".'
         )
-    return found[1].strip().strip("`"), found[2].strip()
+    name, expression = found[1].strip().strip("`"), found[2].strip()
+    if name_key(name) in _used([expression]):
+        raise InputError(f'--derive makes "{name}" from itself. Give the new column a new name.')
+    return name, expression
+
+
+def _used(texts: Sequence[str]) -> set[str]:
+    """The keys of the words that may be columns."""
+    each = (Tokens(text, "an expression", keywords=True).all() for text in texts)
+    pairs = (pair for words in each for pair in pairwise([*words, ""]))
+    return {name_key(word.strip("`")) for word, after in pairs if after != "("}
 
 
 def _outcome(
@@ -171,8 +184,7 @@ def _columns(
     outcome: Column | None,
 ) -> tuple[list[Column], dict[str, dict[str, Any]]]:
     """The file's own columns, with any outcome last; and what is declared of derived ones."""
-    words = (word for text in texts for word in Tokens(text, "an expression", keywords=True).all())
-    used = {name_key(word.strip("`")) for word in words}
+    used = _used(texts)
     made, target = set(map(name_key, derived)), name_key(outcome.name) if outcome else None
     for name in chosen:
         if name_key(name) in (target, name_key(person or "")):
@@ -188,7 +200,10 @@ def _columns(
         found = declaring.from_public(public, chosen, used, barred, load_map(file_map))
     found = sorted([*found, *given], key=lambda column: name_key(column.name) == target)
     if target and target not in made | {name_key(column.name) for column in found}:
-        raise InputError("Describe the outcome with either --range LO:HI or --levels NO,YES.")
+        raise InputError(
+            f'Nothing declares the outcome "{outcome and outcome.name}". Describe it with either '
+            "--range LO:HI or --levels NO,YES, or with a row in the dictionary."
+        )
     narrowed = {name_key(c.name): column_settings(c) for c in found if name_key(c.name) in made}
     return [column for column in found if name_key(column.name) not in made], narrowed
 

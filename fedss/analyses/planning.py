@@ -14,6 +14,7 @@ from fedss.arrays import Matrix
 from fedss.errors import InputError
 from fedss.files import read_file
 from fedss.phrases import percent, short
+from fedss.progress import say
 from fedss.study.columns import read_columns, variables_of
 from fedss.study.config import Config, QuestionConfig, parse_config, read_config_text
 from fedss.study.frozen import ModelSettings, Study, new_terms
@@ -21,9 +22,8 @@ from fedss.study.questions import MAX_MODEL_BYTES, Question
 from fedss.tables.schema import Column
 from fedss.text import aligned
 
-RESERVE_ROUNDS = (
-    400  # for some twenty later questions. It is the budget that limits what they tell.
-)
+# For some twenty later questions. It is the budget that limits what they tell.
+RESERVE_ROUNDS = 400
 
 
 def load_study(path: Path) -> Study:
@@ -61,14 +61,17 @@ def planned(
     study: Study, questions: Sequence[Question], reserve: float = 0, rounds: int | None = None
 ) -> Study:
     """The study with this plan. Questions without a share divide the rest by what each needs."""
+    for question in questions:
+        if 0 < question.share < LEAST_SHARE:
+            raise InputError(f'The share of "{question.name}" is tiny. Give {LEAST_SHARE} or more.')
     analyses = [prepare(Subject(study, question)) for question in questions]
     reserve = reserve if questions else math.ceil(reserve)
     rest = 1 - reserve - math.fsum(question.share for question in questions)
     needs = [0 if q.share else one.need for q, one in zip(questions, analyses, strict=True)]
     if rest < (LEAST_SHARE * sum(needs) / min(filter(None, needs)) if any(needs) else -SLACK / 4):
         raise InputError(
-            f"The shares that are given and the reserve add up to {1 - rest:.4g} of the budget, "
-            "which leaves too little for the plan. Lower one of them."
+            f"The shares that are given and the reserve add up to {100 * (1 - rest):.6g}% of the "
+            "budget, which leaves too little for the plan. Lower one, here or in study.toml."
         )
     plan = [
         replace(question, share=question.share or rest * need / sum(needs))
@@ -76,6 +79,11 @@ def planned(
     ]
     if rounds and rounds < len(plan):
         raise InputError(f"{len(plan)} questions need more than rounds = {rounds}. Leave it out.")
+    if rounds and plan[1:] and rounds < (needed := sum(one.rounds for one in analyses)):
+        say(
+            f"Warning: these questions would use {needed} rounds, and study.toml has rounds = "
+            f"{rounds}, so the answers will be rougher. Delete that line."
+        )
     attempts = 2 if study.terms.allows_drops else 1  # a question starts again after a drop
     wanted = attempts * sum(one.rounds for one in analyses) + RESERVE_ROUNDS * (reserve > 0)
     old = study.terms
@@ -94,6 +102,8 @@ def plan_text(study: Study, people: int | None) -> str:
     terms = study.terms
     rows = [(short(one.name), percent(one.share, 10), str(one)) for one in terms.plan]
     rows += [("reserve", percent(terms.reserve, 10), "for later questions")] * (terms.reserve > 0)
+    if (unused := 1 - terms.reserve - math.fsum(q.share for q in terms.plan)) >= LEAST_SHARE:
+        rows.append(("unused", percent(unused, 10), "unless more is asked before `fedss serve`"))
     lines = ["The plan, with each share of the budget:", *aligned(rows, "<><")]
     for question in terms.plan if people and terms.budget else ():
         analysis = prepare(Subject(study, question))

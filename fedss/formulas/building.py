@@ -11,6 +11,9 @@ from fedss.arrays import Matrix
 from fedss.formulas.expression import Block, Node, tamed
 from fedss.privacy.clipping import People
 
+MAX_NUMBERS = 2**23  # that `evaluate` holds at a time, more or less
+FEW_ROWS = 512  # are evaluated at once, unmeasured
+
 Operand: TypeAlias = "Expression | float | Matrix"
 
 
@@ -145,6 +148,11 @@ def once_per_person(counted: Expression) -> Expression:
 
 def evaluate(nodes: Sequence[Node], values: Matrix) -> list[Matrix]:
     """Each node on rows that are at hand, such as the public ones. Each row is a person."""
+    if len(values) > FEW_ROWS:
+        width = sum(node.width for node in nodes_of(nodes))
+        if (count := len(values) * width // MAX_NUMBERS) > 1:
+            pieces = (evaluate(nodes, rows) for rows in np.array_split(values, count))
+            return [np.vstack(own) for own in zip(*pieces, strict=True)]
     ones = np.ones(len(values))
     with np.errstate(all="ignore"):
         block = Block(values, ones, People(None, ones), rounded=False)

@@ -7,8 +7,6 @@ from functools import reduce
 from operator import and_, or_
 from typing import TypeVar
 
-import numpy as np
-
 from fedss.errors import InputError
 from fedss.formulas import values
 from fedss.formulas.building import Expression, apply
@@ -25,7 +23,7 @@ FUNCTIONS = dict.fromkeys(("log", "exp", "sqrt", "abs", "missing"), (1, 1))
 FUNCTIONS |= dict.fromkeys(("days", "years"), (2, 2))
 FUNCTIONS |= dict.fromkeys(("min", "max", "coalesce", "cut"), (2, 100))
 _NUMBER = re.compile(r"(\d+\.?|\.\d)\d*([eE][-+]?\d+)?", re.ASCII)
-_SPELT = {"=": "==", "&": "and", "|": "or", "!": "not", "%": "in"}
+_SPELT = {"=": "==", "&": "and", "|": "or", "!": "not", "%": "in", "<>": "!="}
 
 Scope = Sequence[tuple[Column, Expression]]
 Result = TypeVar("Result")
@@ -63,11 +61,7 @@ def derived_value(column: Column, text: str, scope: Scope) -> Expression:
                 f"In {place}: it has {len(value.kind.levels) or 'no'} levels, and is declared with "
                 f"{len(column.levels) or 'none'}. Correct its row in the dictionary."
             )
-        keys = [sorted(map(name_key, kind.levels)) for kind in (column, value.kind)]
-        if keys[0] != keys[1]:  # other names for the same levels
-            return value.expression
-        order = [list(map(name_key, column.levels)).index(name_key(x)) for x in value.kind.levels]
-        return value.expression.lookup(np.array(order, float))
+        return values.relabelled(value, column.levels)
     number = value.expression
     if column.low >= 0 and (column.declared or (value.kind.declared and value.kind.low >= 0)):
         number = number.only_if(number >= 0)
@@ -85,6 +79,23 @@ def find_column(name: str, columns: Sequence[Column]) -> int:
     if name_key(name) == "site":
         hint = "Only a study made with `init --by-site` has one."
     raise InputError(f"the study has no column {quoted(name)}. {hint}")
+
+
+def _named(name: str, columns: Sequence[Column]) -> int:
+    """`find_column`, with the cure for a word that was never meant as a column."""
+    try:
+        return find_column(name, columns)
+    except InputError:
+        words = name.lower().split()
+        if any(name in column.levels for column in columns):
+            cure = f"Put a level in quotes: '{name}'."
+        elif "is" in words[1:]:
+            cure = "Compare with ==, and test for a gap with missing()."
+        elif set(words) & set(KEYWORDS) - set(name.split()):
+            cure = f"Write {listed(KEYWORDS)} in small letters."
+        else:
+            raise
+        raise InputError(f"the study has no column {quoted(name)}. {cure}") from None
 
 
 def joined(
@@ -187,7 +198,7 @@ class _Parser:
             raise self.unexpected(token)
         if self.tokens.peek() == "(":
             raise self.tokens.fault(f"there is no {token}(). There are {', '.join(FUNCTIONS)}.")
-        place = self.made(find_column, token.strip("`"), [column for column, _ in self.scope])
+        place = self.made(_named, token.strip("`"), [column for column, _ in self.scope])
         return Value(self.scope[place][1], self.scope[place][0])
 
     def arguments(self, closing: str, depth: int) -> list[Value]:

@@ -10,7 +10,7 @@ KEYWORDS = ("and", "or", "not", "in")
 
 def _pattern(word: str) -> re.Pattern[str]:
     quoted, number = r"""`[^`]+`|"[^"]*"|'[^']*'""", r"(?:\d+\.?|\.\d)\d*[eE][-+]\d+"
-    return re.compile(rf"{quoted}|{number}|\*\*|[<>=!]=|{word}(?: +{word})*|\w+|\S")
+    return re.compile(rf"{quoted}|{number}|\*\*|[<>=!]=|<>|{word}(?: +{word})*|\w+|\S")
 
 
 # Names may hold spaces. In an expression, they end at a keyword.

@@ -1,6 +1,7 @@
 """What each operator of the grammar means: the expression that it makes, and the result's range."""
 
 import math
+import re
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import reduce
@@ -11,11 +12,12 @@ import numpy as np
 from fedss.errors import InputError
 from fedss.formulas.building import Expression, apply, constant
 from fedss.tables.schema import Column
-from fedss.tables.spelling import level_key, listed, nearest, quoted
+from fedss.tables.spelling import level_key, listed, name_key, nearest, quoted
 
 NO_YES = ("no", "yes")
 MAX_POWER = 9
 DAYS_IN_YEAR = 365.25
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _TRUTHS = {NO_YES, ("0", "1"), ("false", "true"), ("n", "y")}
 
 
@@ -46,11 +48,27 @@ def truth(expression: Expression) -> Value:
 
 
 def condition(value: Value) -> Expression:
-    keys = tuple(map(level_key, value.kind.levels))
-    if keys in _TRUTHS or keys[::-1] in _TRUTHS:
-        return value.expression if keys in _TRUTHS else ~value.expression
+    if (keys := _meanings(value.kind.levels)) in (NO_YES, NO_YES[::-1]):
+        return value.expression if keys == NO_YES else ~value.expression
     example = f"== '{value.kind.levels[0]}'" if keys else "> 0"
     raise InputError(f"{quoted(value.kind.name)} is no condition. Compare it, as with {example}.")
+
+
+def relabelled(value: Value, levels: tuple[str, ...]) -> Expression:
+    """A level that keeps its name or its truth keeps its meaning. The others pair up in order."""
+    if levels == value.kind.levels:
+        return value.expression
+    old, new = _meanings(value.kind.levels), _meanings(levels)
+    spare = (at for at, key in enumerate(new) if key not in old)
+    order = [new.index(key) if key in new else next(spare, math.nan) for key in old]
+    return value.expression.lookup(np.array(order, float))
+
+
+def _meanings(levels: tuple[str, ...]) -> tuple[str, ...]:
+    keys = tuple(map(level_key, levels))
+    if keys in _TRUTHS or keys[::-1] in _TRUTHS:
+        return NO_YES if keys in _TRUTHS else NO_YES[::-1]
+    return tuple(map(name_key, levels))
 
 
 def number(value: Value) -> Value:
@@ -59,7 +77,10 @@ def number(value: Value) -> Value:
     if value.is_text:
         raise InputError(f"{quoted(kind.name)} is text. Write a column or a number without quotes.")
     if kind.date:
-        raise InputError(f"{quoted(kind.name)} is a date. Use days(FROM, TO) or years(FROM, TO).")
+        raise InputError(
+            f"{quoted(kind.name)} is a date. Use days(FROM, TO) or years(FROM, TO), or compare it "
+            "with a date in quotes, such as '2020-12-31'."
+        )
     if not kind.levels:
         return value
     try:
@@ -169,6 +190,8 @@ def _like(value: Value, other: Column) -> Value:
         return Value(constant(keys.index(key)), other) if value.is_text else value
     if not value.is_text:
         return value
+    if _ISO_DATE.match(value.text):
+        raise InputError(f"{quoted(other.name)} is no date. Give it the type date in a dictionary.")
     near = nearest(value.text, other.levels)
     raise InputError(
         f"{quoted(other.name)} has no level {quoted(value.text)}. "

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 
 from fedss import limits
 from fedss.errors import InputError
+from fedss.formulas.building import nodes_of
 from fedss.queries.variables import Variables
 from fedss.study.names import check_distinct, check_name
+from fedss.tables.spelling import counted
 
 if TYPE_CHECKING:
     from fedss.study.terms import Terms
@@ -15,9 +17,9 @@ if TYPE_CHECKING:
 def check_terms(terms: "Terms") -> None:
     if not terms.fewest_sites <= len(terms.sites) <= limits.MAX_SITES:
         raise InputError(
-            f"The study names {len(terms.sites)} sites. Name {limits.MIN_NOISY_SITES} to "
-            f"{limits.MAX_SITES}, and {limits.MIN_SITES} or more without noise: with fewer, a site "
-            "could work out another's sums from the total."
+            f"The study names {counted(len(terms.sites), 'site')}. Name {limits.MIN_NOISY_SITES} "
+            f"to {limits.MAX_SITES}, and {limits.MIN_SITES} or more without noise: with fewer, a "
+            "site could work out another's sums from the total."
         )
     for name in terms.sites:
         check_name(name, devices=terms.format_version == 1)
@@ -51,4 +53,5 @@ def check_variables(variables: Variables) -> None:
         )
     if not variables.columns:
         raise InputError("The study has only dates. Use them in --derive, as days(FROM, TO).")
-    variables.blanked  # noqa: B018 (every expression is built here, before any row is read)
+    if len(nodes_of(variables.blanked)) > limits.MAX_NODES:  # all are built before any row is read
+        raise InputError("The derived columns and the cohort are too long together. Shorten them.")

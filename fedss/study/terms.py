@@ -85,7 +85,7 @@ def _variables(message: study_pb2.Terms) -> Variables:
     own = tuple(map(Column.from_message, message.columns))
     plan, names = message.plan, [column.name for column in own]
     outcome = plan[0].outcome if [question.kind for question in plan] == ["prediction"] else None
-    outcome = outcome if outcome in names else None
+    outcome = outcome if outcome in names and not message.reserve else None
     schema = Schema(own, message.person or None, message.weights or None, outcome)
     derived = tuple(Derived(Column.from_message(d.column), d.expression) for d in message.derived)
     return Variables(schema, derived, message.where, tuple(message.sites) * message.by_site)

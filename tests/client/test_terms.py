@@ -144,6 +144,31 @@ def test_a_cohort_of_many_criteria_that_the_terms_allow_can_be_read(hostile):
     hostile.ends(answers=1)
 
 
+def test_derived_columns_are_bounded_together_too():
+    long = " + ".join(["x * z"] * 150)
+    with pytest.raises(InputError, match="too long together"):
+        Terms.parse(terms_of(derived=[derived(f"d{n}", long) for n in range(170)]))
+
+
+def test_with_a_reserve_the_rows_that_lack_the_outcome_are_checked_too(hostile):
+    """A later question may read them."""
+    rows = [f"{n % 9},0,a,1" for n in range(50)] + [f"{n % 9},0,other," for n in range(50)]
+    hostile.data.write_text("\n".join(["x,z,group,y", *rows]))
+    plan = [{"kind": "prediction", "name": "prediction", "share": 0.5, "outcome": "y"}]
+    hostile.offer(plan=plan, reserve=0.5)
+    hostile.ends(InputError, '"other"', answers=0)
+    hostile.offer(plan=plan)
+    hostile.ends(answers=0)
+
+
+def test_a_site_that_goes_on_is_told_how_to_leave_a_study_that_has_gone(hostile, capsys):
+    hostile.reply()
+    hostile.ends(StillWaiting, "later", answers=0, wait=0)
+    assert "--withdraw" not in capsys.readouterr().err
+    hostile.ends(answers=0)
+    assert f"--withdraw {hostile.terms.id}" in capsys.readouterr().err
+
+
 def test_the_terms_say_what_two_sites_and_no_noise_give_away():
     assert "can be learnt: by the other site, which" in shown(sites=SITES[:2])
     assert "can be learnt" not in shown(format_version=1)

@@ -1,5 +1,7 @@
 """Conditions and derived columns mean what they would in pandas, and are never run as code."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -112,7 +114,12 @@ def test_any_text_is_refused_with_its_place_or_gives_a_number_for_each_row(words
         ("aeg > 1 or agee > 1", 'no column "aeg"', "aeg"),
         ("agee > 1", 'The nearest is "age"', "agee"),
         ("sex == 'femal'", 'The nearest is "female"', "'femal'"),
-        ("sex == female", 'no column "female"', "female"),
+        ("sex == female", "in quotes: 'female'", "female"),
+        ("age > 1 AND age < 3", "small letters", "1 AND"),
+        ("age is not null", "missing()", "age is"),
+        ("age <> 3", 'Write "!="', "<>"),
+        ("left > 2020-01-31", "a date in quotes", "31"),
+        ("sex > '2020-01-31'", "the type date", "'2020"),
         ("sex = 'male'", 'Write "=="', "="),
         ("age > 1 & age < 3", 'Write "and"', "&"),
         ("site == 'a'", "--by-site", "site"),
@@ -137,6 +144,18 @@ def test_a_long_list_of_values_is_within_the_limits():
     np.testing.assert_array_equal(values(text), [0, 1, NAN, 0])
 
 
+def test_a_long_expression_on_many_rows_stays_in_flat_memory(monkeypatch):
+    monkeypatch.setattr("fedss.formulas.building.MAX_NUMBERS", 2**18)
+    among = parse_condition(f"age in ({', '.join(map(str, range(40, 140)))})", SCOPE, "")
+    rows = np.tile(ROWS, (5000, 1))
+    tracemalloc.start()
+    [found] = evaluate([among], rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(found[:, 0], [0, 1, NAN, 0] * 5000)
+    assert peak < 8 * len(rows) * 200 / 4
+
+
 def test_criteria_are_what_the_outermost_and_joins():
     def texts(text):
         return [own for own, _ in criteria(text, SCOPE, "--where")]
@@ -153,6 +172,10 @@ def test_criteria_are_what_the_outermost_and_joins():
         ("days(admitted, left)", Column("t", (), -5, 5, declared=True), [5, -5, 5, NAN]),
         ("age - 20", Column("t", (), 1, 9), [-3, 20, NAN, -20]),
         ("age > 20", Column("t", ("yes", "no")), [1, 0, NAN, 1]),
+        ("age > 20", Column("t", ("1", "0")), [1, 0, NAN, 1]),
+        ("age > 20", Column("t", ("True", "False")), [1, 0, NAN, 1]),
+        ("age > 20", Column("t", ("yes", "not yet")), [1, 0, NAN, 1]),
+        ("cut(age, 20)", Column("t", (">=20", "young")), [1, 0, NAN, 1]),
         ("cut(age, 20)", Column("t", ("young", "old")), [0, 1, NAN, 0]),
     ],
 )

@@ -111,7 +111,8 @@ def test_questions_get_names_and_share_what_is_not_given_or_reserved(init, comma
         ({"outcome": "died", "where": "left > '2020-05-05'"}, "is a date"),
         ({"outcome": "left"}, "is a date"),
         ({"outcome": "died", "where": "site == 'north'"}, "--by-site"),
-        ({"outcome": "died", "share": 0.9}, "add up to 1.1"),
+        ({"outcome": "died", "share": 0.9}, "add up to 110%"),
+        ({"outcome": "died", "share": 1e-9}, "is tiny"),
         ({"outcome": "died", "share": 0}, "above 0"),
         ({"outcome": "died", "name": "../x"}, "cannot name a question"),
         ({"outcome": "died", "name": "Prediction"}, "twice"),
@@ -125,6 +126,13 @@ def test_a_question_that_cannot_be_asked_leaves_the_plan_as_it_was(init, options
     with pytest.raises(InputError, match=cause):
         fedss.ask("prediction", folder, **options)
     assert (folder / "study.toml").read_bytes() == before
+
+
+def test_the_plan_tells_of_budget_that_is_unused_and_of_too_few_rounds(init, command):
+    folder = init(rounds=4, derive="days = days(admitted, left)")
+    assert "unused  70%" in command("ask", "table", folder, "--share", 0.3).stdout
+    printed = command("ask", "prediction", folder, "--outcome", "died")
+    assert "unused" not in printed.stdout and "rounds = 4" in printed.stderr
 
 
 def test_a_study_with_nothing_to_ask_is_not_run(init):

@@ -60,7 +60,8 @@ def contribute(
         account = Account(ledger, found.study, found.name)
         rows = stack.enter_context(closing(SiteRows(account)))
         session = stack.enter_context(closing(Session(found, account, rows, consent)))
-        over = account.entry.ended
+        if not (over := account.entry.ended) and account.entry.joined_at:
+            say(messages.GIVE_UP.format(account.terms.id))  # its aggregator may be gone for good
         try:
             if not over:
                 session.take_part(data, map, patience)
