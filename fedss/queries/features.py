@@ -42,8 +42,8 @@ class Features:
     places: tuple[int, ...] = ()  # of its columns among the study's
 
     def __post_init__(self) -> None:
-        if not np.abs(self.projection).max(initial=0) < 1e100:  # overflow is not exact
-            raise InputError("a value in the projection is too large")
+        if not (np.abs(self.projection).max(initial=0) < 1e100 and self.kernel.gamma > 1e-60):
+            raise InputError("the features' projection could overflow, or their gamma underflow")
         if not self.unrounded:  # rounding towards zero, so doing it again changes nothing
             step = grid_step(np.abs(self.projection).sum(axis=0), PROJECTION_BITS)
             object.__setattr__(self, "projection", np.trunc(self.projection / step) * step)
@@ -94,7 +94,7 @@ class Features:
         return cls(
             encoding,
             Kernel.from_message(message.kernel),
-            unpack(message.centres, "the public rows", count, len(encoding.fill)),
+            tamed(unpack(message.centres, "the public rows", count, len(encoding.fill))),
             unpack(message.projection, "the projection", count, size),
             tamed(unpack_vector(message.offset, "the offset", size)),
             message.unrounded,

@@ -15,6 +15,7 @@ from fedss.kernels import Kernel
 from fedss.privacy.clipping import UNIT
 from fedss.queries.encoding import Encoding
 from fedss.queries.features import Features
+from fedss.queries.packing import features_message
 from fedss.queries.query import Query
 from fedss.queries.reading import parse_query
 from fedss.queries.records import OLD_HEADER, upgrade_snapshot
@@ -81,6 +82,16 @@ def node(op, *operands, constant=None):
 def test_a_query_past_its_limits_is_refused(nodes, part, cause):
     with pytest.raises(InputError, match=cause):
         read(query_pb2.Query(nodes=[ONE, *nodes], parts=[part]))
+
+
+def test_features_cannot_make_a_rows_point_subnormal():
+    """That is slow, so the time taken would tell of the row."""
+    message = features_message(FEATURES)
+    message.centres.CopyFrom(pack(np.eye(3) * 1e-310))
+    assert not Features.from_message(message, COLUMNS).centres.any()
+    message.kernel.gamma = 1e-310
+    with pytest.raises(InputError, match="underflow"):
+        Features.from_message(message, COLUMNS)
 
 
 def test_an_unknown_field_is_refused_however_deep_it_lies():
