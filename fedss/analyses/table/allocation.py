@@ -29,6 +29,7 @@ SQUARED, HIGHER = 0.4, 0.04  # the cost of the second and higher powers, relativ
 
 RANK_NOISE = 1.8  # on a running sum of the ranked cells, relative to that on a count
 LONGEST = 6.0  # standard deviations: a longer tail is capped, unless people are plenty
+FEWEST_EDGES = 10
 NOISY_WORDS = 60_000  # in one round: a site draws about 30,000 noise values a second
 EXACT_WORDS = 600_000
 MATRIX_NUMBERS = 1_000_000  # in one query's factorisations, which is half of a message
@@ -67,8 +68,8 @@ def plain_cost(variables: Sequence[Variable]) -> float:
 
 
 def most_edges(words: float, tallies: int, groups: int, factorised: bool) -> int:
-    """For each of so many tallies, less the edges of its tails."""
+    """For each of so many tallies."""
     cells = words / (tallies * groups)
     if factorised:
         cells = min(cells, math.sqrt(MATRIX_NUMBERS / tallies))
-    return max(int(cells / 2 * 0.6), 4)
+    return max(int(cells / 2) - 1, FEWEST_EDGES)

@@ -29,10 +29,8 @@ def standardised_differences(summary: Summary) -> Figures:
     else:
         mean, sd = summary.figures["mean"], summary.figures["sd"]
         squares = _uncut(Figures(sd.estimate**2, sd.low**2, sd.high**2), np.inf)
-        middle, margin = (
-            mean.estimate[1:-1] - mean.estimate[0],
-            Z95 * np.hypot(mean.se[1:-1], mean.se[0]),
-        )
+        middle = mean.estimate[1:-1] - mean.estimate[0]
+        margin = Z95 * np.hypot(mean.se[1:-1], mean.se[0])
         gap = Figures(middle, middle - margin, middle + margin)
         variance = _around(_sum(squares[1:-1], squares[:1]), np.sin(ANGLES))
         variance = variance.clip(sd.low[1:-1] ** 2 + sd.low[0] ** 2)

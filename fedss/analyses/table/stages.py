@@ -119,12 +119,13 @@ class Stages:
         error = noise / math.sqrt(share) / self.people
         if left - spent(requests) - share < 1 - shares.MOST_SEARCH:
             return requests
+        plain = error < 0.001
+        count = 200 if plain else PILOT_EDGES if error < 0.05 else PILOT_EDGES // 2
         for one in numbers:
             # Public rows are a better guide than a noisy pilot, and the tallies will check them.
-            if error < (USELESS / 3 if len(layout.public_values(one.place)) else USELESS):
-                plain = error < 0.001
-                count = 200 if plain else PILOT_EDGES if error < 0.05 else PILOT_EDGES // 2
-                one = self._cut(one, min(count, self._most_edges(1, 1, not plain) // 2), plain)
+            public = len(layout.public_values(one.place))
+            if error < USELESS / 3 if public else (error < USELESS or not state.round):
+                one = self._cut(one, count, plain, self._most_edges(1, 1, not plain))
                 counts = Cells(one.cell(layout), one.cells, 1, layout.once, one.matrix)
                 requests.append(Request(f"pilot {one.place}", counts, SLACK, share / len(numbers)))
         return requests
@@ -133,7 +134,8 @@ class Stages:
         state, layout = self.state, self.layout
         unequal = layout.weighted or state.design.clustered
         worst = sum(4 * shares.LONGEST**2 if not x.levels else 10 * x.cost for x in state.variables)
-        at_once = rounds == 1 or self._affordable(left) ** 2 > worst
+        located = not self.context.noise or all(one.located for one in state.numbers)
+        at_once = rounds == 1 or (located and self._affordable(left) ** 2 > worst)
         for one in [
             x for x in state.variables if 0 < len(x.levels) <= JOINT_LEVELS and not at_once
         ]:
@@ -161,16 +163,17 @@ class Stages:
         # A plain histogram is faster, and has finer cells, where its noise does not matter.
         plain = noise / RANK_NOISE * math.sqrt(PLAIN_EDGES / 2) < sampling
         count = int(self.people / math.hypot(noise, sampling) / 1.5) if noise else PLAIN_EDGES
-        most = min(
-            self._most_edges(1 + unequal, groups, not plain), PLAIN_EDGES if plain else RANKED_EDGES
-        )
+        count = min(max(count, 8), PLAIN_EDGES if plain else RANKED_EDGES)
         for one in self.state.numbers:
-            self._cut(one, min(max(count, 8), most), plain)
+            self._cut(one, count, plain, self._most_edges(1 + unequal, groups, not plain))
 
-    def _cut(self, one: Variable, count: int, plain: bool) -> Variable:
+    def _cut(self, one: Variable, count: int, plain: bool, most: int) -> Variable:
+        """About `count` edges and those of the tails, but never more than `most`."""
         assert one.shape is not None
-        edges = one.shape.grid(self.layout.column(one.place), count, searching=one.edges is None)
-        return self.state.put(replace(one, edges=edges, factorised=not plain))
+        column, searching = self.layout.column(one.place), one.edges is None
+        edges = one.shape.grid(column, min(count, most * 3 // 5), searching)
+        kept = np.linspace(0, len(edges) - 1, min(len(edges), most)).round().astype(int)
+        return self.state.put(replace(one, edges=edges[kept], factorised=not plain))
 
     def _most_edges(self, each: int, groups: int, factorised: bool) -> int:
         words = shares.NOISY_WORDS if self.context.noise else shares.EXACT_WORDS

@@ -52,7 +52,12 @@ def _differences(tests: Sequence[Row], by: str) -> str:
     made = sorted((x for x in tests if x["p_adjusted"] is not None), key=lambda x: x["p_adjusted"])
     if clear := [quoted(test["column"]) for test in made if test["p_adjusted"] < LEVEL]:
         return f"The groups of {quoted(by)} differ clearly in {listed(clear, 8)}."
-    return f"No column shows a clear difference between the groups of {quoted(by)}." if made else ""
+    if not made:
+        return ""
+    text = f"No column shows a clear difference between the groups of {quoted(by)}"
+    if made[0]["p_adjusted"] < 0.05:
+        text += f"; the nearest is {quoted(made[0]['column'])} (adjusted p = {_p(made[0]['p_adjusted'])})"
+    return text + "."
 
 
 def _figures(
