@@ -84,7 +84,8 @@ class Sample:
         measured = self.squares.counts @ sums.T
         found = shrunk(measured, self.squares.noise(sums), self.typical * total) / total
         usable = np.where(total > 0, found, self.typical)
-        return usable if self.squares.covariance is None else usable.clip(0, self.heaviest)
+        # Cut at the heaviest itself, it would err only downwards where all weights are equal.
+        return usable if self.squares.covariance is None else usable.clip(0, 2 * self.heaviest)
 
 
 def score_interval(value: Matrix, noise: Any, slope: Any, centred: bool = False) -> tuple[Any, Any]:

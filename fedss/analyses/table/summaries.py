@@ -93,7 +93,7 @@ class Summaries:
         overall = shrunk(squares.counts[-1], noise[-1], (least * most) ** 0.5 * weights[-1])
         guess = (overall / weights[-1]).clip(least, most)
         found: Matrix = shrunk(squares.counts, noise, guess * weights) / weights
-        return found if self.exact else found.clip(least / 4, most)
+        return found if self.exact else found.clip(least / 4, 2 * most)
 
     def sizes(self) -> Summary:
         """The groups' rows, and with weights their totals."""

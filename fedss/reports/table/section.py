@@ -55,8 +55,8 @@ def _differences(tests: Sequence[Row], by: str) -> str:
     if not made:
         return ""
     text = f"No column shows a clear difference between the groups of {quoted(by)}"
-    if made[0]["p_adjusted"] < 0.05:
-        text += f"; the nearest is {quoted(made[0]['column'])} (adjusted p = {_p(made[0]['p_adjusted'])})"
+    if (p := made[0]["p_adjusted"]) < 0.05:
+        text += f"; the nearest is {quoted(made[0]['column'])} (adjusted p = {_p(p)})"
     return text + "."
 
 
