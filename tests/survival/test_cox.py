@@ -80,18 +80,10 @@ def test_it_predicts_the_log_relative_hazard_from_the_predictors_alone(tmp_path)
     assert predicted == approx([0, estimate], abs=0.05 * se)
 
 
-def yearly(frame):
-    """Each person's follow-up, cut into a row for each year."""
-    rows = frame.loc[frame.index.repeat(np.ceil(frame.t / 365))].rename_axis("id").reset_index()
-    entry = 365.0 * rows.groupby("id").cumcount()
-    return rows.assign(
-        entry=entry, t=np.minimum(rows.t, entry + 365), d=rows.d * (rows.t <= entry + 365)
-    )
-
-
 def test_person_years_give_the_fit_of_whole_people():
-    rows = Population(yearly(cohort("rotterdam").frame), person="id")
-    answer = fitted(rows, "Surv(entry, t, d) ~ hormon + age + size + nodes + grade + chemo")
+    answer = fitted(
+        cohort("rotterdam, yearly"), survival_cox.question(COHORTS["rotterdam, yearly"])
+    )
     estimate, se = COXPH["rotterdam"]["hormon"]
     assert answer.people == {"analysed": 2982, "missing": 0, "events": 1272}
     assert answer.rows[0]["estimate"] == approx(estimate, abs=0.05 * se)
@@ -151,3 +143,8 @@ def test_few_rounds_give_an_answer_or_say_so(rounds):
 def test_what_cannot_be_fitted_is_refused(formula, said):
     with pytest.raises(InputError, match=said):
         fitted(cohort("rotterdam"), formula)
+
+
+def test_intervals_hold_on_resamples_of_a_real_cohort():
+    _, found = survival_cox.study(COHORTS["unemployment"], 30, np.random.default_rng(2))
+    assert found["cover"] > 0.89 and found["null"] < 0.2 and found["width"] < 2.5

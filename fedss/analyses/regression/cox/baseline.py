@@ -29,10 +29,11 @@ class Baseline:
     """Each matrix has a row for each stratum and a column for each cell."""
 
     grid: Grid
-    shares: Matrix  # of those at risk, who have the event
+    at_risk: Matrix
     events: Matrix
     ranks: Matrix  # from 0 to 1
     terms: tuple[int, ...]  # of each stratum's polynomial; none where it has no event
+    risk_sd: float = 0.0  # the noise on those at risk
 
     @classmethod
     def flat(cls, strata: int) -> Self:
@@ -48,7 +49,7 @@ class Baseline:
         entries = tables["entries"].counts if "entries" in tables else 0 * exits
         sd, risk_sd = (np.linalg.norm(tables[n].noise.sum(axis=0)) for n in ("events", "exits"))
         # Someone may enter and have the event in one cell, so the events are at risk in any case.
-        at_risk = np.maximum(onwards(exits - entries), np.maximum(events, 2 * risk_sd)) + TINY
+        at_risk = np.maximum(onwards(exits - entries), np.maximum(events, risk_sd)) + TINY
         totals = events.sum(axis=1)
         if sd:  # a stratum whose events are near the noise borrows the shape of all strata's hazard
             common = (events.sum(axis=0) + sd / grid.cells / 10) / at_risk.sum(axis=0) * at_risk
@@ -59,13 +60,12 @@ class Baseline:
         most = np.clip(MOST_PARAMETERS // len(totals), 1, NOISY_TERMS if sd else MOST_TERMS)
         terms = (people / (FEWEST_EVENTS + CLEAR * sd)).clip(1, most) * (events.sum(axis=1) > TINY)
         ranks = (_ranks(events) + _ranks(exits + entries)) / 2
-        shares = (events / at_risk).clip(0, HIGHEST)
-        return cls(grid, shares, events, ranks, tuple(terms.astype(int).tolist()))
+        return cls(grid, at_risk, events, ranks, tuple(terms.astype(int).tolist()), float(risk_sd))
 
     @cached_property
     def hazards(self) -> Matrix:
         """Cumulated over each cell."""
-        return np.asarray(-np.log1p(-self.shares))
+        return np.asarray(-np.log1p(-(self.events / self.at_risk).clip(0, HIGHEST)))
 
     @cached_property
     def unspent(self) -> Matrix:
@@ -101,12 +101,17 @@ class Baseline:
 
     @cached_property
     def progress(self) -> Vector:
-        """One less all strata's Kaplan-Meier curve, standardised among the events."""
-        events = self.events.sum(axis=0) + TINY
-        at_risk = (self.events / self.shares.clip(TINY)).sum(axis=0) + 2 * TINY
-        hazards = np.where(events > 2 * TINY, events / at_risk, 0)
+        """One less all strata's Kaplan-Meier curve, standardised among the events.
+
+        It is 0 where so few are at risk that the table's hazard is not to be trusted.
+        """
+        events, at_risk = self.events.sum(axis=0) + TINY, self.at_risk.sum(axis=0)
+        hazards = self.events.sum(axis=0) / at_risk
+        clear = (self.at_risk - self.risk_sd).sum(axis=0) >= CLEAR * self.risk_sd * len(
+            self.terms
+        ) ** 0.5
         failed = 1 - np.exp(hazards / 2 - hazards.cumsum())
-        failed -= np.average(failed, weights=events)
+        failed = clear * (failed - np.average(failed, weights=clear * events + TINY))
         progress: Vector = failed / np.sqrt(np.average(failed**2, weights=events) + TINY)
         return progress
 

@@ -22,8 +22,9 @@ from fedss.queries.statistics import Products
 
 TEST = "proportional hazards"
 ALL_TERMS = "GLOBAL"  # as R names it
-TIGHT = 1.6  # times a typical event's length. Clipping takes alike from early and late events.
+TIGHT = 2.0  # times a typical event's length. A tighter bound biases the test.
 FREE = 0.3  # noise of this share of the sampling error may be spent on a wider bound
+WITH_TABLE = 1.2  # the life table's noise reaches the test too, by about this factor
 WIDE = 100  # without noise, times the length of everyone together
 WEAK = (
     "Noise makes the check of proportional hazards {:.1f} times as coarse: a large p says little."
@@ -54,7 +55,7 @@ class Check:
     def tests(self, reading: Reading) -> list[Row]:
         formula, tested = self.cox.formula, self.tested
         scores = power(self._variance, 0.5) @ reading.sums[0]
-        widening = math.hypot(1, reading.noise)
+        widening = math.hypot(1, WITH_TABLE * reading.noise)
         terms = {
             formula.term_name(term): places
             for term, own in formula.terms.items()
