@@ -15,7 +15,8 @@ from fedss.tables.spelling import listed
 from fedss.v1.model_pb2 import Model
 
 # The places of the study's columns that it reads, and a function of rows that hold just those.
-Predictor = tuple[Sequence[int], Callable[[Matrix], Vector]]
+# It gives the prediction; or named columns, of which "prediction" is the first.
+Predictor = tuple[Sequence[int], Callable[[Matrix], Vector | dict[str, Vector]]]
 
 
 def results_of(model: Model, name: object = "The model") -> Results:
@@ -70,6 +71,7 @@ def predicted_by_answer(
     def predicted(values: Matrix, _: object) -> dict[str, Vector]:
         inputs = np.full((len(variables.inputs), len(values)), np.nan).T
         inputs[:, needed] = values
-        return {"prediction": predict(evaluate([wanted], inputs)[0][:, : len(places)])}
+        found = predict(evaluate([wanted], inputs)[0][:, : len(places)])
+        return found if isinstance(found, dict) else {"prediction": found}
 
     return with_predictions(source, [variables.inputs[at] for at in needed], predicted, file_map)

@@ -104,7 +104,8 @@ def fit(**shared: Any) -> None:
 @click.option(
     "--prior", metavar="FILE", help="A table of points: mu and, if wanted, p_zero, weight."
 )
-@click.option("--pilot", metavar="MODEL", help="Take the prior from a model that `fit` wrote.")
+@click.option("--pilot", metavar="MODEL", help="Take the prior from `fit`'s model, or a study's.")
+@click.option("--question", metavar="NAME", help="The pilot, where a study has several.")
 @click.option(
     "--criterion",
     type=click.Choice(["A", "D", "E"], case_sensitive=False),

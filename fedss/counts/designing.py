@@ -1,6 +1,5 @@
 """`fedss counts design`: from a prior or a pilot to the best scheme, beside its rivals."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,14 +9,13 @@ import numpy as np
 from fedss.counts import questionnaire
 from fedss.counts.families import FAMILIES
 from fedss.counts.groups import check_groups, labels
-from fedss.counts.model import Result, from_message
+from fedss.counts.pilots import pilot_in
 from fedss.counts.priors import Prior, point_prior, uniform_prior
 from fedss.errors import InputError
 from fedss.models import AnyModel, model_of
 from fedss.options import one_of
 from fedss.results import Row, Tabular
 from fedss.text import aligned
-from fedss.v1.model_pb2 import Model
 
 Span = float | tuple[float, float]
 
@@ -54,6 +52,7 @@ def design(
     p_zero: Span | None = None,
     prior: Any = None,
     pilot: AnyModel | None = None,
+    question: str | None = None,
     criterion: str = "D",
     zero_alone: bool = False,
     compare: Sequence[int] | None = None,
@@ -64,7 +63,8 @@ def design(
     mu: (low, high), a uniform prior on the mean; or one number.
     p_zero: with `mu`, the same for P(structural zero). The design is then for "zip".
     prior: a table of points, with the columns mu and, if wanted, p_zero and weight.
-    pilot: a result of `fit`, its model or its file. Its fitted rows are the prior.
+    pilot: a result of `fit`, or a study's model, or its file. Its fitted rows are the prior.
+    question: the name of the answer that is the pilot, where several of a study's can be.
     criterion: minimise the sum of the variances ("A"), their determinant ("D") or the most ("E").
     zero_alone: keep "0" as an answer of its own.
     compare: a scheme to set beside the best, by its lowest counts. By default, the pilot's.
@@ -78,6 +78,8 @@ def design(
         raise InputError("--compare must start at 0: a design is for everyone who is asked.")
     if sum(each is not None for each in (mu, prior, pilot)) != 1:
         raise InputError("Give exactly one of --mu LOW:HIGH, --prior FILE and --pilot MODEL.")
+    if question is not None and pilot is None:
+        raise InputError("--question goes with --pilot.")
     notes: list[str] = []
     if mu is not None:
         belief = uniform_prior(_ends(mu), None if p_zero is None else _ends(p_zero))
@@ -86,9 +88,12 @@ def design(
     elif pilot is None:
         belief = _read_prior(prior)
     else:
-        belief, result = _read_pilot(model_of(pilot))
-        given = given or (None if result.finer_answers else tuple(sorted({0, *result.groups})))
-        if result.groups[0]:
+        result = pilot_in(model_of(pilot), question)
+        belief, given = (
+            result.prior,
+            given or (result.groups and tuple(sorted({0, *result.groups}))),
+        )
+        if result.lowest:
             notes.append("The pilot was truncated, so the share of lower counts is extrapolated.")
         if result.fits_poorly:
             notes.append("The pilot's family fits its answers poorly, so this design may mislead.")
@@ -120,16 +125,6 @@ def _read_prior(source: Any) -> Prior:
     table: Any = read_columns([source], names, numbers=names)
     weights = table.get("weight", np.ones_like(table["mu"]))
     return point_prior(table["mu"], weights, table.get("p_zero"))
-
-
-def _read_pilot(model: Model) -> tuple[Prior, Result]:
-    if model.WhichOneof("kind") != "counts":
-        raise InputError("The pilot is another kind of model. Give one from `fedss counts fit`.")
-    result = from_message(model.counts)
-    family, (mu, p_zero, weights) = result.equation.family, result.pilot
-    alpha = math.exp(result.equation.second[0].estimate) if family == "negbin" else 0.0
-    prior = point_prior(mu, weights, p_zero if family == "zip" else None, alpha)
-    return prior, result
 
 
 def _summary(

@@ -92,17 +92,26 @@ def _inflated(plain: Derivatives, logit: Vector, holds_zero: bool) -> Derivative
     if not holds_zero:
         return Derivatives(plain.log - normaliser, [score, -p], [curvature, None, variance])
     gain, structural = _softplus(logit - plain.log)  # P(structural zero | this answer)
-    counted = np.exp(-gain)
-    posterior_variance = structural * counted
     return Derivatives(
         np.maximum(plain.log + gain, logit) - normaliser,
-        [counted * score, structural - p],
-        [
-            counted * curvature - posterior_variance * score * score,
-            posterior_variance * score,
-            variance - posterior_variance,
-        ],
+        *mixture(score, curvature, structural, np.exp(-gain), p, variance),
     )
+
+
+def mixture(
+    score: Any, curvature: Any, structural: Any, counted: Any, p: Any, variance: Any
+) -> tuple[list[Any], list[Any]]:
+    """ZIP's scores and curvature from Poisson's, in arithmetic that a study's sites can do too.
+
+    A zero is `structural` or `counted` with these probabilities after the answer is seen, and
+    structural with `p` before, where `variance` is p (1 − p).
+    """
+    posterior_variance = structural * counted
+    return [counted * score, structural - p], [
+        counted * curvature - posterior_variance * score * score,
+        posterior_variance * score,
+        variance - posterior_variance,
+    ]
 
 
 def _softplus(x: Vector) -> tuple[Vector, Vector]:

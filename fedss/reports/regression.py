@@ -15,13 +15,19 @@ PEOPLE = {
     "effective": "Effective size",
 }
 SMALLEST_P = 0.001
+PARTS = {
+    "zero": "The zero part's ratios are of the odds of a structural zero.",
+    "alpha": "The variance is mean + alpha × mean², and the last interval is that of alpha itself.",
+    "threshold": "A threshold, with its interval, is the log odds of the answers below it.",
+}
 
 
 def blocks(answer: Answer, results: Results) -> list[Block]:
     noisy, details = results.terms.budget is not None, answer.details
     found: list[Block] = [Result(_result(answer, noisy)), _people(answer, noisy)]
     if any(row["estimate"] is not None for row in answer.rows):
-        found += [_coefficients(answer, noisy), *_forest(answer), *_risks(answer, results)]
+        found += [_coefficients(answer, noisy), *_forest(answer, "mean", details["ratio"])]
+        found += [*_forest(answer, "zero", "zero part's odds ratio"), *_risks(answer, results)]
     found += _reasons(answer)
     if tests := [test for test in answer.tests if test["test"] != "Wald" or test["df"] > 1]:
         rows = [
@@ -46,7 +52,8 @@ def _result(answer: Answer, noisy: bool) -> str:
     if details["widening"] is None:
         return f"{text} No term could be estimated."
     for row in answer.rows:
-        if [row["term"]] == details["focus"] and row["estimate"] is not None:
+        focused = [row["term"]] == details["focus"] and row["part"] == "mean"
+        if focused and row["estimate"] is not None:
             measure = details["ratio"] or "coefficient"
             text += f" The {measure} of {row['term']} is {_interval(row, bool(details['ratio']))}."
     if noisy:
@@ -67,9 +74,13 @@ def _coefficients(answer: Answer, noisy: bool) -> Table:
             rows.append([_label(row), UNKNOWN])
             continue
         se = row["se"] or 1e-6
-        z = _figure(row["estimate"] / se if row["se"] else None, 0.1)
-        last = _interval(row, True) if ratio else _between(row["low"], row["high"], se)
-        figures = number(row["estimate"], se / 10), number(row["se"], se / 10), z, _p(row["p"])
+        test = _figure(row["estimate"] / se if row["se"] else None, 0.1), _p(row["p"])
+        last = _between(row["low"], row["high"], se)
+        if ratio and row["part"] in ("mean", "zero"):
+            last = _interval(row, True)
+        elif ratio:
+            test, last = ("", ""), f"({last})"
+        figures = number(row["estimate"], se / 10), number(row["se"], se / 10), *test
         rows.append([_label(row), *figures, last, *[_figure(row["widening"], 0.1)] * noisy])
     interval = f"{_capital(ratio)} (95% interval)" if ratio else "95% interval"
     header = ["Term", "Estimate", "Std. error", "z", "p", interval, *["Widening"] * noisy]
@@ -79,16 +90,16 @@ def _coefficients(answer: Answer, noisy: bool) -> Table:
             "Standard errors allow for sampling, noise and clipping. Widening is an interval's "
             "width over what it would have been with no noise."
         )
+    legend = " ".join([legend, *(PARTS[x] for x in PARTS if x in {r["part"] for r in answer.rows})])
     return Table("Coefficients", header, rows, legend)
 
 
-def _forest(answer: Answer) -> list[Block]:
-    ratio = answer.details["ratio"]
+def _forest(answer: Answer, part: str, ratio: str | None) -> list[Block]:
     keys = ("ratio", "ratio_low", "ratio_high") if ratio else ("estimate", "low", "high")
     lines = [
         Interval(row["term"], *(row[key] for key in keys), text=_interval(row, bool(ratio)))  # type: ignore[misc]
         for row in answer.rows
-        if row["part"] == "mean" and row["term"] != "Intercept"
+        if row["part"] == part and row["term"] != "Intercept"
     ]
     if not any(line.drawn for line in lines):
         return []

@@ -8,11 +8,13 @@ from fedss.analyses.regression import marginal
 from fedss.analyses.regression.answer import answer_of
 from fedss.analyses.regression.cox.analysis import CoxRegression
 from fedss.analyses.regression.engine import ROUNDS, Engine
-from fedss.analyses.regression.families import formula_in, likelihood_of
+from fedss.analyses.regression.families import FAMILIES, family_of, formula_in
 from fedss.analyses.regression.fit import Fit
 from fedss.analyses.regression.forecast import forecast
 from fedss.analyses.regression.likelihood import Likelihood
 from fedss.analyses.regression.predicting import model_of
+from fedss.analyses.regression.survey.analysis import SurveyRegression
+from fedss.analyses.regression.survey.outcomes import is_of_answers
 from fedss.analyses.seam import Analysis, Ask, Context, Done, Readings, Subject
 from fedss.analyses.states import dump_state, load_state
 
@@ -96,4 +98,6 @@ def _analysis(subject: Subject, sites: tuple[str, ...]) -> Analysis:
     formula = formula_in(subject.study.terms, subject.question.formula, sites=sites)
     if formula.is_survival:
         return CoxRegression(subject, formula)
-    return Regression(subject, likelihood_of(subject, formula))
+    if is_of_answers(family := family_of(subject, formula), formula.outcomes[0]):
+        return SurveyRegression(subject, formula, family)
+    return Regression(subject, FAMILIES[family](formula))

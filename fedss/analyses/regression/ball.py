@@ -18,7 +18,7 @@ LEAST_MOMENT = 2e-5  # stretching a flatter direction would only magnify a site'
 
 def ball_for(frame: Frame, curvature: Matrix, wanted: Vector) -> Matrix:
     """`wanted` weighs each parameter's variance. A typical row has a length of about 1."""
-    moments = frame.moments(curvature) + LEAST_MOMENT * np.eye(frame.size)
+    moments = frame.widened(frame.moments(curvature)) + LEAST_MOMENT * np.eye(frame.size)
     inverse = _holding(_least_variance(moments, frame.to_reported, wanted), frame, moments)
     return power(inverse / np.sum(inverse * moments), 0.5)
 
@@ -64,4 +64,4 @@ def completed_probes(frame: Frame, moments: Matrix, far_out: float) -> Matrix:
         own = np.flatnonzero(frame.moved[at] | (np.abs(mean[: frame.design.width]) == 1))
         expected = moments[:, own] @ power(moments[np.ix_(own, own)], -1) @ probes[at, own]
         probes[at] = mean + far_out * (expected - mean)
-    return probes
+    return frame.likelihood.held(probes, moments)

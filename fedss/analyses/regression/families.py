@@ -8,6 +8,7 @@ import numpy as np
 
 from fedss.analyses.regression.glm import Linear, Logistic, Poisson, binary
 from fedss.analyses.regression.likelihood import Likelihood
+from fedss.analyses.regression.survey import outcomes
 from fedss.analyses.seam import Subject
 from fedss.errors import InputError
 from fedss.formulas.building import Expression, columns, evaluate
@@ -52,13 +53,13 @@ def _among(
     return replace(kind, levels=left, high=len(left) - 1), value.lookup(places).only_if(stays)
 
 
-def likelihood_of(subject: Subject, formula: Formula) -> Likelihood:
+def family_of(subject: Subject, formula: Formula) -> str:
     family = subject.question.family or _inferred(subject, formula)
-    if family not in FAMILIES:
-        raise InputError(f'--family is "{family[:40]}". Give one of {", ".join(FAMILIES)}.')
+    if family not in (known := [*FAMILIES, *outcomes.FAMILIES]):
+        raise InputError(f'--family is "{family[:40]}". Give one of {", ".join(known)}.')
     if formula.strata:
         raise InputError("In the formula: strata() goes with Surv(). Write the column as a term.")
-    return FAMILIES[family](formula)
+    return family
 
 
 def _inferred(subject: Subject, formula: Formula) -> str:
@@ -66,10 +67,13 @@ def _inferred(subject: Subject, formula: Formula) -> str:
     public = evaluate([outcome.expression], subject.public)[0]
     if binary(outcome) and np.isin(public[np.isfinite(public)], (0, 1)).all():
         return "logistic"
+    if outcomes.reads_as_groups(outcome):
+        return "poisson"
     if outcome.kind.levels:
         raise InputError(
             f'"{formula.outcome}" has {len(outcome.kind.levels)} levels, so its family is unclear. '
-            "Give --family, or write a condition before the ~."
+            "Give --family ordinal if they are in order, or poisson, zip or negbin if they are "
+            "counts. Or write a condition before the ~."
         )
     if formula.offset:
         raise InputError(

@@ -59,7 +59,9 @@ class Frame:
         self.x = (self.design - centre) * (1 / scale)
         self.centre, self.scale, self.far = centre, scale, far
         self.probes = np.pad((probes - centre) / scale, [(0, 0), (0, len(likelihood.extras))])
-        self.cells = self.probes[~far]
+        self.cells = likelihood.cells(self.probes[~far])
+        # With noise, a curvature is measured times these on both sides, to fill the scores' ball.
+        self.spread = np.ones(self.size) * (likelihood.overdispersion() if census.noise else 1)
         self.to_reported = likelihood.unscaling(np.diag(1 / scale), -centre / scale)
         events = max(census.events, census.noise, 0.5)
         others = max(census.analysed - census.events, census.noise, 0.5)
@@ -114,6 +116,10 @@ class Frame:
         change = inward @ self.foretold(to) @ inward
         root = spectral(change, lambda values: np.sqrt(values.clip(1 / MOST_CHANGE, most)))
         return np.asarray(power(curvature, 0.5) @ root @ power(curvature, -0.5))
+
+    def widened(self, curvature: Matrix) -> Matrix:
+        """In the shape of the meat."""
+        return np.asarray(curvature * np.outer(self.spread, self.spread))
 
     def moments(self, curvature: Matrix) -> Matrix:
         """The curvature, scaled to stand for the second moments of a row."""

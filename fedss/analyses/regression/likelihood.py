@@ -86,6 +86,24 @@ class Likelihood(ABC):
         """A measured total, with any part that the rows do not send."""
         return curvature
 
+    def cells(self, probes: Matrix) -> Matrix:
+        """The rows, as wide as θ, along which no step may go far. `probes` are the formula's cells,
+        the typical row first, with zeros for the extras."""
+        return probes
+
+    def unclipped(self, theta: Vector, reference: Reference) -> float:
+        """A residual that no bound may clip, though too few people have it to be seen."""
+        return self.jump
+
+    def overdispersion(self) -> Vector | float:
+        """How many times as widely each parameter's score varies as its curvature implies, where
+        that differs between the parts of a model."""
+        return 1.0
+
+    def held(self, probes: Matrix, moments: Matrix) -> Matrix:
+        """The scores, for a usual residual, that the clipping ball must hold."""
+        return probes
+
     def unit(self, reference: Reference) -> float:
         """A large change in the linear predictor."""
         return 1.0

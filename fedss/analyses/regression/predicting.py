@@ -10,6 +10,7 @@ from fedss.analyses.regression.cox.likelihood import Cox
 from fedss.analyses.regression.families import FAMILIES, formula_in
 from fedss.analyses.regression.fit import Fit
 from fedss.analyses.regression.frame import Frame
+from fedss.analyses.regression.survey import predicting as survey
 from fedss.analyses.stored import Predictor
 from fedss.errors import InputError
 from fedss.formulas.building import ONE, Expression, columns, columns_of, constant, evaluate
@@ -39,6 +40,9 @@ def model_of(frame: Frame, fit: Fit) -> bytes:
 
 
 def predictor(answer: Answer, terms: Terms) -> Predictor:
+    if _is_survey(answer):
+        formula = formula_in(terms, answer.question.formula, sites=answer.sites)
+        return survey.predictor(answer, formula, len(terms.columns))
     places = sorted(columns_of(_mean(answer, terms, columns)))
     mean = _mean(answer, terms, lambda at: columns(places.index(at)) if at in places else ONE)
     return places, lambda values: evaluate([mean], values)[0][:, 0]
@@ -48,11 +52,17 @@ def prediction(
     answer: Answer, terms: Terms, column: Callable[[int], Expression]
 ) -> tuple[str, Expression]:
     """The outcome and its fitted mean. `column` stands for each column that the model reads."""
+    if _is_survey(answer):
+        raise InputError("a model of ordered answers or grouped counts cannot be validated")
     places = predictor(answer, terms)[0]
     mean = _mean(answer, terms, lambda at: column(at) if at in places else ONE)
     if (formula := formula_in(terms, answer.question.formula)).is_survival:
         raise InputError("a Cox model predicts no outcome, so it cannot be validated")
     return formula.outcome.strip("`"), mean
+
+
+def _is_survey(answer: Answer) -> bool:
+    return bool({"levels", "groups"} & answer.details.keys())
 
 
 def _mean(answer: Answer, terms: Terms, column: Callable[[int], Expression]) -> Expression:

@@ -35,8 +35,8 @@ def first_state(frame: Frame, context: Context, wanted: Vector, left: float) -> 
     """The first round measures lengths alone."""
     guess = frame.guess(frame.start)
     ball = ball_for(frame, guess, wanted)
-    total = float(np.trace(ball @ guess @ ball))
-    error = (guess + power(ball, -2) * total / frame.size) / 2
+    total = float(np.trace(ball @ frame.widened(guess) @ ball))
+    error = (guess + power(frame.widened(ball @ ball), -1) * total / frame.size) / 2
     error *= np.interp(frame.unseen, (0, 1), GUESS_ERROR)
     cap = total / frame.census.people
     bound = frame.unit * math.sqrt(cap * frame.weights.mean())
@@ -78,7 +78,7 @@ def advance(
     if plan.meat:
         excess = state.lengths[0].excess(plan.bound)
         last = LastRound(state.theta, state.ball, curvature.error, excess)
-        meat = _meat(state, state.lengths[0], readings["meat"])
+        meat = _meat(frame, state, state.lengths[0], readings["meat"])
         return concluded(frame, last, state.curvature, state.scores, meat)
     if plan.score:
         step, noise = newton_step(frame, state.theta, state.curvature, state.scores)
@@ -101,7 +101,8 @@ def advance(
 def _reshaped(frame: Frame, state: Search, wanted: Vector) -> Search:
     """The lengths were measured in the old ball, and hold for a new one of the same size."""
     ball = ball_for(frame, state.curvature.mean, wanted)
-    old, new = (np.trace(one @ state.curvature.mean @ one) for one in (state.ball, ball))
+    meat = frame.widened(state.curvature.mean)
+    old, new = (np.trace(one @ meat @ one) for one in (state.ball, ball))
     return replace(state, ball=ball * math.sqrt(old / new))
 
 
@@ -109,7 +110,7 @@ def _measured(frame: Frame, state: Search, readings: Readings) -> tuple[Score, B
     plan, unball = state.plan, power(state.ball, -1)
     score, curvature = totals(readings, frame.size, plan.bound, plan.cap)
     noise = score.noise**2 * unball @ unball
-    belief = _outside(unball, curvature)
+    belief = _outside(unball / frame.spread[:, None], curvature)
     return (
         Score(state.theta, unball @ score.sums[0], noise, plan.bound),
         replace(belief, mean=frame.likelihood.completed(state.theta, belief.mean)),
@@ -118,8 +119,8 @@ def _measured(frame: Frame, state: Search, readings: Readings) -> tuple[Score, B
 
 def _outside(unball: Matrix, matrix: Reading) -> Belief:
     """A matrix that was measured in the ball."""
-    error = unball @ unball * matrix.noise / math.sqrt(2)
-    return Belief(unball @ symmetric(matrix.sums) @ unball, error)
+    error = unball @ unball.T * matrix.noise / math.sqrt(2)
+    return Belief(unball @ symmetric(matrix.sums) @ unball.T, error)
 
 
 def _ladders(plan: Plan) -> tuple[Ladder, Ladder]:
@@ -153,9 +154,9 @@ def _near(frame: Frame, state: Search, step: Vector, noise: Matrix) -> tuple[boo
     return reach < NEAR, reach < NEAR / 4 and max(float(sds.max()), blur) < PRECISE * unit
 
 
-def _meat(state: Search, lengths: Lengths, reading: Reading) -> Belief:
+def _meat(frame: Frame, state: Search, lengths: Lengths, reading: Reading) -> Belief:
     """Shrunk towards a multiple of the curvature, with what its own cap cut off put back."""
-    plan, curvature = state.plan, state.curvature.mean
+    plan, curvature = state.plan, frame.widened(state.curvature.mean)
     shape = curvature / np.trace(state.ball @ curvature @ state.ball)
     whole = lengths.total(2, plan.bound)
     lost = whole - lengths.total(2, math.sqrt(plan.meat_cap))

@@ -76,7 +76,8 @@ def ladder_share(frame: Frame, context: Context) -> float:
 def score_bound(frame: Frame, state: Search, noise: float) -> tuple[float, float]:
     """For sums with this noise on a bound of 1; and the sampling error of one such sum."""
     assert state.lengths is not None
-    scores, one_event = state.lengths[0], row_length(frame, state) * frame.likelihood.jump
+    residual = frame.likelihood.unclipped(state.theta, frame.reference)
+    scores, one_event = state.lengths[0], row_length(frame, state) * residual
     bound = max(scores.bound(noise, SCORE_ALIGNMENT), one_event)
     sampling = math.sqrt(scores.total(2, bound) / frame.size)
     return max(bound, FREE * sampling / noise), sampling
@@ -99,7 +100,8 @@ def _rough_share(frame: Frame, context: Context, state: Search) -> float:
 def _cap(frame: Frame, state: Search, noise: float) -> float:
     """By the reference rows; and wider if many people are seen past that, or if it is free."""
     assert state.lengths is not None
-    people, total = frame.census.people, np.trace(state.ball @ state.curvature.mean @ state.ball)
+    people = frame.census.people
+    total = np.trace(state.ball @ frame.widened(state.curvature.mean) @ state.ball)
     length = Sums(frame, state.theta, state.ball, frame.x @ state.colour).curvature_length
     own = np.sort(np.nan_to_num(evaluate([length], frame.calm.values)[0][:, 0])) + 1e-300
     reference = Lengths(own * total / people / own.mean(), np.linspace(people, 0, len(own)))

@@ -48,7 +48,8 @@ class Sums:
         else:
             self.score = weight * (found.score @ ball)
             weight = weight + 0 * self.score.length()
-            self.pairs = [(weight * (left @ ball), right @ ball) for left, right in found.curvature]
+            wide = frame.spread[:, None] * ball
+            self.pairs = [(weight * (left @ wide), right @ wide) for left, right in found.curvature]
             self.scores = Products(ONE, self.score)
         self.score_length = self.score.person_sum().length()
         if flat:
