@@ -12,7 +12,7 @@ import fedss
 from benchmarks import survival
 from benchmarks.populations import RHO, Population
 from benchmarks.survival_cohorts import COHORTS
-from fedss.analyses.answers import Z95, Answer
+from fedss.analyses.answers import Z95, Answer, Results
 from fedss.analyses.planning import load_study
 from fedss.analyses.runner import Run
 from fedss.errors import InputError
@@ -217,3 +217,23 @@ def test_yes_is_the_event_even_where_it_is_declared_first():
     words = pd.Categorical(["yes"] * 10 + ["no"] * 30, ["yes", "no"])
     answer = asked(Population(pd.DataFrame({"t": range(40), "d": words})))
     assert answer.people["events"] == 10 and answer.details["causes"] == ["yes"]
+
+
+@pytest.mark.parametrize("rho", [None, RHO])
+@pytest.mark.parametrize("name", ["prostate, causes", "colon, by person", "flchain, weights"])
+def test_no_totals_however_absurd_stop_the_study(name, rho):
+    rng, cox = np.random.default_rng(0), "Surv(t / 2, t, d) ~ g + strata(t > 30)"
+    plan = [
+        Question("survival", "curve", time="t", event="d", by="g"),
+        Question("regression", "cox", formula=cox),
+    ]
+    study = cohort(name).study(plan, rng, rho=rho)
+    for _ in range(2):
+        run = Run.start(study, study.terms.sites)
+        query = run.ask()
+        while query is not None:
+            shapes = [part.statistic.shape for part in query.parts]
+            sizes = rng.choice([0, -1, 1, 1e3, 1e7], len(shapes))
+            totals = [size * rng.normal(0.5, 1, x) for size, x in zip(sizes, shapes, strict=True)]
+            query = run.receive(totals)
+        assert "curve" in study_page(Results.from_message(run.results))
