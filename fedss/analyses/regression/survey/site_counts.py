@@ -1,5 +1,7 @@
 """The derivatives of fedss.counts as expressions, which a site reads from tables."""
 
+import math
+
 import numpy as np
 
 from fedss.analyses.regression.survey.outcomes import Scheme
@@ -11,6 +13,7 @@ from fedss.counts.probabilities import MAX_ETA
 from fedss.formulas.building import Expression, apply, constant, logistic
 
 ETAS = -20, 18  # means from 2e-9 to 6e7; past that, a count of 1 is lost in their rounding
+PAST_THE_TOP = 6  # of η beyond the open group's bound; further on, rounding rules the derivatives
 LOG_COUNTS = 0, 22
 
 Parts = tuple[list[Expression], list[Expression]]  # the scores, and the curvature's entries
@@ -41,8 +44,9 @@ def _read(scheme: Scheme, eta: Expression, log_alpha: float | None) -> list[Expr
 
     if scheme.count is None:
         # Past the table, the open group is certain, and must not pull η further for ever.
-        pulls = (eta < ETAS[1]) | (scheme.cell < len(scheme.groups) - 1)
-        return [pulls * one for one in tabulated(groups, ETAS, eta, scheme.cell)]
+        top = 2 * math.ceil((math.log(scheme.groups[-1]) + PAST_THE_TOP) / 2)
+        pulls = (eta < top) | (scheme.cell < len(scheme.groups) - 1)
+        return [pulls * one for one in tabulated(groups, (ETAS[0], top), eta, scheme.cell)]
 
     # For an exact count y, each is a(η) + y b(η) + c(y). Only a negative binomial's derivatives
     # need c, and their b dies out as η grows.

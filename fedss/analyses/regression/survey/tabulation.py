@@ -11,8 +11,10 @@ from fedss.formulas.building import Expression
 TERMS = 8  # of each polynomial
 NODES = np.cos(np.pi * (np.arange(TERMS) + 0.5) / TERMS)  # Chebyshev's
 TO_POWERS = np.linalg.inv(np.vander(NODES))  # from the values there, the highest power first
-# A piece is halved while its last Chebyshev term is above this share of 1 + its largest value.
+# A piece is halved while its last Chebyshev term is above this share of 1 + its largest result.
 TOLERANCE, MOST_HALVINGS = 3e-7, 10
+# Halving cuts a small error about a hundredfold, unless it is the function's own rounding.
+SMALL, LEAST_GAIN = 1e-3, 2
 
 
 def tabulated(
@@ -20,18 +22,20 @@ def tabulated(
 ) -> list[Expression]:
     """`function` gives an array by case, result and point. Beyond the `ends` it is constant."""
     starts, width = np.arange(*ends, 2.0), 2.0
-    pieces = []
+    before, pieces = np.full(len(starts), np.inf), []
     for halvings in range(MOST_HALVINGS + 1):
         points = starts[:, None] + width * (NODES + 1) / 2
         values = function(points.ravel())
         values = values.reshape(*values.shape[:2], *points.shape)
         powers = values @ TO_POWERS.T
-        error = np.abs(powers[..., 0]) / 2 ** (TERMS - 2) / (1 + np.abs(values).max(axis=-1))
-        rough = (error > TOLERANCE).any(axis=(0, 1)) & (halvings < MOST_HALVINGS)
+        size = 1 + np.abs(values).max(axis=(1, 3))[:, None]
+        error = (np.abs(powers[..., 0]) / 2 ** (TERMS - 2) / size).max(axis=(0, 1))
+        rough = (error > SMALL) | (error > TOLERANCE) & (error < before / LEAST_GAIN)
+        rough &= halvings < MOST_HALVINGS
         pieces += [(starts[at], width, powers[:, :, at]) for at in np.flatnonzero(~rough)]
         if not rough.any():
             break
-        width /= 2
+        width, before = width / 2, np.tile(error[rough], 2)
         starts = np.r_[starts[rough], starts[rough] + width]
     starts, widths, powers = map(np.array, zip(*sorted(pieces, key=lambda p: p[0]), strict=True))
     _, cases, results, _ = powers.shape
