@@ -14,6 +14,7 @@ PEOPLE = {
     "missing": "Incomplete",
     "effective": "Effective size",
 }
+LINKS = {"logistic": ", with the logit link", "poisson": ", with the log link"}
 SMALLEST_P = 0.001
 PARTS = {
     "zero": "The zero part's ratios are of the odds of a structural zero.",
@@ -141,7 +142,8 @@ def _reasons(answer: Answer) -> list[Block]:
 def _methods(answer: Answer, results: Results) -> str:
     details, person = answer.details, results.terms.schema.person
     sentences = [
-        f"We fitted the {details['title']} {quoted(answer.question.formula)} to complete cases.",
+        f"We fitted the {details['title']} “{' '.join(answer.question.formula.split())}” "
+        f"to complete cases{LINKS.get(details['family'], '')}.",
         f"Standard errors are robust (sandwich){', clustered by person' * bool(person)}, and "
         "intervals and tests are Wald's.",
         details.get("methods", ""),

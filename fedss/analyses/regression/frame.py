@@ -123,7 +123,10 @@ class Frame:
 
     def moments(self, curvature: Matrix) -> Matrix:
         """The curvature, scaled to stand for the second moments of a row."""
-        diagonal = curvature.diagonal()[: self.design.width]
+        # The intercept's entry is the sum of the slopes. The others are near it if well scaled.
+        diagonal = curvature.diagonal()[
+            : 1 if self.likelihood.formula.has_intercept else self.design.width
+        ]
         return curvature / max(float(np.quantile(diagonal, 0.7)), 1e-150)
 
     def reach(self, step: Vector, curvature: Matrix) -> float:

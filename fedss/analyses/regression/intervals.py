@@ -18,7 +18,8 @@ from fedss.arrays import Matrix, Vector
 # A term has no estimate past these relative errors of its own curvature: as it was measured, and
 # as it changes over the term's own noise. For a rare level, they are noise / people and / events.
 MOST_DOUBT, MOST_BENDING = 0.7, 0.5
-FLOORED = 0.8  # of the doubt that a term has where its curvature rests on the floor alone
+MOST_AIDED = 0.45  # the same, for all rounds and the guess together
+FLOORED = 0.92  # of the doubt that a term has where its curvature rests on the floor alone
 BENT, MOST_BENT = 0.48, 3.0
 # A variance with the relative error c needs an interval 1 + 0.6 c² times as wide, as Student's is.
 STUDENT = 0.6
@@ -54,7 +55,7 @@ def concluded(
     )
     errors = to_reported @ noisy / np.sqrt(squares(to_reported, noisy))[:, None]
     bending = _bending(frame, theta, errors) * (1 + doubt)
-    floored = FLOORED * math.sqrt(2) / least_curvature(frame)
+    floored = min(FLOORED * math.sqrt(2) / least_curvature(frame), MOST_AIDED)
     known = (shrinkage < MOST_SHRINKAGE) & (bending < MOST_BENDING)
     known &= (unaided < MOST_DOUBT) & (doubt < floored)
 

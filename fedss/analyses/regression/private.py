@@ -28,7 +28,8 @@ SCORE_LADDER = 0.85  # of the two ladders' share
 GUESS_ERROR, TRANSPORT_ERROR, MEAT_ERROR = (0.05, 0.3), 0.25, 0.25
 NEAR = 0.6  # a step in the linear predictor, after which the next will be small
 PRECISE = 0.03  # noise in the linear predictor, after which one more round is enough
-REMEMBERED = 6  # scores
+STEADY = 2.5  # the ball and the bound change by less than this factor before the last rounds
+REMEMBERED = 8  # scores
 
 
 def first_state(frame: Frame, context: Context, wanted: Vector, left: float) -> Search:
@@ -86,10 +87,10 @@ def advance(
         transport = frame.transport(state.curvature.mean, state.theta, state.theta + step)
         belief = state.curvature.moved(transport, TRANSPORT_ERROR)
         state = replace(state, theta=state.theta + step, curvature=belief)
-    state = _reshaped(frame, state, wanted)
+    state, change = _reshaped(frame, state, wanted)
     if state.late < 0:
         bound = search.score_bound(frame, state, context.sd(1, plan.score or 1))[0]
-        near &= 0.4 < bound / plan.bound < 2.5  # or else the lengths are still moving
+        near &= max(change, bound / plan.bound, plan.bound / bound) < STEADY
         short = plan.score and (state.left < 1 - MOST_ROUGH or rounds <= len(LATE))
         if not (near or short):
             return replace(state, plan=search.planned(frame, context, state))
@@ -98,12 +99,17 @@ def advance(
     return replace(state, plan=search.planned(frame, context, state))
 
 
-def _reshaped(frame: Frame, state: Search, wanted: Vector) -> Search:
-    """The lengths were measured in the old ball, and hold for a new one of the same size."""
+def _reshaped(frame: Frame, state: Search, wanted: Vector) -> tuple[Search, float]:
+    """With the most that the square of any direction has shrunk.
+
+    The lengths were measured in the old ball, and hold for a new one of the same size.
+    """
     ball = ball_for(frame, state.curvature.mean, wanted)
     meat = frame.widened(state.curvature.mean)
     old, new = (np.trace(one @ meat @ one) for one in (state.ball, ball))
-    return replace(state, ball=ball * math.sqrt(old / new))
+    ball = ball * math.sqrt(old / new)
+    stretches = np.linalg.svd(np.linalg.solve(state.ball, ball), compute_uv=False)
+    return replace(state, ball=ball), float(stretches[-1] ** -2)
 
 
 def _measured(frame: Frame, state: Search, readings: Readings) -> tuple[Score, Belief]:

@@ -18,6 +18,7 @@ from fedss.formulas.building import evaluate
 # benchmarks/regression.py chose these. Shares are of the budget that is left.
 LADDER_SHARE, LADDER_NOISE = (0.003, 0.015), 0.0125  # the latter aimed at, as a share of the people
 ROUGH_SHARE, ROUGH_NOISE = (0.004, 0.05), 0.15  # the latter aimed at, in the linear predictor
+ROUGH_CURVATURE = 40  # with this many times noise × terms in people, a wrong guess shows
 TAIL_SHARE, MEAT_SHARE = 0.09, 0.035
 LATE = (0.07, 0.3, 1.0)  # for the score, in each of the last rounds
 SCORE_ALIGNMENT, CURVATURE_ALIGNMENT = 0.6, 0.2  # of what is clipped off, with any one term
@@ -94,7 +95,10 @@ def _rough_share(frame: Frame, context: Context, state: Search) -> float:
     moved = power(curvature, -1) @ np.linalg.inv(state.ball)
     blur = math.sqrt(np.trace(moved.T @ frame.moments(curvature) @ moved)) / frame.unit
     bound = score_bound(frame, state, context.sd(1, ROUGH_SHARE[1] / 3))[0]
-    return float(np.clip((context.noise * bound * blur / ROUGH_NOISE) ** 2, *ROUGH_SHARE))
+    checking = ROUGH_CURVATURE * frame.size / frame.census.people
+    return float(
+        np.clip((context.noise * max(bound * blur / ROUGH_NOISE, checking)) ** 2, *ROUGH_SHARE)
+    )
 
 
 def _cap(frame: Frame, state: Search, noise: float) -> float:
