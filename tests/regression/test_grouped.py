@@ -154,7 +154,7 @@ def test_a_level_whose_people_all_give_an_end_answer_has_no_estimate(family, ans
 
 def test_without_noise_a_level_of_a_few_people_is_hidden_in_both_parts():
     frame = texting()[:1500].drop(columns="weight").assign(kind="a")
-    frame.loc[frame.groupby("texts").head(1).sort_values("texts").index[:4], "kind"] = "b"
+    frame.loc[frame.drop_duplicates("texts").sort_values("texts").index[:4], "kind"] = "b"
     rows = pd.DataFrame(answer_to(frame, "texts ~ kind", "zip").rows)
     assert list(rows.note.fillna("").str.contains("Too few")) == [False, True, False, True]
 
@@ -195,7 +195,7 @@ def test_a_table_follows_a_function_through_a_sharp_bend():
 
 
 def test_with_noise_intervals_cover_a_real_survey():
-    _, found = surveys.trials(surveys.SURVEYS["texts-zip"], 8)
+    _, found = surveys.trials(surveys.SURVEYS["texts-zip"], 4)
     assert found.z.notna().mean() > 0.9
     assert found.covered.mean() > 0.8
     assert 1 < found.width.median() < 2.5

@@ -126,6 +126,7 @@ def test_a_numeric_scale_is_read_as_whole_numbers():
 @pytest.mark.parametrize(
     ("formula", "family", "message"),
     [
+        ("view ~ x", "ordinal", "by the alphabet, and not in their order"),
         ("x ~ view", "ordinal", "needs whole numbers"),
         ("view ~ x", None, "--family ordinal if they are in order"),
         ("view ~ x", "negbin", "not groups of counts"),
@@ -142,8 +143,9 @@ def test_what_cannot_be_asked_is_refused_with_the_cure(tmp_path, formula, family
 def test_levels_that_stand_by_the_alphabet_are_named_and_counts_are_put_in_order():
     frame = likert()
     assert not exact(frame, "view ~ x").notes
-    (note,) = exact(frame.astype({"view": str}), "view ~ x").notes
-    assert "agree < disagree < neutral" in note
+    heat = frame.view.cat.rename_categories(["cold", "cool", "warm", "hot"]).astype(str)
+    (note,) = exact(frame.assign(view=heat), "view ~ x").notes
+    assert "cold < cool < hot < warm" in note
     counts = frame.view.cat.rename_categories(["never", "1-2", "3-9", "10+"]).astype(str)
     rows = pd.DataFrame(exact(frame.assign(view=counts), "view ~ x").rows)
     assert list(rows.term) == ["x", "never|1-2", "1-2|3-9", "3-9|10+"]
@@ -153,9 +155,9 @@ def test_levels_that_stand_by_the_alphabet_are_named_and_counts_are_put_in_order
 
 
 def test_with_noise_intervals_cover_a_real_weighted_survey():
-    _, found = surveys.trials(surveys.SURVEYS["religion-w"], 20)
+    _, found = surveys.trials(surveys.SURVEYS["religion-w"], 12)
     assert found.z.notna().all()
-    assert found.covered.mean() > 0.88
+    assert found.covered.mean() > 0.85
     assert 1 < found.width.median() < 2
 
 

@@ -14,11 +14,18 @@ from fedss.errors import InputError
 from fedss.formulas.building import Expression, apply
 from fedss.formulas.values import Value
 from fedss.tables.order import in_order
-from fedss.tables.spelling import listed
+from fedss.tables.spelling import folded, listed
 
 FAMILIES = "zip", "negbin", "ordinal"
 MAX_LEVELS = 50
 NUMBERED = re.compile(r"\W*\d|\(?\w([.):]|$)|\w+ ?\d+$")  # "1 poor", "b) fair", "stage 3"
+USUAL_SCALES = (
+    "strongly disagree|disagree|neutral|neither agree nor disagree|agree|strongly agree",
+    "very dissatisfied|dissatisfied|neutral|satisfied|very satisfied",
+    "never|rarely|seldom|sometimes|often|usually|always",
+    "very bad|very poor|bad|poor|fair|average|good|very good|excellent",
+    "none|very low|low|mild|medium|moderate|high|severe|very high",
+)
 DOUBLINGS = (0, *(2**power for power in range(21)))  # the cells in which exact counts are tallied
 
 
@@ -61,13 +68,22 @@ def scale_of(outcome: Value) -> Scale:
             by_alphabet = False
     labels = tuple(kind.levels[at] for at in order)
     by_alphabet &= not all(map(NUMBERED.match, labels))
-    if by_alphabet and not kind.declared:
+    if by_alphabet and _out_of_order(labels):
         raise InputError(
-            f'Nothing gives the order of the levels of "{kind.name}": {listed(labels)}. '
-            "Declare them in the dictionary, from the lowest to the highest."
+            f'The levels of "{kind.name}" stand by the alphabet, and not in their order: '
+            f"{listed(labels)}. List them from the lowest, in the dictionary or in study.toml."
         )
     cell = value.lookup(order.argsort().astype(float))
     return Scale(cell, labels, np.arange(1.0, size + 1), by_alphabet)
+
+
+def _out_of_order(labels: tuple[str, ...]) -> bool:
+    """Whether they go both up and down one of the usual scales."""
+    for scale in (text.split("|") for text in USUAL_SCALES):
+        steps = np.diff([scale.index(own) for own in map(folded, labels) if own in scale])
+        if (steps > 0).any() and (steps < 0).any():
+            return True
+    return False
 
 
 def scheme_of(outcome: Value, family: str) -> Scheme:
