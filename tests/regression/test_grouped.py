@@ -1,4 +1,6 @@
+import itertools
 import json
+import math
 
 import numpy as np
 import pandas as pd
@@ -7,8 +9,9 @@ from scipy import stats
 
 import fedss
 from benchmarks import survey_regression as surveys
-from benchmarks.populations import RHO, Population
+from benchmarks.populations import RHO, SITES, Population
 from fedss.analyses.regression.survey.tabulation import tabulated
+from fedss.analyses.seam import Ask, Context, Reading, Subject, prepare
 from fedss.errors import InputError
 from fedss.formulas.building import columns, constant, evaluate
 from fedss.models import load_model
@@ -19,6 +22,7 @@ from tests.federation import finished
 TEXTS = "texts ~ age + gender"
 GROUPS = ["never", "1-2", "3-5", "6-9", "10-19", "20-29", "30+"]
 FAMILIES = ["poisson", "zip", "negbin"]
+SIZES, ROUNDS = [0, -1e3, 1e4, 1e8], [2, 7]
 
 
 def texting():
@@ -199,3 +203,21 @@ def test_with_noise_intervals_cover_a_real_survey():
     assert found.z.notna().mean() > 0.9
     assert found.covered.mean() > 0.8
     assert 1 < found.width.median() < 2.5
+
+
+@pytest.mark.parametrize("family", [*FAMILIES, "ordinal"])
+def test_totals_that_no_rows_could_give_end_in_an_answer(family):
+    question = Question("regression", "fit", formula=TEXTS, family=family)
+    population, rng = Population(texting().drop(columns="weight")), np.random.default_rng(0)
+    for rho, size, rounds in itertools.product([None, RHO], SIZES, ROUNDS):
+        analysis = prepare(Subject(population.study([question], rng, rho=rho), question))
+        context = Context(5.0 if rho else 0.0, rounds, SITES)
+        found, asked = analysis.begin(context), 0
+        while isinstance(found, Ask):
+            readings, asked = {}, asked + 1
+            for name, statistic, bound, share in found.requests:
+                sums = size * bound * rng.normal(0.5, 1, statistic.shape)
+                readings[name] = Reading(sums, context.sd(bound, share) if rho else 0.0)
+            found = analysis.step(context, found.state, readings)
+        assert asked <= rounds
+        assert all((row["note"] is None) == math.isfinite(row["estimate"]) for row in found.rows)

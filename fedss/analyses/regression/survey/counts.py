@@ -32,6 +32,10 @@ PLATEAU = 1000.0  # the model's own variance over the sandwich's, which no real 
 POOR_FIT = 0.1  # the share of people whom a fit would put in other groups than their own
 SHOWN = (0, 1, 2, 3, 5, 10, 20)  # the groups whose probabilities are predicted for exact counts
 
+TRUNCATED = (
+    "No answer is below {}, so the likelihood is truncated, as when only users are asked. The "
+    "estimates are of the mean before truncation."
+)
 MISFIT = (
     "The answers' shares are far from the fitted ones, so this family fits poorly. The intervals "
     "hold for the fit, but its predictions may mislead."
@@ -74,17 +78,12 @@ class Counts(Family):
             self.scheme.groups,
         )
         grouped = self.scheme.count is None
-        methods = [
-            f"The likelihood is that of the groups {', '.join(labels(groups))}." * grouped,
-            f"It is truncated below {groups[0]}, and estimates are of the mean before truncation."
-            * bool(groups[0]),
-        ]
-        details = {
-            "groups": groups if grouped else None,
-            "lowest": groups[0],
-            "methods": " ".join(filter(None, methods)),
-        }
-        return self._with_model(replace(found, details={**found.details, **details}), frame)
+        methods = "The mean has a log link."
+        methods += f" The likelihood is that of the groups {', '.join(labels(groups))}." * grouped
+        details = {"groups": groups if grouped else None, "lowest": groups[0], "methods": methods}
+        notes = [*found.notes, *[TRUNCATED.format(groups[0])] * bool(groups[0])]
+        found = replace(found, notes=notes, details={**found.details, **details})
+        return self._with_model(found, frame)
 
     def _reported(self, frame: Frame, fit: Fit, step: Vector) -> Answer:
         return answer_of(frame, fit)

@@ -32,7 +32,7 @@ MAX_LOG_ALPHA = 8.0
 VAGUE_ALPHA = 0.4  # the standard error of log(alpha) at which alpha is 2.5 of its own from 0
 # benchmarks/survey_regression.py chose these.
 UNIT = 0.5  # a negative binomial's score grows as exp(−η), so its rough steps are held short
-HIGH_COUNT, LOW_MEAN, FAR_ROW = 0.95, 0.005, 1.5  # two quantiles, and such a row's relative length
+HIGH_COUNT, LOW_MEAN, FAR_ROW = 0.9, 0.005, 1.25  # two quantiles, and such a row's relative length
 MOST_UNSETTLED = 0.1  # the share of information lost, times the uncertainty of the logit
 
 UNSETTLED = (
