@@ -18,6 +18,7 @@ from tests.pools.hub import Hub
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
+BASH = ["env", f"PATH={Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", "bash"]
 
 
 @pytest.fixture
@@ -91,8 +92,7 @@ def test_the_grpcurl_walk_through_runs_as_it_is_printed(hub, tmp_path):
 
 
 def test_the_light_chain_study_comes_near_the_figures_of_r(tmp_path):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    script = ["env", f"PATH={path}", "bash", EXAMPLES / "light_chains" / "run.sh"]
+    script = [*BASH, EXAMPLES / "light_chains" / "run.sh"]
     assert "raised[T.yes]" in output(*script, "--address", free_address(), folder=tmp_path)
     answers = fedss.answers(tmp_path / "study/model.fedss")
     for name, which, pooled, widest in [
@@ -103,3 +103,14 @@ def test_the_light_chain_study_comes_near_the_figures_of_r(tmp_path):
         row = answers[name].to_frame().query(which)
         estimate, width = row.estimate.item(), row.high.item() - row.low.item()
         assert abs(estimate - pooled) < 1.25 * width < 1.25 * widest  # 5 standard errors
+
+
+def test_the_tutorial_runs_as_it_is_written(tmp_path):
+    page = (ROOT / "docs/tutorial.md").read_text("utf-8")
+    script = "\n".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+    script = script.replace("init paper", f"init paper --address {free_address()}")
+    guarded = f"trap 'kill $(jobs -p) 2> /dev/null || true' EXIT\n{script}"
+    assert "older (not planned)" in output(*BASH, "-ec", guarded, folder=tmp_path)
+    assert (tmp_path / "trial/columns.csv").read_text() in page
+    written = {path.stem for path in (tmp_path / "trial/paper/answers").iterdir()}
+    assert written == {"table", "survival", "regression", "older"}
