@@ -1,8 +1,10 @@
 """What the coordinator sees of `fedss serve`: a live line in a terminal, plain lines in a log."""
 
+import shutil
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from fedss.progress import printable, say
 
@@ -13,29 +15,29 @@ UPDATED_EVERY = 0.5
 
 class View:
     def __init__(self) -> None:
-        self._live, self._next_update = None, 0.0
+        self._live, self._shown, self._next_update = sys.stderr.isatty(), "", 0.0
         self._next_line = time.monotonic() + LOGGED_AFTER
-        if sys.stderr.isatty():
-            from rich.console import Console
-
-            self._live = Console(stderr=True).status("", refresh_per_second=1 / UPDATED_EVERY)
-            self._live.start()  # it takes over standard error, and keeps its line below the rest
 
     def close(self) -> None:
-        if self._live:
-            self._live.stop()
+        self._show("")
 
     def log(self, text: str) -> None:
+        self._show("")
         say(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {text}")
         self._next_line = time.monotonic() + LOGGED_AFTER
 
     def idle(self, headline: Callable[[], str]) -> None:
-        if self._live:
-            from rich.text import Text
-
-            if time.monotonic() > self._next_update:
-                self._live.update(Text(printable(headline())))
-                self._next_update = time.monotonic() + UPDATED_EVERY
-        elif time.monotonic() > self._next_line:
+        if self._live and time.monotonic() > self._next_update:
+            line = printable(" ".join(headline().split()))
+            self._show(line[: shutil.get_terminal_size().columns - 1])
+            self._next_update = time.monotonic() + UPDATED_EVERY
+        elif not self._live and time.monotonic() > self._next_line:
             self.log(headline())
             self._next_line = time.monotonic() + LOGGED_EVERY
+
+    def _show(self, line: str) -> None:
+        """In place of the live line. The cursor goes back to its start, for whatever comes next."""
+        if line != self._shown:
+            with suppress(OSError):
+                print(line.ljust(len(self._shown)), end="\r", file=sys.stderr, flush=True)
+            self._shown = line
