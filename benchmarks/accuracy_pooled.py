@@ -34,7 +34,7 @@ def pooled_scores(columns, rows, test, *, boosting=False):
             return [LogisticRegression(C=1 / p, solver="newton-cholesky") for p in penalties]
         return [Ridge(penalty) for penalty in (*penalties, 1e-3)]
 
-    points = [_points(columns, rows, some) for some in (rows, test)]
+    points = [encoded(columns, rows, some) for some in (rows, test)]
     capped = [some.clip(-5, 5) for some in points]
     gamma, count = 1 / (4 * capped[0].var(axis=0).sum()), min(300, len(rows))
     basis = Nystroem(gamma=gamma, n_components=count, random_state=0).fit(capped[0])
@@ -48,7 +48,7 @@ def pooled_scores(columns, rows, test, *, boosting=False):
     return scores
 
 
-def _points(columns, known_rows, rows):
+def encoded(columns, known_rows, rows):
     parts = []
     for column, known, cells in zip(columns[:-1], known_rows.T, rows.T, strict=False):
         if column.levels:

@@ -49,6 +49,7 @@ def people_facts(answer: Answer, *, noisy: bool) -> dict[str, str]:
         "effective": "Effective size",
     }
     known = {label: answer.people[key] for key, label in labels.items() if key in answer.people}
+    known = {label: count for label, count in known.items() if count != 0 or label != "Left out"}
     return {
         k: "hidden" if n is None else f"{'about ' * noisy}{number(n, 10)}" for k, n in known.items()
     }

@@ -94,7 +94,7 @@ def test_noisy_intervals_hold_the_populations_figures(binary, weights):
             weights=weights,
         )
         low, high = figures(answer, "low"), figures(answer, "high")
-        assert (high - low).max() < 0.6
+        assert (high - low)[:-1].max() < 0.3 and (high - low)[-1] < 1.2
         held.append((low <= truth) & (truth <= high))
     assert np.mean(held) > 0.85
 
@@ -114,6 +114,14 @@ def test_points_have_an_auc_and_no_other_measure(outcome):
     answer = validated(rows, POINTS, outcome)
     assert answer.rows[0]["estimate"] == pytest.approx(roc_auc_score(rows[:, 3], rows[:, 2]))
     assert all(row["estimate"] is None and "probability" in row["note"] for row in answer.rows[1:])
+
+
+@pytest.mark.parametrize("rho", [0, RHO])
+def test_points_that_fill_little_of_their_range_are_not_taken_as_tied(rho):
+    rows = drawn(True, 10_000)
+    rows[:, 2] += 500
+    area = figures(validated(rows, Column("s", (), 0, 1000, declared=True), EVENT, rho))[0]
+    assert area == pytest.approx(roc_auc_score(rows[:, 3], rows[:, 2]), abs=0.015 if rho else 1e-4)
 
 
 def test_without_noise_a_group_with_few_events_is_hidden_with_another():

@@ -13,36 +13,20 @@ from statistics import NormalDist
 import numpy as np
 
 from fedss.analyses.accuracy import target as common
+from fedss.analyses.accuracy.cells import ENDS, PredictionCells, is_probability
 from fedss.analyses.accuracy.census import VISIBLE
-from fedss.analyses.accuracy.histogram import Distribution, Histogram
 from fedss.analyses.accuracy.target import Accuracy, Target, calibration_row, figure
-from fedss.analyses.accuracy.two_classes import MEASURES, expit, logit, measures
+from fedss.analyses.accuracy.two_classes import MEASURES, logit, measures
 from fedss.analyses.answers import Z95, Row
-from fedss.analyses.cumulative import Factorisation
 from fedss.analyses.seam import Readings, Request
 from fedss.arrays import Matrix, Vector
-from fedss.formulas.building import Expression, apply
 from fedss.queries.statistics import Cells
 
-SHARES = {"located": 0.1, "offsets": 0.04, "meat": 0.08}  # the table takes the rest
-FARTHEST_LOGIT = 12
-LOGIT_STEP = 0.125
-LOCATING_SDS = 100  # fewer people than this many sd of noise cannot be located well
-EXACT_CELLS = 2**11  # without noise; fewer with many groups
-MOST_CELLS = 128
-OFFSET_BOUND, OFFSET_SD = 2.0, 0.1  # a cell's mean prediction less its guess, in logits
-RANK_SCALE = 0.5  # two cells' rows of the matrix correlate as exp(−their gap in rank / this)
+SHARES = {"offsets": 0.15, "meat": 0.08}  # the table takes the rest
+OFFSET_BOUND = 2.0  # on a prediction less its cell's guess, in logits
+OFFSET_SD, END_OFFSET_SD = 0.07, 0.6  # the prior on its mean: the end cells have unseen tails
+OFFSET_DRAWS = 24
 NOT_A_PROBABILITY = "The score is not a probability: its range is not within 0 to 1."
-_ENDS = expit(np.array([-FARTHEST_LOGIT, FARTHEST_LOGIT]))
-
-
-def is_probability(span: tuple[float, float]) -> bool:
-    return 0 <= span[0] <= span[1] <= 1
-
-
-def locating(prediction: Expression, span: tuple[float, float], once: Expression) -> Cells:
-    """The first round's histogram. Validation asks for it beside the census."""
-    return _histogram(span).cells(_score(prediction, span), once)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,37 +34,35 @@ class Binary:
     target: Target
     noise: float  # of a count that took all of this measurement's budget
     readings: Readings  # so far
-    likely: Vector | None = None  # probabilities like these people's, should they be few
+    likely: Vector | None = None  # probabilities like these people's; else `readings` has "located"
 
     def requests(self) -> list[Request]:
         """The next round's, or none."""
         target, room, groups = self.target, self.target.room, len(self.target.labels)
-        if self.noise and "located" not in self.readings and not self._guessing:
-            cells = locating(target.prediction, target.span, target.once)
-            return [Request("located", cells, 1, SHARES["located"])]
-        count, cell = len(self._guesses), _score(target.prediction, target.span).bin(self._edges)
+        if requests := self._cells.requests():
+            return requests
+        count, cell = len(self._cells.guesses), self._cells.index()
         index = (2 * target.group + target.outcome) * count + cell
         if "table" not in self.readings:
-            matrix = self._factorisation.matrix if self.noise else None
+            matrix = self._cells.factorisation.matrix if self.noise else None
             share = 1 - sum(SHARES.values()) + SHARES["meat"] * target.census.uniform
-            share += SHARES["located"] * self._guessing
-            guess = cell.lookup(self._guesses)
+            share -= self._cells.share
+            guess = cell.lookup(self._cells.guesses)
             gap = (target.prediction - guess) / (guess * (1 - guess))
             gap = target.weight * gap.clip(-OFFSET_BOUND, OFFSET_BOUND)
             offsets = Cells(target.group * count + cell, count, groups, gap)
             counts = Cells(index, count, 2 * groups, target.once)
+            table = Cells(index, count, 2 * groups, target.weight, matrix)
             return [
-                Request(
-                    "table", Cells(index, count, 2 * groups, target.weight, matrix), room, share
-                ),
+                Request("table", table, room, share),
                 Request("offsets", offsets, room * OFFSET_BOUND, SHARES["offsets"]),
                 *[Request("counts", counts, room, 0)]
                 * (not self.noise and not target.census.uniform),
             ]
         if target.census.uniform or "meat" in self.readings:
             return []
-        table = np.concatenate([found / _largest(found) for _, found in self._measures], axis=1)
-        meat = target.meat(index.lookup(table.reshape(len(MEASURES), -1).T))
+        scaled = np.concatenate([found / _largest(found) for _, found in self._measures], axis=1)
+        meat = target.meat(index.lookup(scaled.reshape(len(MEASURES), -1).T))
         return [Request("meat", meat, len(MEASURES) * room**2, SHARES["meat"])]
 
     def accuracy(self, optimism: float = 0) -> Accuracy:
@@ -100,83 +82,44 @@ class Binary:
             calibration += self._calibration(at, counts[at], design)
         return Accuracy(rows, calibration)
 
-    @property
-    def _guessing(self) -> bool:
-        noise = self.noise / math.sqrt(SHARES["located"])
-        return self.likely is not None and self.target.census.people < LOCATING_SDS * noise
-
     @cached_property
-    def _located(self) -> Distribution:
-        if self._guessing and self.likely is not None:
-            steps, counts = np.unique(
-                np.rint(logit(self.likely.clip(*_ENDS)) / LOGIT_STEP), return_counts=True
-            )
-            return Distribution(steps * LOGIT_STEP, counts / counts.sum())
-        return _histogram(self.target.span).distribution(self.readings["located"])
-
-    @cached_property
-    def _ranked(self) -> Distribution:
-        """Half by the people and half by the expected events, which may all be at the top."""
-        values, shares = self._located
-        events = shares * (expit(values) if is_probability(self.target.span) else shares.cumsum())
-        return Distribution(values, (shares + events / events.sum()) / 2)
-
-    @cached_property
-    def _edges(self) -> Vector:
-        if self.noise:
-            people = self.target.census.mass / len(self.target.labels)
-            cells = max(math.sqrt(people / self.noise), common.MOST_BINS)
-            return self._ranked.edges(min(int(cells), MOST_CELLS))
-        cells, (low, high) = EXACT_CELLS // (1 + len(self.target.labels) // 16), self.target.span
-        if is_probability(self.target.span):
-            return np.linspace(-FARTHEST_LOGIT, FARTHEST_LOGIT, cells)
-        origin, reach = (found := Histogram.within(low, high)).origin, found.rungs[-1]
-        far = np.geomspace(found.rungs[0], reach, cells // 2)
-        return np.union1d(np.linspace(low, high, cells // 2), np.append(origin - far, origin + far))
-
-    @cached_property
-    def _guesses(self) -> Vector:
-        """Each cell's mean prediction, roughly. It has no meaning for points."""
-        if not self.noise:
-            return expit(np.append(self._edges[0], self._edges))
-        values, shares = self._located
-        cells = np.searchsorted(self._edges, values)
-        return np.bincount(cells, shares * expit(values)) / np.bincount(cells, shares)
-
-    @cached_property
-    def _factorisation(self) -> Factorisation:
-        """Near cells share their noise, so that a smooth function of rank has little of it."""
-        shares = np.bincount(np.searchsorted(self._edges, self._ranked.values), self._ranked.shares)
-        ranks = shares.cumsum() - shares / 2
-        correlations = np.exp(-np.abs(ranks - ranks[:, None]) / RANK_SCALE)
-        return Factorisation.of(np.linalg.cholesky(correlations).astype(float))
+    def _cells(self) -> PredictionCells:
+        return PredictionCells(self.target, self.noise, self.readings, self.likely)
 
     @cached_property
     def _table(self) -> Matrix:
         """By group, outcome and cell. With noise a count may be negative."""
         sums = self.readings["table"].sums
-        counts = self._factorisation.counts(sums) if self.noise else sums
+        counts = self._cells.factorisation.counts(sums) if self.noise else sums
         return counts.reshape(len(self.target.labels), 2, -1)
 
     @cached_property
-    def _predicted(self) -> Matrix:
+    def _offsets(self) -> tuple[Matrix, Matrix]:
+        """Each cell's, in each group: its posterior mean and sd."""
         (sums, noise), people = self.readings["offsets"], self._table.sum(axis=1).clip(0)
-        offsets = sums * people / (people**2 + (noise / OFFSET_SD) ** 2 + 1e-300)
-        guesses = self._guesses
-        predicted: Matrix = guesses + offsets.clip(-OFFSET_BOUND, OFFSET_BOUND) * guesses * (
-            1 - guesses
+        priors = np.full(len(self._cells.guesses), OFFSET_SD)
+        priors[[0, -1]] = END_OFFSET_SD
+        precision = people**2 + (noise / priors) ** 2 + 1e-300
+        return sums * people / precision, noise / np.sqrt(precision)
+
+    def _predicted(self, offsets: Matrix) -> Matrix:
+        slopes = self._cells.guesses * (1 - self._cells.guesses)
+        predicted: Matrix = self._cells.guesses + offsets.clip(-OFFSET_BOUND, OFFSET_BOUND) * slopes
+        return (
+            predicted.clip(*ENDS)
+            if not self.noise
+            else predicted.clip(self._cells.guesses / 4, 1 - (1 - self._cells.guesses) / 4)
         )
-        return predicted.clip(*_ENDS)
 
     @cached_property
     def _measures(self) -> list[tuple[Vector, Matrix]]:
-        return list(map(measures, self._table, self._predicted))
+        return list(map(measures, self._table, self._predicted(self._offsets[0])))
 
     def _noise_variance(self, weights: Matrix) -> Vector:
         """Of sums over one group's table, with these weights along the last two axes."""
         if not self.noise:
             return np.zeros(len(weights))
-        variance = np.sum(weights @ self._factorisation.covariance * weights, axis=(1, 2))
+        variance = np.sum(weights @ self._cells.factorisation.covariance * weights, axis=(1, 2))
         return np.asarray(self.readings["table"].noise ** 2 * variance)
 
     def _variances(self, group: int) -> tuple[Vector, Vector, Vector]:
@@ -186,7 +129,14 @@ class Binary:
         if "meat" in self.readings:
             meat = self.readings["meat"].sums.reshape(-1, len(MEASURES), len(MEASURES))[group]
             sampling = meat.diagonal().clip(0) * _largest(influence).ravel() ** 2
-        return independent, sampling, self._noise_variance(influence)
+        noise = self._noise_variance(influence)
+        if self.noise and is_probability(self.target.span):
+            mean, sd = (part[group] for part in self._offsets)
+            draws = np.random.default_rng(0).normal(mean, sd, (OFFSET_DRAWS, len(mean)))
+            noise += np.var(
+                [measures(self._table[group], x)[0] for x in self._predicted(draws)], axis=0
+            )
+        return independent, sampling, noise
 
     def _rows(self, group: int, errors: Vector, optimism: float) -> list[Row]:
         table, found = self._table[group], self._measures[group][0]
@@ -197,7 +147,7 @@ class Binary:
         unseen = VISIBLE * math.sqrt(self._noise_variance(np.ones((1, 1, table.shape[1])))[0])
         if not table.sum(axis=1).min() > unseen:
             return [figure(label, name, (), note) for name in MEASURES]
-        fair = _without_optimism(found, table, self._predicted[group], optimism)
+        fair = _without_optimism(found, table, self._predicted(self._offsets[0][group]), optimism)
         margins = Z95 * np.hypot(errors, (found - fair) / 2)  # the correction is itself rough
         rows = []
         for name, value, margin in zip(MEASURES, fair, margins, strict=True):
@@ -212,7 +162,9 @@ class Binary:
         table, rows = self._table[group], []
         people = table.sum(axis=0).clip(0) + 1e-300
         ranks = (people.cumsum() - people / 2) / people.sum()
-        bins = self.target.bins(math.sqrt(self._noise_variance(np.eye(1, len(people))[None])[0]))
+        bins = self.target.bins(
+            math.sqrt(self._noise_variance(np.eye(1, len(people), len(people) // 2)[None])[0])
+        )
         marks = 1.0 * ((ranks * bins).astype(int).clip(0, bins - 1) == np.arange(bins)[:, None])
         if not self.noise:
             marks = np.array([marks[run].sum(axis=0) for run in common.merged(marks @ counts.T)])
@@ -232,25 +184,13 @@ class Binary:
                 observed = np.clip(
                     [rate, min(middle - margin, rate), max(middle + margin, rate)], 0, 1
                 )
-                predicted = (people * mark) @ self._predicted[group] / (people @ mark)
+                predicted = (
+                    (people * mark) @ self._predicted(self._offsets[0][group]) / (people @ mark)
+                )
                 predicted = predicted if is_probability(self.target.span) else math.nan
                 share = people @ mark / people.sum()
                 rows.append(calibration_row(self.target.labels[group], share, predicted, observed))
         return rows
-
-
-def _histogram(span: tuple[float, float]) -> Histogram:
-    if is_probability(span):
-        return Histogram(0, np.arange(LOGIT_STEP, FARTHEST_LOGIT, LOGIT_STEP))
-    return Histogram.within(*span)
-
-
-def _score(prediction: Expression, span: tuple[float, float]) -> Expression:
-    """A probability's logit; points as they are."""
-    if not is_probability(span):
-        return prediction
-    inside = prediction.clip(*_ENDS)
-    return apply("log", inside / (1 - inside))
 
 
 def _largest(influence: Matrix) -> Matrix:

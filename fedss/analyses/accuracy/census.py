@@ -16,7 +16,7 @@ from fedss.queries.statistics import Cells
 RUNGS_PER_DOUBLING = 4
 LIGHTEST = -14  # weights are told apart down to this power of 2 times their declared top
 COUNTS_PART, UNEVEN = 2 / 3, 2.5  # of the usual share
-UNSEEN_RUNGS = 3  # weights are followed this far past those that are seen, up to their top
+UNSEEN_RUNGS = 3  # weights that taper off are followed this far beyond sight, up to their top
 VISIBLE = 3  # fewer people than this many sd of their count's noise may be nobody
 ROUNDING = 0.01  # the most that sites' rounding moves an exact count
 MISSING, ZERO, EVENT, OTHER = range(4)
@@ -67,7 +67,8 @@ class Census:
         if subject.weight is not ONE:  # the lightest rung is no safe default
             unseen = min(unseen, size / 2)
         top = min(int((beyond > unseen).sum()), len(beyond) - 1)
-        if subject.weight is not ONE and weight_noise:
+        tapering = weight_noise and top and beyond[top - 1] < VISIBLE * unseen
+        if subject.weight is not ONE and tapering:
             top = max(top, min(top + UNSEEN_RUNGS, -LIGHTEST * RUNGS_PER_DOUBLING))
         unit, heavier = float(ladder.rungs[top]), np.append(size, beyond[:top]).clip(0, size)
         rungs = np.append(0, ladder.rungs[: top + 1] / unit)
@@ -87,7 +88,8 @@ class Census:
 
     def published(self, *, binary: bool, weighted: bool) -> dict[str, int | None]:
         """Without noise, a small count is hidden; so are the events, if few people have none."""
-        counts = {"analysed": self.people, "missing": self.missing}
+        missing = self.missing * (self.missing > Z95 * self.noise)
+        counts = {"analysed": self.people, "missing": missing}
         if binary:
             few_without = not self.noise and is_small(self.people - self.events)
             counts["events"] = 1 if few_without else min(self.events, self.people)

@@ -22,7 +22,7 @@ SCALES = np.geomspace(0.03, 30, 50)  # of x₀
 TAIL_SDS = 20  # a tail is fitted to as many people as this many sd of their count's noise,
 MOST_OF_SIDE = 0.5  # or to this share of its side
 MISFIT = 0.1  # no real tail follows the curve more closely than this, relatively
-EXCESS_SD = 0.25  # so the excess may be off by this much even where the fit is sure
+EXCESS_SDS = {1: 0.6, 2: 0.25}  # so each power's excess may be this far off, however sure the fit
 UNLIKELY = 1e-3  # of the best candidate's chance: others are dropped
 POINTS = 48  # at which a tail is integrated
 
@@ -98,7 +98,7 @@ class Tails:
         for side in self.sides:
             excess = side.excess(caps, power)
             mean = side.chances @ excess
-            errors += side.chances @ (excess - mean) ** 2 + (EXCESS_SD * mean) ** 2
+            errors += side.chances @ (excess - mean) ** 2 + (EXCESS_SDS[power] * mean) ** 2
         return float(caps[np.argmin(errors)])
 
     def excess(self, caps: tuple[float, float], rng: np.random.Generator, draws: int) -> Matrix:
@@ -106,8 +106,10 @@ class Tails:
         total = np.zeros((2, draws))
         for sign, side in zip((-1, 1), self.sides, strict=False):
             chosen = rng.choice(len(side.chances), draws, p=side.chances)
-            misfit = np.exp(EXCESS_SD * rng.standard_normal(draws))
+            misfit = rng.standard_normal(draws)
             for at, cap in enumerate(caps):
                 excess = side.excess(np.array([cap]), at + 1)[chosen, 0] / cap ** (at + 1)
-                total[at] += sign ** (at + 1) * misfit * excess
+                total[at] += sign ** (at + 1) * np.exp(EXCESS_SDS[at + 1] * misfit) * excess
+            squares = side.excess(np.array(caps[:1]), 2)[chosen, 0]
+            total[0] += np.sqrt(squares) / caps[0] * rng.standard_normal(draws)  # its sampling
         return total

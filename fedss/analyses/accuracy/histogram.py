@@ -71,17 +71,31 @@ class Histogram:
         return noise**2 * square_root(len(self.rungs)).cumulative_covariance[::-1, ::-1]
 
     def distribution(self, reading: Reading) -> Distribution:
-        """Tails that the noise hides are drawn in to the last value that it does not."""
+        shares, ends = self._shares(reading), self._ends
+        return Distribution(((ends[1:] + ends[:-1]) / 2)[shares > 0], shares[shares > 0])
+
+    def quantiles(self, reading: Reading, count: int) -> Vector:
+        """From the least to the greatest, as if values were spread evenly within each cell."""
+        shares, ends = self._shares(reading), self._ends
+        held, before = np.flatnonzero(shares), np.append(0, shares.cumsum())
+        corners = np.column_stack([held, held + 1]).ravel()
+        return np.unique(np.interp(np.linspace(0, 1, count), before[corners], ends[corners]))
+
+    @property
+    def _ends(self) -> Vector:
+        ends: Vector = self.origin + np.concatenate([-self.rungs[::-1], [0], self.rungs])
+        return ends
+
+    def _shares(self, reading: Reading) -> Vector:
+        """Tails that the noise hides are drawn in to the last cell that it does not."""
         below, above = self.beyond(reading.sums)
         total = max(below[0] + above[0], 1e-9)
         before = rising(np.concatenate([below[::-1], total - above[1:]]))
         sd = np.sqrt(self.covariance(reading.noise)[0, 0])
         hidden = min(TRIMMED * sd, total / 4) + 1e-9 * total
         before = np.where(before < hidden, 0, np.where(before > total - hidden, total, before))
-        middles = self.rungs - np.diff(self.rungs, prepend=0) / 2
-        values = self.origin + np.concatenate([-middles[::-1], middles])
-        shares = np.diff(before, prepend=0, append=total) / total
-        return Distribution(values[shares > 0], shares[shares > 0])
+        shares: Vector = np.diff(before, prepend=0, append=total) / total
+        return shares
 
 
 def possible_range(column: Column) -> tuple[float, float]:

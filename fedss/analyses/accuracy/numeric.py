@@ -7,13 +7,13 @@ r², u² and ru. The first round finds how far to follow r and u out, and the se
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from fedss.analyses.accuracy import target as common
 from fedss.analyses.accuracy.excess import Tails
 from fedss.analyses.accuracy.histogram import Histogram
+from fedss.analyses.accuracy.moments import MEASURES, Moments
 from fedss.analyses.accuracy.target import Accuracy, Target, calibration_row, figure
 from fedss.analyses.answers import Z95, Row
 from fedss.analyses.seam import Reading, Readings, Request
@@ -27,27 +27,8 @@ ENTRIES = np.sqrt([0.02, 0.2, 0.05, 0.24, 0.2, 0.25, 0.04])
 BIN_ENTRIES = np.sqrt([0.15, 0.5, 0.25, 0.1])  # 1, r, u and r² in each bin
 DRAWS = 2000
 FURTHER = 1.5  # than its known predictions, from their centre: as far as a kernel model goes
-STRETCH_SD = 0.3  # the prior on how far a fitted model's slope is from what its level implies
+TAILS_CORRELATION = 0.3  # the prior sd of that of r and u beyond their caps
 NOTABLE_EXCESS = 0.05  # of the squared error: with more beyond the cap, the cap is named
-
-
-class Moments(NamedTuple):
-    """Each is a vector of draws, over noise, sampling and the tails."""
-
-    mass: Vector
-    r: Vector  # means
-    u: Vector
-    rr: Vector  # variances, and the covariance
-    uu: Vector
-    ru: Vector
-
-    def corrected(self, shift: float, stretch: float) -> "Moments":
-        """Those of the prediction plus shift + stretch × u."""
-        moved, ru = shift + stretch * self.u, self.ru - stretch * self.uu
-        rr, factor = self.rr - stretch * (self.ru + ru), 1 + stretch
-        return Moments(
-            self.mass, self.r - moved, self.u + moved, rr, factor**2 * self.uu, factor * ru
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,10 +54,8 @@ class Numeric:
         cross = (2 * r * u).clip(-room, room)  # the two are seldom extreme together
         entries = stack([1, r1, u1, r * r, u * u, cross, r * r * u]) * ENTRIES
         count = len(self._edges) + 1
-        index, cells = (
-            target.group * count + self._values[1].bin(self._edges),
-            count * len(target.labels),
-        )
+        index = target.group * count + self._values[1].bin(self._edges)
+        cells = count * len(target.labels)
         marks = target.weight * index.equals(np.arange(cells, dtype=float))
         bins = Products(marks, stack([1, r1, u1, r1 * r1]) * BIN_ENTRIES)
         return [
@@ -99,10 +78,10 @@ class Numeric:
             if optimism is not None:
                 optimism = min(optimism, max(float(np.median(moments.uu)), 0))
                 moments = moments._replace(rr=moments.rr + 2 * optimism, ru=moments.ru - optimism)
-                shift, stretch = self._correction(moments)
+                shift, stretch = moments.correction(self.centre, self.target.low, self.target.high)
                 moments = moments.corrected(shift, stretch)
             if hidden and hidden[at]:
-                rows += [figure(label, name, (), common.HIDDEN) for name in _MEASURES]
+                rows += [figure(label, name, (), common.HIDDEN) for name in MEASURES]
                 continue
             rows += self._rows(label, moments, capped)
             own = None if counts is None else counts[at]
@@ -175,6 +154,10 @@ class Numeric:
             parts[0] * self._tails[0].excess((rr_cap, rr_cap), np.random.default_rng(1), DRAWS)[0]
         )
         beside = (where / np.maximum(rr, 2 * noises[6] + 1e-300)).clip(-1, 1)
+        if noise and self.likely is None:  # a model from elsewhere may go wrong just where capped
+            corner = max(abs(totals[group, 6]) - Z95 * noises[6], 0)
+            unknown = 2 * np.sqrt(rr_more * uu_more) + corner
+            cross += TAILS_CORRELATION * rng.standard_normal(DRAWS) * unknown
         mass = np.maximum(mass, 1e-9)
         r, u = r_cap * (r + r_more) / mass, u_cap * (u + u_more) / mass
         moments = Moments(
@@ -187,32 +170,12 @@ class Numeric:
         )
         return moments, bool(np.median(rr_more) > NOTABLE_EXCESS * squares[group, 0])
 
-    def _correction(self, moments: Moments) -> tuple[float, float]:
-        """Clipping pulls a skewed outcome's predictions towards the nearer end of its range."""
-        r, u, spread = (float(np.median(x)) for x in (moments.r, moments.u, moments.uu))
-        end = self.target.low if r > 0 else self.target.high
-        prior = abs(r) / max(abs(self.centre + u - end), abs(r), 1e-300)
-        spread, doubt = max(spread, 0), float(np.var(moments.ru - prior * moments.uu))
-        gap = float(np.median(moments.ru)) - prior * spread
-        stretch = max(prior + gap * spread / (spread**2 + doubt / STRETCH_SD**2 + 1e-300), -1)
-        return r - stretch * u, stretch
-
-    def _rows(self, label: str | None, m: Moments, capped: bool) -> list[Row]:
-        variance, expected = m.rr + m.uu + 2 * m.ru, self.centre + m.u
-        ratios = {
-            "r2": (variance - np.maximum(m.rr, 0) - m.r**2, variance, self._caps[0][1] ** 2),
-            "observed_over_expected": (expected + m.r, expected, 0),
-            "slope": (m.uu + m.ru, m.uu, self._caps[1][1] ** 2 + self.centre**2),
-        }
+    def _rows(self, label: str | None, moments: Moments, capped: bool) -> list[Row]:
         note, rows = common.TOO_NOISY if self.noise else common.UNDEFINED, []
-        for name, (above, below, scale) in ratios.items():
-            sure = min(np.quantile(m.mass, 0.025), np.quantile(below, 0.025) - 1e-14 * scale) > 1e-9
-            sure |= not self.noise and np.median(below) > 1e-14 * scale and np.median(m.mass) > 1e-9
-            ratio = above / np.maximum(below, 1e-100)
-            estimate = np.median(ratio) if self.noise else ratio[0]
-            values = [estimate, *np.quantile(ratio, [0.025, 0.975])] if sure else []
-            row = figure(label, name, np.minimum(values, 1) if name == "r2" else values, note)
-            rows.append(row | {"capped_at": self._caps[0][1] if capped and sure else None})
+        for name in MEASURES:
+            values = moments.measure(name, self.centre, noisy=self.noise > 0)
+            cap = self._caps[0][1] if capped and values else None
+            rows.append(figure(label, name, values, note) | {"capped_at": cap})
         return rows
 
     def _calibration(
@@ -241,9 +204,6 @@ class Numeric:
                 observed = observed.clip(target.low, target.high)
                 rows.append(calibration_row(target.labels[group], share, predicted, observed))
         return rows
-
-
-_MEASURES = ("r2", "observed_over_expected", "slope")
 
 
 def _design_effect(sums: Reading, meat: Reading, group: int) -> float:

@@ -14,7 +14,7 @@ from fedss.formulas.building import ONE, Expression, constant, once_per_person
 from fedss.queries.statistics import Products
 
 MOST_BINS = 10  # of a calibration table
-BIN_SDS = 12  # a bin holds at least as many people as this many sd of their count's noise,
+BIN_SDS = 16  # a bin holds at least as many people as this many sd of their count's noise,
 BIN_PEOPLE = 30  # and at least this many
 TOO_NOISY = "Too few people to measure it through the noise."
 UNDEFINED = "It is not defined for these people."

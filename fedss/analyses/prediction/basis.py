@@ -18,7 +18,8 @@ from fedss.tiles import Tiles
 WIDTH = 1.4  # the bandwidth, in typical distances between rows, at USUAL_ERROR
 USUAL_ERROR = 1e-4  # of a coefficient, over the signal: that of 10,000 people
 WIDTH_POWER = 1 / 12  # as in any smoother, the bandwidth shrinks slowly as the errors do
-WIDTHS = 1.0, 2.2
+WIDTHS = 1.2, 2.2
+FEW_DIMENSIONS = 4  # counted as the covariance's squared trace over the trace of its square
 USUAL_FEATURES = 30  # that share the noise, for judging the error before any is chosen
 BEYOND_REFERENCE = 0.5  # sd
 WIDEST_SPAN = 7  # of a column, once scaled: that of 1,000 normal values
@@ -63,9 +64,7 @@ def new_basis(
     encoding = _encoding(problem, reference)
     encoding = replace(encoding, weight=encoding.weight * relevance)
     points = encoding(reference)
-    error = (precision.sampling + USUAL_FEATURES * precision.privacy) / precision.signal
-    width = float(np.clip(WIDTH * (error / USUAL_ERROR) ** WIDTH_POWER, *WIDTHS))
-    kernel = public_kernel(problem.settings, points, width)
+    kernel = public_kernel(problem.settings, points, _width(problem, points, precision))
     centres, root = _centres(kernel, points, int(SPARE_CENTRES * most))
     # Nyström: `root` holds the rows' coordinates in an orthonormal basis of the centres' span.
     weights = importance / importance.sum()
@@ -105,6 +104,17 @@ def column_relevance(
     squares = squares / (squares.mean() or 1) + RELEVANCE_FLOOR
     relevance: Vector = np.sqrt(squares / squares.mean())
     return relevance
+
+
+def _width(problem: Problem, points: Matrix, precision: Precision) -> float:
+    """In few dimensions a wide kernel acts as a polynomial, whose ends a number follows wildly."""
+    error = (precision.sampling + USUAL_FEATURES * precision.privacy) / precision.signal
+    width = float(np.clip(WIDTH * (error / USUAL_ERROR) ** WIDTH_POWER, *WIDTHS))
+    if problem.link == "logistic":
+        return width
+    covariance = np.atleast_2d(np.cov(points.T))
+    dimensions = covariance.trace() ** 2 / (np.square(covariance).sum() or 1)
+    return width * math.sqrt(np.clip(dimensions, 1, FEW_DIMENSIONS) / FEW_DIMENSIONS)
 
 
 def _encoding(problem: Problem, reference: Matrix) -> Encoding:

@@ -108,7 +108,7 @@ class Fitting:
         total = Total(state.point, sums[0] * huber.clip / mass, noise * huber.clip / mass)
         if noise:
             state = replace(state, damping=_damping(state, total), totals=(*state.totals, total))
-            seen = self._guessed(state)
+            seen = self._guessed(replace(state, huber=huber))
         else:
             seen = Evidence(
                 state.point, total.gradient, _positive(readings["curvature"].sums / mass), 1, 0

@@ -10,7 +10,7 @@ from fedss.arrays import Matrix, Vector
 DECAYS = np.array([0.6, 0.8, 1.0, 1.25, 1.5, 2.0])  # signal falls as this power of the eigenvalues
 SIGNALS = np.geomspace(1e-1, 1e8, 46)  # the first feature's, in units of its own error
 PASSES = 3  # of the prior and the estimates in turn
-THRESHOLD_COST = 0.002  # of what the model explains: the most that thresholding may give up
+THRESHOLD_COST = 0.004  # of what the model explains: the most that thresholding may give up
 THRESHOLDS = np.geomspace(0.02, 2, 12)  # tried, in units of the root of that cost
 
 
@@ -33,6 +33,7 @@ class Posterior:
     log_bayes_factor: float  # for there being any signal
     effective_df: float
     noise_loss: float  # what the noise adds to the loss
+    error: float  # and the noise and sampling together
 
 
 def posterior(seen: Evidence, basis: Basis) -> Posterior:
@@ -51,7 +52,8 @@ def posterior(seen: Evidence, basis: Basis) -> Posterior:
         ridge[1:], signal = errors * alone / prior, float(prior.sum())
     inverse = np.linalg.inv(precision := curvature + np.diag(ridge))
     smoother = inverse @ curvature
-    sizes = float(np.trace(smoother)), seen.privacy * float(np.sum(smoother * inverse))
+    df, noise_loss = float(np.trace(smoother)), seen.privacy * float(np.sum(smoother * inverse))
+    sizes = df, noise_loss, noise_loss + df * seen.sampling
     return Posterior(inverse @ pull, precision, signal, log_bayes_factor, *sizes)
 
 
@@ -67,9 +69,13 @@ def soft_thresholded(point: Vector, precision: Matrix, limits: Vector, sweeps: i
     return point
 
 
-def sparsest(point: Vector, precision: Matrix) -> Vector:
-    """The hardest threshold that costs THRESHOLD_COST, once the features it keeps are refitted."""
-    allowed, best = THRESHOLD_COST * point[1:] @ precision[1:, 1:] @ point[1:], point
+def sparsest(point: Vector, precision: Matrix, error: float) -> Vector:
+    """The hardest threshold that costs THRESHOLD_COST, once the features it keeps are refitted.
+
+    Nor may it cost more than the estimate's own `error`, or a large study would waste its people.
+    """
+    explained = float(point[1:] @ precision[1:, 1:] @ point[1:])
+    allowed, best = min(THRESHOLD_COST * explained, error), point
     units = np.sqrt(np.abs(allowed * precision.diagonal())) * (np.arange(len(point)) > 0)
     for threshold in THRESHOLDS:
         kept = soft_thresholded(point, precision, threshold * units, 1) != 0

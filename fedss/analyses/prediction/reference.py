@@ -18,6 +18,7 @@ from fedss.tables.schema import Column
 ROWS, ROWS_PER_COLUMN, MOST_ROWS = 800, 3, 3000
 FEW_ROWS = 50  # with only this many public rows, a repeated row has half of its cells redrawn
 DRIFT = 0.25  # the prior on how far the cohort's mean is from the public one, in sd
+UNSEEN_SDS = 2  # how far the cohort goes beyond a handful of public rows
 FAR_SHARE, FAR_FACTOR = 0.05, 3  # real tails are longer than a beta distribution's
 NO_PUBLIC_SD = 0.25  # of a column's range: its sd before any total, and how far off that may be
 
@@ -31,7 +32,8 @@ def reference_rows(problem: Problem, table: Sequence[Row]) -> Matrix:
     )
     numeric = np.array([not column.levels for column in problem.predictors])
     public = np.where(is_wild(problem.public) & numeric, np.nan, problem.public)
-    figures, everyone = _figures(table)
+    figures = table_figures(table)
+    everyone = figures.get("", {}).get(("count", None), (math.inf, 0))[0]
     rows = np.full((count, len(numeric)), np.nan)
     if len(public):
         rows = public[np.resize(rng.permutation(len(public)), count)]
@@ -55,15 +57,16 @@ def posterior_mean(prior: float, prior_sd: float, found: tuple[float, float] | N
     return prior + gap / (1 + (error / max(prior_sd, abs(gap) - Z95 * error, 1e-100)) ** 2)
 
 
-def _figures(table: Sequence[Row]) -> tuple[dict[str, Figures], float]:
-    """Each column's figures, and the count of rows."""
+def table_figures(table: Sequence[Row]) -> dict[str, Figures]:
+    """By column, and "" for the count of rows. Of two rows for one figure, the surer stands."""
     figures: dict[str, dict[tuple[str, str | None], tuple[float, float]]] = {}
     for row in table:
         if row["estimate"] is not None and math.isfinite(row["estimate"]):
             error = max(row["high"] - row["estimate"], row["estimate"] - row["low"]) / Z95
-            own = figures.setdefault(row["column"] or "", {})
-            own[row["measure"], row["level"]] = row["estimate"], error
-    return dict(figures), figures.get("", {}).get(("count", None), (math.inf, 0))[0]
+            own, key = figures.setdefault(row["column"] or "", {}), (row["measure"], row["level"])
+            if error < own.get(key, (0, math.inf))[1]:
+                own[key] = row["estimate"], error
+    return dict(figures)
 
 
 def _levels(
@@ -87,6 +90,8 @@ def _numbers(
     low, high = (public.min(), public.max()) if len(public) else (0, 0)
     if varies := low < high:
         centre, spread, doubt = public.mean(), public.std(), DRIFT * public.std()
+        room = UNSEEN_SDS * spread * FEW_ROWS / (FEW_ROWS + len(public))
+        low, high = max(low - room, 0 if low >= 0 else -math.inf), high + room
     else:
         low, high = column.low, column.high
         low, high = (low, high) if 0 < high - low < math.inf else (np.nan_to_num(column.mean),) * 2
@@ -97,7 +102,7 @@ def _numbers(
     spreads = figures.get(("sd", None))
     sd = max(posterior_mean(spread, doubt, spreads), spreads[1] if spreads else 0, 1e-9 * spread)
     if spreads and not varies:  # rows beyond the reference cost more than a reference too wide
-        sd += spreads[1]
+        sd += spreads[1] / 2
     if varies and sd > high - low:  # only wild values, such as 999s, can do that
         mean, sd = centre, spread
     if not low < mean < high:

@@ -14,6 +14,8 @@ from fedss.formulas.building import Expression
 CLIPS = np.geomspace(0.5, 30, 40)  # tried, in sd of the outcome
 EXACT_CLIP = 1000  # sd, without noise: it clips nobody, and the sums still round finely
 LASTING_BIAS = 0.5  # of clipping's squared bias: the rest is level and slope, which are corrected
+TIGHTEST = 0.5  # the loss over the clip's square: that of normal residuals clipped at their sd
+CLIPPED_POWER = 1.7  # that ratio to this power is about the share of normal residuals clipped
 LOSS_SD = 0.3  # how far the loss may have moved in a round, relatively
 FASTEST_FALL = 0.15  # of the loss in a round, under noise
 
@@ -44,16 +46,17 @@ class Huber:
         """From −1 to 1."""
         return (residual / self.clip).clip(-1, 1)
 
-    def measured(self, loss: Reading, mass: float) -> Self:
-        found, noise = (x * self.clip**2 / mass for x in (loss.sums.item(), loss.noise))
+    def measured(self, reading: Reading, mass: float) -> Self:
+        found, noise = (x * self.clip**2 / mass for x in (reading.sums.item(), reading.noise))
         moved = (found - self.loss) / (1 + (noise / (LOSS_SD * self.loss)) ** 2)
-        return replace(
-            self, loss=max(self.loss + moved, self.loss * (FASTEST_FALL if noise else 1e-9))
-        )
+        loss = max(self.loss + moved, self.loss * (FASTEST_FALL if noise else 1e-9))
+        clipped = min(loss / self.clip**2, (1 + TIGHTEST) / 2) ** CLIPPED_POWER
+        return replace(self, loss=loss, within=1 - clipped if noise else 1)
 
     def following(self, before: "Huber") -> Self:
         """With the clip for the next round."""
-        return replace(self, clip=self.clip * math.sqrt(self.loss / before.loss))
+        clip = max(self.clip * math.sqrt(self.loss / before.loss), math.sqrt(self.loss / TIGHTEST))
+        return replace(self, clip=clip)
 
 
 def design_effect(census: Census, readings: Readings) -> float:

@@ -52,7 +52,7 @@ def thresholded_model(problem: Problem, reference: Matrix, score: float, step: S
     if found.log_bayes_factor < NO_SIGNAL:
         point = np.append(score, np.zeros(len(point) - 1))
     elif (gamma := problem.settings.gamma) is None:
-        point = sparsest(point, found.precision)
+        point = sparsest(point, found.precision, found.error)
     else:
         limits = np.append(0, gamma / 2 * basis.scales)
         point = soft_thresholded(point, found.precision, limits, SWEEPS)

@@ -22,7 +22,7 @@ from fedss.analyses.seam import Ask, Done, Readings
 from fedss.arrays import Matrix, Vector, unpack, unpack_vector
 from fedss.v1.summary_pb2 import AnalysisState, Progress
 
-FRESH_SHARE, FRESH_ROUNDS = 0.45, 4  # with noise, and without: this much left pays for a new start
+FRESH_SHARE, FRESH_ROUNDS = 0.45, 6  # with noise, and without: this much left pays for a new start
 SETTLED_TOTALS = 3  # after so many noisy rounds, the open one adds little
 LOGIT_PROBE = 0.005  # 0.1.0's step along each feature; for a number, a quarter of its sd
 
@@ -35,6 +35,7 @@ def resumed(rounds: Rounds, content: bytes, readings: Readings) -> Ask | Done:
     )
     left = context.rounds - old.rounds
     afresh = 1 - old.spent > FRESH_SHARE if context.noise else left >= FRESH_ROUNDS
+    afresh &= old.descent.points.rows < SETTLED_TOTALS
     if left and (afresh or old.phase in ("describe", "scout")):
         return rounds.begin(RoundState(rounds=old.rounds, spent=old.spent * (context.noise > 0)))
     known = old.description

@@ -1,6 +1,6 @@
 """The default estimator: which round comes next, and what it asks.
 
-describe → correlate → scout → fit → evaluate. The scout fits a rough model to learn which columns
+describe → shape → scout → fit → evaluate. The scout fits a rough model to learn which columns
 matter. A phase is left out where the rounds or the budget cannot pay for it.
 """
 
@@ -17,13 +17,14 @@ from fedss.analyses.accuracy.histogram import Distribution, Histogram
 from fedss.analyses.accuracy.numeric import Numeric
 from fedss.analyses.accuracy.target import Target, scaled
 from fedss.analyses.answers import Answer
-from fedss.analyses.prediction import correlations, one_round, result
+from fedss.analyses.prediction import one_round, result
 from fedss.analyses.prediction.basis import adapts, cached_features
 from fedss.analyses.prediction.fitting import FitState, Fitting, Step
 from fedss.analyses.prediction.model import SummaryModel
 from fedss.analyses.prediction.noise_forecast import too_few
 from fedss.analyses.prediction.problem import Problem
 from fedss.analyses.prediction.reference import reference_rows
+from fedss.analyses.prediction.shaping import Shaping
 from fedss.analyses.prediction.starting import constant_score, start
 from fedss.analyses.seam import Ask, Context, Done, Reading, Readings, Request
 from fedss.analyses.states import dump_state
@@ -33,7 +34,7 @@ from fedss.formulas.building import once_per_person
 from fedss.queries.features import Features
 
 # Of the budget. The fit takes the rest, and the evaluation also takes what the fit leaves.
-TABLE_SHARE, CENSUS_SHARE, OUTCOME_SHARE, CORRELATION_SHARE = 0.05, 0.015, 0.015, 0.03
+TABLE_SHARE, CENSUS_SHARE, OUTCOME_SHARE = 0.05, 0.015, 0.015
 SCOUT_SHARE, EVALUATION_SHARE = 0.16, 0.17
 TABLE_ROUNDS, SCOUT_ROUNDS, FIT_ROUNDS = 3, 4, 8
 TABLE_COLUMNS = 500  # Table 1 describes no more
@@ -91,9 +92,8 @@ class Rounds:
             return self._describe(
                 replace(state, readings=dict(readings) if state.fit else {}), table, []
             )
-        if state.phase == "correlate":
-            reference = correlations.correlated(state.reference, readings["correlations"])
-            return self._scout(replace(state, reference=reference))
+        if state.phase == "shape":
+            return self._scout(replace(state, reference=self._shaping(state).shaped(readings)))
         if state.phase == "evaluate":
             return self.evaluate(replace(state, readings={**state.readings, **readings}))
         assert state.fit
@@ -145,12 +145,9 @@ class Rounds:
         if state.fit:
             known = census, state.outcome, reference, state.fit, state.readings
             return self._fitted(state, one_round.stepped(problem, *known))
-        worth = correlations.worth_asking(problem, census.people, self._noise(CORRELATION_SHARE))
-        if worth and self._fitting_rounds(state) > FIT_ROUNDS:
-            request = correlations.request(
-                problem, reference, CORRELATION_SHARE * (1 - state.spent)
-            )
-            return _ask(replace(state, phase="correlate"), [request])
+        requests = self._shaping(state).requests(self.context.noise, 1 - state.spent)
+        if requests and self._fitting_rounds(state) > FIT_ROUNDS:
+            return _ask(replace(state, phase="shape"), requests)
         return self._scout(state)
 
     def _scout(self, state: RoundState) -> Ask:
@@ -200,6 +197,9 @@ class Rounds:
         problem = self.problem
         places = [problem.outcome_place, *problem.places][:TABLE_COLUMNS]
         return Table(problem.subject, places, condition=1 + 0 * problem.y, compare=True)
+
+    def _shaping(self, state: RoundState) -> Shaping:
+        return Shaping(self.problem, state.reference, state.described["rows"], state.census.people)
 
     def _table_context(self, state: RoundState) -> Context:
         return Context(self._noise(state.share), state.left, self.context.sites)

@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
-from fedss.analyses.accuracy.binary import Binary, locating
+from fedss.analyses.accuracy.binary import Binary
+from fedss.analyses.accuracy.cells import locating
 from fedss.analyses.accuracy.census import VISIBLE, Census
 from fedss.analyses.accuracy.histogram import Histogram, possible_range
 from fedss.analyses.accuracy.numeric import Numeric
@@ -16,7 +17,7 @@ from fedss.errors import InputError
 from fedss.formulas.building import Expression, columns, once_per_person
 from fedss.tables.schema import Column
 
-ROUNDS = 3
+ROUNDS = 4
 CENSUS_SHARE, LOCATING_SHARE = 0.05, 0.06
 EVERYONE_SHARE = 0.3  # of the rest, where there are groups
 MAX_GROUPS = 100

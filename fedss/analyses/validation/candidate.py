@@ -89,7 +89,7 @@ def _model(subject: Subject, outcome: Column) -> Candidate:
         prediction = 1 - prediction
     room = BEYOND * (high - low)
     span = (0.0, 1.0) if probability or outcome.levels else (low - room, high + room)
-    name = f"the {answer.question.kind} {quoted(answer.question.name)} of study {results.terms.id}"
+    name = f"the model {quoted(answer.question.name)} of study {results.terms.id}"
     notes = matching.notes()
     if theirs.name != outcome.name:
         notes.append(f"The model was made to predict {quoted(theirs.name)}.")
