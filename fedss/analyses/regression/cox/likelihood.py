@@ -4,6 +4,7 @@ A row's score is ∫ (x, b(t)) dM(t), where b is the baseline's basis, and M is 
 those expected. Once γ is eliminated, that is Cox's own, with each risk set's mean of x smoothed.
 """
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +17,7 @@ from fedss.arrays import Matrix, Vector
 from fedss.formulas.building import Expression, apply, stack
 from fedss.formulas.design import Formula
 
+OUTLIVING = 30  # times the mean cumulative hazard: some 8 times the follow-up, at 4 times the risk
 NODES = 8  # times at which a guess of the curvature looks at who is left
 
 
@@ -35,6 +37,10 @@ class Cox(Likelihood):
     def start(self, reference: Reference) -> Vector:
         level = np.logaddexp.reduce(reference.offset) - np.log(len(reference.offset))
         return np.append(np.zeros(self.size), -level * self._levels)
+
+    def largest_residual(self, reference: Reference) -> float:
+        """The events expected of someone at high risk who outlives nearly everyone."""
+        return max(-OUTLIVING * math.log1p(-reference.event_share), 1)
 
     def guess(self, theta: Vector, reference: Reference) -> Matrix:
         """Rows at higher risk leave sooner, and censoring is taken to be alike for all."""
