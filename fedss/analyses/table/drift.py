@@ -31,14 +31,15 @@ def comparison(layout: Layout, summaries: Sequence[Summary], repeats: float) -> 
         cells = layout.public[:, place]
         known = ~np.isnan(cells) & (weights > 0)
         if known.sum() >= FEWEST_ROWS:
-            own = _figures(summary, cells[known], weights[known] / weights[known].sum())
+            values, parts = cells[known], weights[known] / weights[known].sum()
+            own = _figures(summary, values, parts)
             own.append((None, "missing", np.isnan(cells).sum()))
             rows += [
                 {"column": summary.name, "level": level, "measure": measure, "estimate": estimate}
                 for level, measure, estimate in own
             ]
-            size = weights[known].sum() ** 2 / (weights[known] ** 2).sum() / repeats
-            gaps += _gaps(summary, {(level, measure): x for level, measure, x in own}, size)
+            public = {(level, measure): x for level, measure, x in own}
+            gaps += _gaps(summary, public, _effective_sizes(summary, values, parts) / repeats)
     critical = NormalDist().inv_cdf(1 - FALSE_ALARMS / 2 / max(len(gaps), 1))
     differences = [
         row
@@ -67,8 +68,16 @@ def _figures(summary: Summary, values: Vector, weights: Vector) -> list[tuple[An
     return [(None, measure, estimate) for measure, estimate in each.items()]
 
 
+def _effective_sizes(summary: Summary, values: Vector, weights: Vector) -> Vector:
+    """For each level, or the mean: Kish's, or less where the unusual rows are the heavy ones."""
+    each = np.array([values == at for at in range(len(summary.levels))] or [values], float)
+    squares = (each - (each @ weights)[:, None]) ** 2
+    sizes: Vector = np.fmin(squares @ weights / (squares @ weights**2), 1 / (weights @ weights))
+    return sizes
+
+
 def _gaps(
-    summary: Summary, public: dict[tuple[Any, str], float], size: float
+    summary: Summary, public: dict[tuple[Any, str], float], sizes: Vector
 ) -> list[tuple[Row, float, float]]:
     """Cohort less public, in standard deviations, with its standard error."""
     found, cohort = [], summary.figures["share" if summary.levels else "mean"][-1]
@@ -81,7 +90,7 @@ def _gaps(
             variances = [summary.figures["sd"].estimate[-1, 0] ** 2, public[None, "sd"] ** 2]
         sd = np.sqrt(np.mean(variances))
         # The larger variance, or one rare row among the public ones would raise an alarm.
-        se = np.sqrt(ours.se**2 + np.max(variances) / size)
+        se = np.sqrt(ours.se**2 + np.max(variances) / sizes[at])
         if sd > 1e-9 * abs(theirs) and np.isfinite(se):
             row = {"column": summary.name, "level": level}
             found.append((row, float((ours.estimate - theirs) / sd), float(se / sd)))
