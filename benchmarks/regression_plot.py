@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 
 from benchmarks.regression import trials
 from benchmarks.regression_tables import TABLES, load
-from fedss.privacy.accounting import rho_for
+from fedss.study.epsilon import rho_for
 
 PANELS = {"nhefs": "Linear, 8 terms (nhefs)", "contacts": "Poisson, skewed, 9 terms (contacts)"}
-PEOPLE, EPSILONS, RUNS = (1000, 3000, 10_000, 30_000, 100_000), (0.5, 1, 3), 5
+PEOPLE, EPSILONS, RUNS = (1000, 3000, 10_000, 30_000, 100_000), (0.5, 1, 3), 3
 
 
 def width(table, frame, people, epsilon):

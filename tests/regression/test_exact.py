@@ -162,6 +162,13 @@ def test_separation_collinearity_and_an_empty_level_cost_those_terms_alone():
 def test_complete_separation_gives_no_estimate():
     answer = fitted(doctors().assign(old=lambda rows: (rows.age > 7.45) * 1), "old ~ age + gender")
     assert len(lost(answer)) == 3
+    answer = fitted(doctors(), "admitted ~ age + gender", where="hospital == 0")
+    assert list(lost(answer).values()) == [fit.SEPARATED] * 3
+
+
+def test_a_few_events_are_hidden_with_the_fit_that_would_tell_their_number():
+    answer = fitted(doctors().assign(rare=lambda rows: (rows.index < 3) * 1), "rare ~ 1")
+    assert (lost(answer), answer.people["events"]) == ({"Intercept": fit.TOO_FEW}, None)
 
 
 @pytest.mark.parametrize(

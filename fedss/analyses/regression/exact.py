@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fedss.analyses.regression import fit
 from fedss.analyses.regression.fit import Fit
@@ -19,6 +20,7 @@ RIDGE = 1e-6  # of the first guess: the ball stretches no direction more than it
 ALIASED = 1e-5  # a curvature in the ball that rounding could give
 NEAR_ENOUGH = 4e-3  # a last step, where the rounds have run out
 LONGEST_STEP = 3.0
+VANISHED = 0.1  # a curvature in the ball that only the ridge can make so small
 MOVING = 0.01  # a term whose step stays above this when the rest is still has no finite estimate
 
 
@@ -93,14 +95,18 @@ def _ball(frame: Frame, state: Newton) -> Matrix:
 
 
 def _reasons(frame: Frame, ball: Matrix, within: Matrix, step: Vector) -> tuple[str, ...]:
+    """Where some rows are separated, their curvature vanishes, and with it all that they carry."""
     values, vectors = np.linalg.eigh(within)
     along = frame.to_reported / np.linalg.norm(frame.to_reported, axis=1, keepdims=True)
-    free = np.linalg.qr(ball @ vectors[:, values <= ALIASED])[0]
-    aliased = np.linalg.norm(along @ free, axis=1) > 1e-5
-    running = (np.abs(along @ step) > MOVING * np.linalg.norm(step)) & (
-        np.linalg.norm(step) > MOVING * frame.unit
-    )
+
+    def resting_on(flat: Matrix, least: float) -> NDArray[np.bool_]:
+        return np.asarray(np.linalg.norm(along @ np.linalg.qr(ball @ flat)[0], axis=1) > least)
+
+    aliased = resting_on(vectors[:, values <= ALIASED], ALIASED)
+    running = np.abs(along @ step) > MOVING * np.linalg.norm(step)
+    vanished = resting_on(vectors[:, values < VANISHED], MOVING)
+    separated = (running | (vanished & ~aliased)) & (np.linalg.norm(step) > MOVING * frame.unit)
     return tuple(
         fit.SEPARATED if runs else fit.COLLINEAR if lost else ""
-        for runs, lost in zip(running, aliased, strict=True)
+        for runs, lost in zip(separated, aliased, strict=True)
     )

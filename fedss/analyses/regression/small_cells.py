@@ -8,6 +8,7 @@ from fedss.analyses.answers import SMALL_COUNT
 from fedss.analyses.regression.census import Census, complete
 from fedss.analyses.regression.likelihood import Likelihood
 from fedss.analyses.seam import Readings, Request, Subject
+from fedss.analyses.suppression import is_small
 from fedss.formulas.building import constant
 from fedss.formulas.design import Formula
 from fedss.queries.statistics import Products
@@ -37,12 +38,13 @@ def hidden_terms(
 ) -> tuple[int, ...]:
     """The parameters that could not be estimated without the people of some small cell."""
     formula, size = likelihood.formula, len(likelihood.formula.products) + len(likelihood.extras)
-    if census.analysed < size + SMALL_COUNT - 0.5:
+    sides = np.array([census.events, census.analysed - census.events])
+    if census.analysed < size + SMALL_COUNT - 0.5 or is_small(sides).any():
         return tuple(range(size))
     hidden = set[int]()
     for term in _tables(formula):
         counts = readings[f"cells {term}"].sums.round().reshape(_shape(formula, term))
-        for cell in np.argwhere((counts > 0) & (counts < SMALL_COUNT)):
+        for cell in np.argwhere(is_small(counts)):
             hidden |= _resting_on(formula, dict(zip(term, cell.tolist(), strict=True)))
     return tuple(sorted(hidden))
 
