@@ -3,11 +3,12 @@
 import math
 
 from fedss.analyses.regression.engine import Engine
+from fedss.analyses.regression.search import FREE
 from fedss.analyses.seam import Context
 
 # Noise over sampling error is about this × the noise of a count × √(terms / people), on the tables
 # of benchmarks/regression.py: for a well-behaved outcome, and for a skewed or rare one.
-USUAL, HARD = 5.0, 10.0
+USUAL, HARD = 6.0, 13.0
 FOCUSED = 0.3  # of the other terms, that a focus still pays for
 HOPELESS = 6.0
 
@@ -16,7 +17,8 @@ def forecast(engine: Engine, context: Context, people: int) -> str:
     focus = len(engine.focus)
     terms = focus + FOCUSED * (engine.size - focus) if focus else engine.size
     low, high = (
-        math.hypot(1, x * context.noise * math.sqrt(terms / people)) for x in (USUAL, HARD)
+        math.hypot(1, max(x * context.noise * math.sqrt(terms / people), FREE))
+        for x in (USUAL, HARD)
     )
     if low > HOPELESS:
         return (

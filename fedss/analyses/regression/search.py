@@ -15,7 +15,7 @@ from fedss.analyses.seam import Context
 from fedss.arrays import Matrix, Vector
 from fedss.formulas.building import evaluate
 
-# benchmarks/regression.py chose these. Shares are of the budget that is left.
+# Chosen on the tables of benchmarks/regression.py. Shares are of the budget that is left.
 LADDER_SHARE, LADDER_NOISE = (0.003, 0.015), 0.0125  # the latter aimed at, as a share of the people
 ROUGH_SHARE, ROUGH_NOISE = (0.004, 0.05), 0.15  # the latter aimed at, in the linear predictor
 ROUGH_CURVATURE = 40  # with this many times noise × terms in people, a wrong guess shows
