@@ -9,6 +9,7 @@ from fedss.analyses.regression.answer import answer_of
 from fedss.analyses.regression.census import complete, read_census
 from fedss.analyses.regression.cox.baseline import Baseline
 from fedss.analyses.regression.cox.likelihood import Cox
+from fedss.analyses.regression.cox.outliers import with_outliers
 from fedss.analyses.regression.cox.proportional import Check
 from fedss.analyses.regression.cox.spells import Spells
 from fedss.analyses.regression.engine import ROUNDS, Engine
@@ -97,6 +98,7 @@ class CoxRegression:
 
     def _answer(self, found: Fit, tests: list[Row]) -> Answer:
         frame, follow = self.engine.frame(found.census), self.spells.follow
+        found = with_outliers(frame, found) if self.subject.noisy else found
         answer, event = answer_of(frame, found), self.formula.outcomes[-1].kind.name
         notes = [f"The event is {quoted(event)} = {short(follow.causes[0])}."]
         if follow.causes[1:]:
