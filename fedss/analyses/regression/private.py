@@ -77,7 +77,7 @@ def advance(
         state = replace(state, lengths=_lengths(frame, state, readings))
     assert state.lengths is not None
     if plan.meat:
-        excess = state.lengths[0].excess(plan.bound)
+        excess = search.feared_excess(context, state.lengths[0], plan.bound)
         last = LastRound(state.theta, state.ball, curvature.error, excess)
         meat = _meat(frame, state, state.lengths[0], readings["meat"])
         return concluded(frame, last, state.curvature, state.scores, meat)

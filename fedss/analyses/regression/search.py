@@ -21,6 +21,8 @@ ROUGH_SHARE, ROUGH_NOISE = (0.004, 0.05), 0.15  # the latter aimed at, in the li
 ROUGH_CURVATURE = 40  # with this many times noise × terms in people, a wrong guess shows
 TAIL_SHARE, MEAT_SHARE = 0.09, 0.035
 LATE = (0.07, 0.3, 1.0)  # for the score, in each of the last rounds
+LATE_TOGETHER = 0.8  # about the share of those rounds together
+HEAVY, MOST_FEARED = 1.15, 2.4  # the excess, over the noise, that marks a heavy tail
 SCORE_ALIGNMENT, CURVATURE_ALIGNMENT = 0.6, 0.2  # of what is clipped off, with any one term
 FREE = 0.5  # a bound is never so tight that noise is below this share of the sampling error
 CURVATURE_TOLERANCE = 0.01  # noise on the curvature that no interval feels
@@ -62,7 +64,7 @@ def planned(frame: Frame, context: Context, state: Search) -> Plan:
     else:
         ladders = TAIL_SHARE * state.left * (state.late == 0)
         share = LATE[state.late] * (state.left * (1 - MEAT_SHARE * last) - ladders)
-        noise = context.sd(1, 0.8)  # about that of the last rounds together
+        noise = context.sd(1, LATE_TOGETHER)
     bound, sampling = score_bound(frame, state, noise)
     cheap = MEAT_TOLERANCE * sampling**2 / context.sd(1, MEAT_SHARE)
     meat_cap = min(max(cheap, LEAST_MEAT_CAP * bound**2), bound**2)
@@ -82,6 +84,13 @@ def score_bound(frame: Frame, state: Search, noise: float) -> tuple[float, float
     bound = max(scores.bound(noise, SCORE_ALIGNMENT), one_event)
     sampling = math.sqrt(scores.total(2, bound) / frame.size)
     return max(bound, FREE * sampling / noise), sampling
+
+
+def feared_excess(context: Context, scores: Lengths, bound: float) -> float:
+    """What is clipped off. A heavy tail is less well known, and leans more to one side."""
+    excess = scores.excess(bound)
+    heaviness = excess / context.sd(bound, LATE_TOGETHER) / HEAVY
+    return excess * min(max(heaviness**2, 1), MOST_FEARED)
 
 
 def row_length(frame: Frame, state: Search) -> float:
