@@ -33,6 +33,7 @@ VAGUE_ALPHA = 0.4  # the standard error of log(alpha) at which alpha is 2.5 of i
 # benchmarks/survey_regression.py chose these.
 UNIT = 0.5  # a negative binomial's score grows as exp(−η), so its rough steps are held short
 HIGH_COUNT, LOW_MEAN, FAR_ROW = 0.9, 0.005, 1.25  # two quantiles, and such a row's relative length
+DEEPEST = 2.0  # below the usual η. With no limit, a noisy θ and a wide bound feed each other.
 MOST_UNSETTLED = 0.1  # the share of information lost, times the uncertainty of the logit
 
 UNSETTLED = (
@@ -85,7 +86,7 @@ class NegativeBinomial(Counts):
         """That of a high count where the mean is low. A few such people may carry a term."""
         groups, people = self._seen
         high = groups[np.searchsorted(people.cumsum(), HIGH_COUNT * people.sum())]
-        eta = np.quantile(self.eta(theta, reference), [LOW_MEAN])
+        eta = np.quantile(self.eta(theta, reference), [LOW_MEAN]).clip(self.first[0] - DEEPEST)
         log_alpha = np.clip(theta[-1], self._least, MAX_LOG_ALPHA)
         found = families.derivatives("negbin", eta, log_alpha, Range(max(high, 1), math.inf))
         return FAR_ROW * float(found.scores[0][0])
