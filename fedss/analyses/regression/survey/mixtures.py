@@ -6,6 +6,7 @@
 import math
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +35,7 @@ VAGUE_ALPHA = 0.4  # the standard error of log(alpha) at which alpha is 2.5 of i
 UNIT = 0.5  # a negative binomial's score grows as exp(−η), so its rough steps are held short
 HIGH_COUNT, LOW_MEAN, FAR_ROW = 0.9, 0.005, 1.25  # two quantiles, and such a row's relative length
 DEEPEST = 2.0  # below the usual η. With no limit, a noisy θ and a wide bound feed each other.
+ZIP_ROOM = 2.0  # more for ZIP, whose count part rests on few of the people; it costs little width
 MOST_UNSETTLED = 0.1  # the share of information lost, times the uncertainty of the logit
 
 UNSETTLED = (
@@ -50,7 +52,17 @@ NO_ZERO_PART = (
 )
 
 
-class NegativeBinomial(Counts):
+class Mixture(Counts):
+    def _hardest(self, theta: Vector, reference: Reference, second: Any) -> float:
+        """The residual of a high count where the mean is low. A few such may carry a term."""
+        groups, people = self._seen
+        high = groups[np.searchsorted(people.cumsum(), HIGH_COUNT * people.sum())]
+        eta = np.quantile(self.eta(theta, reference), [LOW_MEAN]).clip(self.first[0] - DEEPEST)
+        found = families.derivatives(self.family, eta, second, Range(max(high, 1), math.inf))
+        return FAR_ROW * float(found.scores[0][0])
+
+
+class NegativeBinomial(Mixture):
     family, title = "negbin", "negative binomial regression"
     extras, seconds = (Extra("alpha", "alpha"),), LOG_ALPHAS
 
@@ -83,13 +95,8 @@ class NegativeBinomial(Counts):
         return UNIT
 
     def unclipped(self, theta: Vector, reference: Reference) -> float:
-        """That of a high count where the mean is low. A few such people may carry a term."""
-        groups, people = self._seen
-        high = groups[np.searchsorted(people.cumsum(), HIGH_COUNT * people.sum())]
-        eta = np.quantile(self.eta(theta, reference), [LOW_MEAN]).clip(self.first[0] - DEEPEST)
         log_alpha = np.clip(theta[-1], self._least, MAX_LOG_ALPHA)
-        found = families.derivatives("negbin", eta, log_alpha, Range(max(high, 1), math.inf))
-        return FAR_ROW * float(found.scores[0][0])
+        return self._hardest(theta, reference, log_alpha)
 
     def _reported(self, frame: Frame, fit: Fit, step: Vector) -> Answer:
         vague = frame.census.noise and fit.covariance[-1, -1] > VAGUE_ALPHA**2
@@ -115,7 +122,7 @@ class NegativeBinomial(Counts):
         return math.log(POISSON_LIKE) - max(self.first[0], 0)
 
 
-class ZeroInflated(Counts):
+class ZeroInflated(Mixture):
     family, title, seconds = "zip", "zero-inflated Poisson regression", LOGITS
 
     def __init__(self, formula: Formula, scheme: Scheme, tally: Tally) -> None:
@@ -147,6 +154,11 @@ class ZeroInflated(Counts):
         )
         meat, curvature = people @ [np.r_[x.scores[0] ** 2, x.curvature[0]] for x in each]
         return np.repeat([np.clip(meat / curvature, 1, 100) ** 0.5, 1], self.width)
+
+    def unclipped(self, theta: Vector, reference: Reference) -> float:
+        """A typical row's length counts both parts, and this residual is in one of them."""
+        shorter = math.hypot(1, self.overdispersion()[0])
+        return max(ZIP_ROOM * self._hardest(theta, reference, np.zeros(1)) / shorter, self.jump)
 
     def held(self, probes: Matrix, moments: Matrix) -> Matrix:
         """Each part's own, as long as its scores are."""
