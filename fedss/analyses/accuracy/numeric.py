@@ -22,11 +22,12 @@ from fedss.formulas.building import Expression, stack
 from fedss.queries.statistics import Cells, Products
 
 SHARES = {"r tails": 0.29, "u tails": 0.09, "sums": 0.52, "meat": 0.02, "bins": 0.08}
-# The sums' share goes to 1, r, u, r², u², 2ru and r²u, which says where the large residuals lie.
+# The sums' share goes to 1, r, u, r², u², ru and r²u, which says where the large residuals lie.
 ENTRIES = np.sqrt([0.02, 0.2, 0.05, 0.24, 0.2, 0.25, 0.04])
 BIN_ENTRIES = np.sqrt([0.15, 0.5, 0.25, 0.1])  # 1, r, u and r² in each bin
 DRAWS = 2000
 FURTHER = 1.5  # than its known predictions, from their centre: as far as a kernel model goes
+CLIPPING_SDS = 600  # with more people than this many sd of its noise, ru is not clipped
 TAILS_CORRELATION = 0.3  # the prior sd of that of r and u beyond their caps
 NOTABLE_EXCESS = 0.05  # of the squared error: with more beyond the cap, the cap is named
 
@@ -51,7 +52,7 @@ class Numeric:
             [(x / cap).clip(-1, 1) for cap in caps]
             for x, caps in zip(self._values, self._caps, strict=True)
         )
-        cross = (2 * r * u).clip(-room, room)  # the two are seldom extreme together
+        cross = (self._magnified * r * u).clip(-room, room)
         entries = stack([1, r1, u1, r * r, u * u, cross, r * r * u]) * ENTRIES
         count = len(self._edges) + 1
         index = target.group * count + self._values[1].bin(self._edges)
@@ -121,6 +122,15 @@ class Numeric:
             for at, tails in enumerate(self._tails)
         ]
 
+    @property
+    def _magnified(self) -> float:
+        """r and u are seldom extreme together, so ru can have a tighter cap and less noise.
+
+        With many people the few that it clips would matter more than the noise.
+        """
+        noise = self.noise / math.sqrt(SHARES["sums"]) / ENTRIES[5]
+        return float(np.clip(CLIPPING_SDS * noise / self.target.census.mass, 1, 2))
+
     @cached_property
     def _edges(self) -> Vector:
         spread = self._histograms[1].distribution(self.readings["u tails"])
@@ -166,7 +176,7 @@ class Numeric:
             u,
             rr_cap**2 * (rr + rr_more) / mass - r * r,
             uu_cap**2 * (uu + uu_more) / mass - u * u,
-            rr_cap * uu_cap * (cross / 2 + beside * excess) / mass - r * u,
+            rr_cap * uu_cap * (cross / self._magnified + beside * excess) / mass - r * u,
         )
         return moments, bool(np.median(rr_more) > NOTABLE_EXCESS * squares[group, 0])
 

@@ -44,6 +44,7 @@ class FitState:
     reach: float  # a row with longer features than this is weighted down to it
     totals: tuple[Total, ...] = ()
     damping: float = 0  # of the spectrum's sum: a step trusts no smaller eigenvalue
+    log_bayes_factor: float = 0  # for any signal, smoothed: a noisy curvature makes it jump
     bend: float = math.inf  # how far d was expected to fall along the last step
 
 
@@ -128,8 +129,11 @@ class Fitting:
         point = state.point + step * length
         explained = float(point[1:] @ seen.curvature[1:, 1:] @ point[1:])
         stake = max(min(dispersion * kept, 2 * explained), 1e-9 * dispersion)
-        huber = huber.following(state.huber) if noise else replace(huber, loss=dispersion)
+        if linear:
+            huber = huber.following(state.huber) if noise else replace(huber, loss=dispersion)
         state = replace(state, point=point, huber=huber, bend=gain * length**2)
+        earlier = state.log_bayes_factor if len(state.totals) > 1 else found.log_bayes_factor
+        state = replace(state, log_bayes_factor=(earlier + found.log_bayes_factor) / 2)
         optimism = found.effective_df * sampling * dispersion
         return Step(state, found, gain / stake, found.noise_loss / stake, optimism)
 

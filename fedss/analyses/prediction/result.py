@@ -49,7 +49,7 @@ def constant_model(problem: Problem, reference: Matrix, score: float) -> Fitted:
 def thresholded_model(problem: Problem, reference: Matrix, score: float, step: Step) -> Fitted:
     """With no signal in the totals, it has the constant `score`."""
     basis, point, found = step.state.basis, step.state.point, step.posterior
-    if found.log_bayes_factor < NO_SIGNAL:
+    if step.state.log_bayes_factor < NO_SIGNAL:
         point = np.append(score, np.zeros(len(point) - 1))
     elif (gamma := problem.settings.gamma) is None:
         point = sparsest(point, found.precision, found.error)
@@ -57,7 +57,10 @@ def thresholded_model(problem: Problem, reference: Matrix, score: float, step: S
         limits = np.append(0, gamma / 2 * basis.scales)
         point = soft_thresholded(point, found.precision, limits, SWEEPS)
     findings = Findings(basis.eigenvalues, point[1:] * basis.scales, reference)
-    optimism, clear = step.optimism * bool(point[1:].any()), found.log_bayes_factor > CLEAR_SIGNAL
+    optimism, clear = (
+        step.optimism * bool(point[1:].any()),
+        step.state.log_bayes_factor > CLEAR_SIGNAL,
+    )
     return with_point(problem, basis.features(problem), point, findings, optimism, clear=clear)
 
 

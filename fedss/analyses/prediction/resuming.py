@@ -35,7 +35,6 @@ def resumed(rounds: Rounds, content: bytes, readings: Readings) -> Ask | Done:
     )
     left = context.rounds - old.rounds
     afresh = 1 - old.spent > FRESH_SHARE if context.noise else left >= FRESH_ROUNDS
-    afresh &= old.descent.points.rows < SETTLED_TOTALS
     if left and (afresh or old.phase in ("describe", "scout")):
         return rounds.begin(RoundState(rounds=old.rounds, spent=old.spent * (context.noise > 0)))
     known = old.description
