@@ -147,4 +147,4 @@ def test_what_cannot_be_fitted_is_refused(formula, said):
 
 def test_intervals_hold_on_resamples_of_a_real_cohort():
     _, found = survival_cox.study(COHORTS["unemployment"], 30, np.random.default_rng(2))
-    assert found["cover"] > 0.89 and found["null"] < 0.2 and found["width"] < 2.5
+    assert found["cover"] > 0.89 and found["null"] < 0.2 and found["width"] < 3

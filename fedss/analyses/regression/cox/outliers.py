@@ -17,6 +17,7 @@ LONG_TAIL = 4.0  # sds from the mean, which a normal column's extremes do not re
 # Such people, and the most events that each is taken to be short of. With no people, a term of
 # benchmarks/survival_cox.py was covered 70% of the time; with 6, the intervals doubled.
 UNSEEN, MOST_EXPECTED = 3, 6
+CHANCE = 0.3  # of the pull on its own term: so much on another is the curvature's noise
 
 
 def with_outliers(frame: Frame, fit: Fit) -> Fit:
@@ -30,5 +31,6 @@ def with_outliers(frame: Frame, fit: Fit) -> Fit:
     expected = np.exp((math.log(hazard) + far @ fit.theta).clip(max=math.log(MOST_EXPECTED)))
     pulls = np.zeros_like(far)
     pulls[:, known] = far[:, known] @ power(fit.curvature[np.ix_(known, known)], -1)
+    pulls *= np.abs(pulls) > CHANCE * np.abs(pulls).max(axis=1, keepdims=True)
     pulls *= UNSEEN * float(frame.weights.mean()) * expected[:, None]
     return replace(fit, covariance=fit.covariance + pulls.T @ pulls)
