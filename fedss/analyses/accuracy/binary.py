@@ -6,7 +6,7 @@ the squares of each person's influence on each figure, which is that figure's sa
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
 
@@ -16,7 +16,7 @@ from fedss.analyses.accuracy import target as common
 from fedss.analyses.accuracy.cells import ENDS, PredictionCells, is_probability
 from fedss.analyses.accuracy.census import VISIBLE
 from fedss.analyses.accuracy.target import Accuracy, Target, calibration_row, figure
-from fedss.analyses.accuracy.two_classes import MEASURES, logit, measures
+from fedss.analyses.accuracy.two_classes import MEASURES, expit, logit, measures
 from fedss.analyses.answers import Z95, Row
 from fedss.analyses.seam import Readings, Request
 from fedss.arrays import Matrix, Vector
@@ -25,6 +25,8 @@ from fedss.queries.statistics import Cells
 SHARES = {"offsets": 0.15, "meat": 0.08}  # the table takes the rest
 OFFSET_BOUND = 2.0  # on a prediction less its cell's guess, in logits
 OFFSET_SD, END_OFFSET_SD = 0.07, 0.6  # the prior on its mean: the end cells have unseen tails
+CORRECTION_SD = 0.2  # the prior on a fitted model's observed over expected, and on its slope
+SHIFTS = np.linspace(-8, 8, 641)  # of the logit, among which the level is sought
 OFFSET_DRAWS = 24
 NOT_A_PROBABILITY = "The score is not a probability: its range is not within 0 to 1."
 
@@ -35,6 +37,7 @@ class Binary:
     noise: float  # of a count that took all of this measurement's budget
     readings: Readings  # so far
     likely: Vector | None = None  # probabilities like these people's; else `readings` has "located"
+    correction: tuple[float, float] = (0.0, 1.0)  # (a, b): a logit s is taken as a + b × s
 
     def requests(self) -> list[Request]:
         """The next round's, or none."""
@@ -80,7 +83,17 @@ class Binary:
             rows += self._rows(at, np.sqrt(sampling + noise), optimism)
             design = sampling[0] / independent[0] if independent[0] > 0 else 1
             calibration += self._calibration(at, counts[at], design)
-        return Accuracy(rows, calibration)
+        return Accuracy(rows, calibration, self.correction)
+
+    def recalibrated(self) -> "Binary":
+        """For a study's own model: its level and slope move as far as the evidence carries them."""
+        _, sampling, noise = self._variances(0)
+        trust = CORRECTION_SD**2 / (CORRECTION_SD**2 + sampling + noise)
+        ratio, slope = (1 + np.nan_to_num(trust * (self._measures[0][0] - 1))[2:]).clip(0.1, 2)
+        people, predicted = self._table[0].sum(axis=0).clip(0), self._predicted(self._offsets[0][0])
+        expected = expit(SHIFTS[:, None] + slope * logit(predicted)) @ people
+        shift = np.interp(min(ratio * people @ predicted, people.sum()), expected, SHIFTS)
+        return replace(self, correction=(float(shift), float(slope))) if people.any() else self
 
     @cached_property
     def _cells(self) -> PredictionCells:
@@ -105,11 +118,10 @@ class Binary:
     def _predicted(self, offsets: Matrix) -> Matrix:
         slopes = self._cells.guesses * (1 - self._cells.guesses)
         predicted: Matrix = self._cells.guesses + offsets.clip(-OFFSET_BOUND, OFFSET_BOUND) * slopes
-        return (
-            predicted.clip(*ENDS)
-            if not self.noise
-            else predicted.clip(self._cells.guesses / 4, 1 - (1 - self._cells.guesses) / 4)
+        least, most = (
+            (self._cells.guesses / 4, 1 - (1 - self._cells.guesses) / 4) if self.noise else ENDS
         )
+        return expit(self.correction[0] + self.correction[1] * logit(predicted.clip(least, most)))
 
     @cached_property
     def _measures(self) -> list[tuple[Vector, Matrix]]:

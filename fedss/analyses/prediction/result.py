@@ -91,7 +91,7 @@ def answer(
     accuracy: Accuracy | None,
 ) -> Answer:
     model = SummaryModel.parse(fitted.model)
-    if accuracy and problem.link == "identity":
+    if accuracy:
         model = _corrected(model, *accuracy.correction)
     model, weighted = model.sparse(), bool(problem.terms.schema.weights)
     plain = not len(model.coefficients)
@@ -112,9 +112,11 @@ def answer(
 
 
 def _corrected(model: SummaryModel, shift: float, factor: float) -> SummaryModel:
-    """shift + factor × its prediction, within the outcome's range."""
+    """shift + factor × its score, within the outcome's range."""
     assert model.findings
     low, high = np.clip(shift + factor * np.array([model.low, model.high]), model.low, model.high)
+    if model.link == "logistic":
+        low, high = model.low, model.high
     findings = replace(model.findings, coefficients=factor * model.findings.coefficients)
     model = replace(model, coefficients=factor * model.coefficients, findings=findings)
     return replace(model, intercept=shift + factor * model.intercept, low=low, high=high)

@@ -128,6 +128,8 @@ class Rounds:
             return _ask(
                 state, scaled(requests, state.share), features if model.coefficients.any() else None
             )
+        if isinstance(measuring, Binary) and noise:
+            measuring = measuring.recalibrated()
         accuracy = measuring.accuracy(fitted.optimism)
         return result.answer(problem, self.context.noise, fitted, census, state.described, accuracy)
 
