@@ -83,7 +83,7 @@ SURVEYS = {
         weights=100,
     ),
 }
-# Not looked at while the method was worked out.
+# Added once the method stood. Only "visits-nb" led to a change of it.
 HELD_BACK = {
     "happy-10": Survey(
         "wooldridge/happiness",
