@@ -38,7 +38,7 @@ def _kind(described: Command) -> click.Command:
     command.callback = run
     command.params += [
         click.Argument(["folder"], metavar="[DIR]", default="."),
-        click.Option(["--name"], metavar="NAME", help="[default: the kind]"),
+        click.Option(["--name"], metavar="NAME", help="The answer's name. [default: the kind]"),
         click.Option(["--where"], metavar="CONDITION", help="Only the rows that meet it."),
         click.Option(["--share"], type=float, metavar="SHARE", help="Of the whole budget: 0 to 1."),
         click.Option(
@@ -50,7 +50,7 @@ def _kind(described: Command) -> click.Command:
 
 
 @_kind
-@click.option("--columns", metavar="X,Y", help="[default: all]")
+@click.option("--columns", metavar="X,Y", help="The columns to describe. [default: all]")
 @_by
 def table() -> None:
     """Table 1: counts, shares, means and quartiles.

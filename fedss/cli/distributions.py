@@ -39,9 +39,13 @@ def distributions() -> None:
 @click.option(
     "--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, which reads --data."
 )
-@click.option("--outer", type=click.Choice(["gaussian", "linear"]), help="Default: gaussian.")
-@click.option("--inner-gamma", type=float, help="The kernel between points. Default: chosen.")
-@click.option("--outer-gamma", type=float, help="The kernel between bags. Default: chosen.")
+@click.option(
+    "--outer",
+    type=click.Choice(["gaussian", "linear"]),
+    help="The kernel between bags. Default: gaussian.",
+)
+@click.option("--inner-gamma", type=float, help="γ of the kernel between points. Default: chosen.")
+@click.option("--outer-gamma", type=float, help="γ of the kernel between bags. Default: chosen.")
 @click.option("--lambda1", type=float, help="The weight of ‖f‖². Default: chosen.")
 @click.option("--lambda2", type=float, help="The weight of ‖Vf‖². Default: chosen.")
 @click.option("--laplacian", is_flag=True, help="V makes near bags get near predictions.")
@@ -54,7 +58,9 @@ def distributions() -> None:
     help="Take the penalties and the parts from the theory.",
 )
 @click.option(
-    "--embedding", type=click.Choice(["auto", "exact", "nystrom", "means"]), help="Default: auto."
+    "--embedding",
+    type=click.Choice(["auto", "exact", "nystrom", "means"]),
+    help="How a bag is represented. Default: auto.",
 )
 @click.option("--landmarks", type=COUNT, metavar="N", help="For Nyström embeddings. Default: 512.")
 @click.option(

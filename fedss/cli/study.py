@@ -29,8 +29,15 @@ def _range(_: click.Context, __: click.Parameter, text: str | None) -> tuple[flo
 @click.option("--map", metavar="FILE", help="The public file's own names, codes and units.")
 @click.option("--sites", required=True, metavar="A,B,C", help="The sites' names.")
 @click.option("--columns", metavar="X,Y", help="Keep these alone. [default: all but identifiers]")
-@click.option("--where", multiple=True, metavar="CONDITION", help="The cohort's rows meet it.")
-@click.option("--derive", multiple=True, metavar='"NAME = EXPRESSION"', help="May be repeated.")
+@click.option(
+    "--where",
+    multiple=True,
+    metavar="CONDITION",
+    help="The cohort's rows meet it. May be repeated.",
+)
+@click.option(
+    "--derive", multiple=True, metavar='"NAME = EXPRESSION"', help="A new column. May be repeated."
+)
 @click.option("--person", metavar="COLUMN", help="Rows that share its value are one person.")
 @click.option("--weights", metavar="COLUMN", help="Sampling weights, with a declared range.")
 @click.option("--by-site", is_flag=True, help="Add the column site: its aggregates can be learnt.")

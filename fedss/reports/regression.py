@@ -36,6 +36,7 @@ def blocks(answer: Answer, results: Results) -> list[Block]:
             for one in tests
         ]
         legend = "A Wald test asks whether all of a term's coefficients are zero."
+        legend *= any(one["test"] == "Wald" for one in tests)
         found.append(Table("Joint tests", ["Term", "Test", "χ²", "df", "p"], rows, legend))
     found += [
         Paragraph(

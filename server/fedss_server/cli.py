@@ -22,7 +22,9 @@ _folder = click.argument("folder", metavar="[DIR]", default=".")
 )
 @click.option("--address", metavar="HOST:PORT", help="Advertise this, not study.toml's address.")
 @click.option("--bind", metavar="HOST:PORT", help="Listen here, if that is not the address.")
-@click.option("--renew-certificate", is_flag=True, help="If 0.1.0 made it. Rewrites the invites.")
+@click.option(
+    "--renew-certificate", is_flag=True, help="Replace one made by 0.1.0, and rewrite the invites."
+)
 @click.option("--modules-only", is_flag=True, help="Serve pools and modules, with no study.")
 @click.option("--job-seconds", type=float, default=3600, help="Each job's time. Default: 3600.")
 @click.option("--job-megabytes", type=float, default=4000, help="Each job's memory. Default: 4000.")
@@ -101,7 +103,13 @@ def revoke(folder: str, analyst: str) -> None:
 
 @click.command()
 @_folder
-@click.option("--without", required=True, multiple=True, metavar="SITE", help="May be repeated.")
+@click.option(
+    "--without",
+    required=True,
+    multiple=True,
+    metavar="SITE",
+    help="A site to leave out. May be repeated.",
+)
 def start(folder: str, without: tuple[str, ...]) -> None:
     """Leave out sites that have not joined.
 
@@ -117,7 +125,9 @@ def start(folder: str, without: tuple[str, ...]) -> None:
 
 @click.command()
 @_folder
-@click.option("--site", required=True, multiple=True, metavar="NAME", help="May be repeated.")
+@click.option(
+    "--site", required=True, multiple=True, metavar="NAME", help="The lost site. May be repeated."
+)
 @click.option("--anyway", is_flag=True, help="Even if little of the budget is left.")
 def drop(folder: str, site: tuple[str, ...], anyway: bool) -> None:
     """Go on without a site that has joined and is lost. This cannot be undone.

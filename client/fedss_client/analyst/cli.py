@@ -24,7 +24,9 @@ def pool() -> None:
 
 @pool.command()
 @click.argument("name")
-@click.option("--data", required=True, multiple=True, metavar="FILE", help="May be repeated.")
+@click.option(
+    "--data", required=True, multiple=True, metavar="FILE", help="A table. May be repeated."
+)
 @click.option("--not-private", is_flag=True, help="Agree that these rows leave this machine.")
 @click.option("--key", default="", metavar="TEXT", help="Tell equal tables apart, as by a date.")
 @click.option(
@@ -88,7 +90,12 @@ def list_pools(invite: str | None, as_json: bool) -> None:
 
 @pool.command("remove")
 @click.argument("name")
-@click.option("--upload", type=click.IntRange(0, 2**32 - 1), metavar="NUMBER", help="Only this.")
+@click.option(
+    "--upload",
+    type=click.IntRange(0, 2**32 - 1),
+    metavar="NUMBER",
+    help="Delete this upload alone.",
+)
 @invite_option
 def remove_pool(name: str, upload: int | None, invite: str | None) -> None:
     """Delete a pool whose rows are all yours, or one upload of yours.

@@ -13,6 +13,7 @@ from grpc import StatusCode
 
 from fedss import limits
 from fedss.analyses.runner import Run
+from fedss.phrases import counted
 from fedss.privacy.clipping import UNIT
 from fedss.privacy.masks import WORD
 from fedss.queries.features import Features
@@ -190,7 +191,7 @@ class Rounds:
         cohort = [wire.Member(name=site, public_key=keys[site]) for site in run.results.sites]
         awaited = set(run.sites) - self.records.answered(latest.number)
         name = run.state.waiting[0].question.name
-        self._log(f"Round {latest.number}, for {name}: {query.size:,} sums.")
+        self._log(f"Round {latest.number}, for {name}: {counted(query.size, 'sum')}.")
         digest = sha256(latest.query).digest()
         return OpenRound(latest.number, latest.query, digest, query, cohort, awaited)
 
