@@ -6,10 +6,11 @@ from typing import Any
 
 from opendp.combinators import make_zCDP_to_approxDP
 
-from fedss.privacy.budget import DELTA, USUAL_EPSILON, USUAL_EPSILON_ALONE, Budget
+from fedss.privacy.budget import DELTA, Budget
 from fedss.privacy.noise import gaussian
 
 DEFAULT_CEILING = 8.0  # the ε that a site allows over all of its studies, until it sets its own
+USUAL_EPSILON, USUAL_EPSILON_ALONE = 1.0, 3.3  # the two `epsilons` that a site agrees to unasked
 LARGE_RHO = 1000  # OpenDP overflows far above this; Bun and Steinke's simpler bound serves there
 
 

@@ -7,8 +7,6 @@ from fedss.errors import InputError
 DELTA = 1e-6
 MIN_DELTA, MAX_DELTA = 1e-15, 1e-5
 MIN_RHO, MAX_RHO = 1e-9, 1000
-# A site agrees to these unasked: ε with the cohort's noise, and with its own noise alone.
-USUAL_EPSILON, USUAL_EPSILON_ALONE = 1.0, 3.3
 
 
 @dataclass(frozen=True)

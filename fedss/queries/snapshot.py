@@ -18,7 +18,7 @@ from fedss.queries.writing import query_nodes
 from fedss.threads import threaded
 
 BLOCK_NUMBERS = 2**21
-MAX_ROWS_IN_BLOCK = 2**14  # below clipping.MAX_BLOCK_PEOPLE
+MAX_ROWS_IN_BLOCK = 2**15  # below clipping.MAX_BLOCK_PEOPLE
 PERSON_NUMBERS = 2**25  # 256 MiB
 IN_MEMORY_BYTES = 2**24
 

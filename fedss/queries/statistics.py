@@ -3,8 +3,9 @@
 A row adds nothing where any of its numbers is missing, or where it is left out.
 """
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -41,11 +42,8 @@ class Products:
         else:
             left, right = block.directions(self.left), block.directions(self.right)
         integers = clipped(left, right.step * kept, right.length, people, bound)
-        # np.dot lets other threads run, which @ does not when its result is small.
-        total: Matrix = np.dot(
-            integers.T, np.broadcast_to(right.steps, (len(kept), self.right.width))
-        )
-        return total
+        steps = np.broadcast_to(right.steps, (len(kept), self.right.width))
+        return np.asarray(np.dot(integers.T, steps))  # unlike @, it lets other threads run
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +62,7 @@ class Cells:
 
     def __post_init__(self) -> None:
         rows = self.cells if self.matrix is None else len(self.matrix)
-        size = math.prod((self.groups, self.cells, self.index.width, self.value.width))
+        size = self.groups * self.cells * self.index.width * self.value.width
         if rows != self.cells or not 0 < size == self.groups * self.cells <= MAX_WORDS:
             raise InputError("its cells do not fit their index, value or matrix, or are too many")
 
@@ -75,14 +73,17 @@ class Cells:
     def total(self, block: Block, bound: float) -> Matrix:
         places, outside = row_numbers(block.whole(self.index)[:, 0], self.groups * self.cells)
         step, length = block.kept + outside, np.ones(1)
-        rows = None if self.matrix is None else Directions.of(self.matrix, block.rounded)
-        if rows:
+        if rows := None if self.matrix is None else self._directions(block.rounded):
             step *= np.tile(rows.step, self.groups)[places]
             length = np.tile(rows.length, self.groups)[places]
         integers = clipped(block.directions(self.value), step, length, block.people, bound)
         sums = np.bincount(places, integers[:, 0], self.groups * self.cells)
         total = sums.reshape(self.groups, self.cells).astype(float)
         return np.dot(total, rows.steps) if rows else total
+
+    @cached_property
+    def _directions(self) -> Callable[[bool], Directions]:
+        return cache(partial(Directions.of, np.asarray(self.matrix)))
 
 
 Statistic = Products | Cells
