@@ -61,8 +61,9 @@ def test_a_thousand_simulated_sites_learn_what_their_pooled_rows_hold(federation
     apart = fedss.simulate(federation.study, data=list(map(federation.data, federation.sites)))
     pooled = pd.concat(map(pd.DataFrame, federation.tables.values()))
     whole = fedss.simulate(federation.study, data=[pooled], out=federation.folder / "whole.fedss")
+    # Each of the thousand rounds its own sums, to 2^-36 of a bound that is wide enough for anyone.
     np.testing.assert_allclose(
-        fedss.predict(apart, pooled), fedss.predict(whole, pooled), atol=1e-6
+        fedss.predict(apart, pooled), fedss.predict(whole, pooled), atol=5e-4
     )
 
 

@@ -15,7 +15,6 @@ from fedss.formulas.building import columns, evaluate
 from fedss.formulas.splines import natural_spline
 from fedss.models import load_model
 from fedss.tables.schema import Column
-from tests.federation import eventually
 from tests.regression.asking import by_term, fitted, lost, results_of, table
 
 FAMILIES = {
@@ -204,7 +203,6 @@ def test_real_processes_give_the_pooled_fit_and_its_predictions(federation):
     fedss.ask("regression", federation.study, formula="y > 0.5 ~ x * site + group")
     federation.serve()
     federation.all_take_part()
-    eventually(federation.model.exists)
     answer = results_in(load_model(federation.model)).answers[0]
     expected = oracle("high ~ x * site + group", frame.assign(high=(frame.y > 0.5) * 1), "logistic")
     assert_equal(answer, expected)

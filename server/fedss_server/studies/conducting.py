@@ -87,8 +87,13 @@ class Conductor:
         if (stage := (len(results.answers), bool(ending))) == self._written:
             return
         if results.answers:
-            content = rounds.records.model() or new_model(study=results).SerializeToString()
+            final = rounds.records.model() or b""
+            content = final or new_model(study=results).SerializeToString()
             with self._disk.writing("files"):
+                try:
+                    write_file(self._folder.model, content, secret=True)
+                finally:  # a full disk here must not keep it from the sites
+                    rounds.hand_out(final)
                 self._view.log(await asyncio.to_thread(_write_files, self._folder, content))
                 rounds.records.note_published(stage[0])
         if ending:
@@ -118,10 +123,9 @@ class Conductor:
 
 
 def _write_files(folder: StudyFolder, content: bytes) -> str:
-    """Return a line for the log."""
+    """Those that are made from the model. Return a line for the log."""
     from fedss.reports.outputs import report, write_tables
 
-    write_file(folder.model, content, secret=True)
     try:
         model = parse_model(content, str(folder.model))
         write_tables(results_of(model), folder.answers)

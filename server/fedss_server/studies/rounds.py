@@ -66,6 +66,11 @@ class Rounds:
             self._commits = commits
             self.stirred.set()
 
+    def hand_out(self, model: bytes) -> None:
+        """Sites get the final model only now, so that it is in the folder by when they end."""
+        self._model = model
+        self._announce()
+
     def stop(self) -> None:
         """End the long polls."""
         self._stopping = True
@@ -161,8 +166,7 @@ class Rounds:
         if self.ending and self.ending.reason is not None:
             return wire.NextReply(cancelled=self.ending.reason)
         if self.ending:
-            self._model = self._model or self.records.model() or b""
-            return wire.NextReply(model=self._model)
+            return wire.NextReply(model=self._model) if self._model else None
         if not self.round or site not in self.round.awaited:
             return None
         task = wire.Task(
