@@ -8,6 +8,8 @@ from benchmarks.measure import print_table
 SPEED = (
     "flower",
     "core",
+    "peers",
+    "plans",
     "sites",
     "tables",
     "counts",

@@ -1,37 +1,21 @@
-"""A whole paper, on a synthetic trial of 12 columns: its widths, and a large site's time.
+"""A whole paper's widths: a table, curves and a Cox model with --focus, at ε = 1 in total.
 
-    python -m benchmarks.survival_paper widths [TRIALS]
-    python -m benchmarks.survival_paper site [ROWS]
-
-"Widths" runs a table, curves and a Cox model with --focus on 10,000 people, at ε = 1 in total.
-"Site" runs the Cox model alone through real processes, against pandas and lifelines.
+Run `python -m benchmarks.survival_paper [TRIALS]`. The trial is synthetic, with 10,000 people.
 """
 
-import os
-import resource
 import sys
-import tempfile
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-import fedss
-from benchmarks.measure import FEDSS, process
 from benchmarks.populations import Population
 from benchmarks.survival import Ordinary
 from benchmarks.survival_cohorts import Cohort
 from benchmarks.survival_cox import efron, question
 from fedss.study.questions import Question
-from tests.federation import Processes, eventually, finished, free_address
 
 TRIAL = Cohort("", "t", "d", "arm", "arm age male smoker diabetes bmi pressure marker score visits")
-LIFELINES = """
-import sys, pandas, lifelines
-rows = pandas.get_dummies(pandas.read_csv(sys.argv[1]), drop_first=True, dtype=float)
-lifelines.CoxPHFitter().fit(rows, "t", "d")
-"""
 
 
 def trial(people, rng):
@@ -81,39 +65,5 @@ def widths(trials=200):
         print(f"{name}: {(np.mean if name.startswith('its') else np.median)(values):.2f}")
 
 
-def measured(command, **options):
-    """A process's CPU seconds, wall seconds and megabytes."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    usage = process(command, **options)
-    spent = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    return f"{spent:.1f} s of CPU, {usage.seconds:.1f} s, {usage.megabytes:.0f} MB"
-
-
-def site(rows=1_000_000):
-    rng = np.random.default_rng(1)
-    with tempfile.TemporaryDirectory() as scratch:
-        data = {name: Path(scratch, f"{name}.csv") for name in ("big", "b", "c")}
-        for name, path in data.items():
-            trial(rows if name == "big" else 1000, rng).to_csv(path, index=False)
-        print("lifelines:", measured([sys.executable, "-c", LIFELINES, data["big"]]))
-        for no_noise in (False, True):
-            folder, options = Path(scratch, str(no_noise)), ["--allow-no-noise"] * no_noise
-            settings = {"sites": list(data), "address": free_address(), "no_noise": no_noise}
-            fedss.init(folder, public=trial(500, rng), **settings)
-            fedss.ask("regression", folder, formula=question(TRIAL).formula)
-            with Processes(folder) as running:
-                server = running.start("serve", "--exit-when-done")
-                for name in reversed(data):
-                    eventually((invite := folder / "invites" / f"{name}.invite").exists)
-                    given = ["contribute", "--data", data[name], "--invite", invite, *options]
-                    if name != "big":
-                        running.start(*given, FEDSS_HOME=folder / name)
-                usage = measured(
-                    [*FEDSS, *given], env=os.environ | {"FEDSS_HOME": str(folder / name)}
-                )
-                finished(server)
-            print("a site, without noise:" if no_noise else "a site:", usage)
-
-
 if __name__ == "__main__":
-    {"widths": widths, "site": site}[sys.argv[1]](*map(int, sys.argv[2:]))
+    widths(*map(int, sys.argv[1:]))
