@@ -40,6 +40,12 @@ def test_twelve_columns_in_two_like_groups_are_nearly_as_sharp_as_pooled_ones():
     assert alarms <= 0.2
 
 
+def test_weights_with_no_long_tail_get_a_tight_bound():
+    frame, _ = trials(CASES["yrbss, weighted"], 15)
+    shares = frame[frame.measure == "share"]
+    assert shares.ratio.median() < 1.42 and shares.covered.mean() > 0.9
+
+
 @pytest.mark.parametrize("people", [60, 587, 5000])
 def test_counts_and_shares_add_up_and_nothing_is_impossible(people):
     frame = data("survival", "flchain")[["age", "sex", "creatinine", "mgus", "chapter", "flc.grp"]]

@@ -17,6 +17,7 @@ from fedss.queries.statistics import Cells
 SIGNIFICANT = 3.5  # standard deviations of noise: one table in 4,000 passes it by chance
 VISIBLE = 2.5  # standard deviations of noise at which a ladder's count is taken as real
 CLIPPED = 8  # people, whose rows or weights may pass their bound
+MOST = 0.75  # of the people: a tail is fitted to no more
 STEEPEST = 0.6  # of a tail's power law, whose mean is infinite at 1
 GUESSED_ROWS = 16  # for each person, where there is no round in which to measure them
 SLACK = 1.001  # a site rounds a value to 14 bits, perhaps upwards, before it clips
@@ -114,14 +115,47 @@ def bound_of(ladder: Ladder, reading: Reading, people: float, clipped: float) ->
     if not reading.noise:
         passed = int((ladder.beyond(reading.sums) > 0.5).sum())
         return Bound(float(ladder.rungs[min(passed, len(ladder.rungs) - 1)]))
-    few, top = max(VISIBLE * ladder.sd(reading.noise), clipped), float(ladder.rungs[-1])
-    if few > people / 2:  # nothing can be seen
+    tail, top = _tail(ladder, reading, people, clipped), float(ladder.rungs[-1])
+    if not tail:
         return Bound(top)
-    passed_by, more = partial(ladder.bound, reading.sums), min(4 * few, 0.75 * people)
-    length, far = min(tail_end(passed_by, few, 0.75 * people, clipped), top), passed_by(few)
-    power = min(max(math.log(far / passed_by(more)) / math.log(more / few), 0.01), STEEPEST)
-    beyond = few * min(far / length, 1) ** (1 / power)
-    return Bound(length, beyond * length * power / (1 - power) * (length < top))
+    length = min(
+        tail_end(partial(ladder.bound, reading.sums), tail.few, MOST * people, clipped), top
+    )
+    return Bound(length, tail.loss(length) * (length < top))
+
+
+def balanced_bound(
+    ladder: Ladder, reading: Reading, people: float, noise: float, limit: float
+) -> Bound:
+    """The length that minimises (noise × length)² + loss², where nobody is longer than `limit`."""
+    tail, top = _tail(ladder, reading, people, CLIPPED), float(ladder.rungs[-1])
+    if not tail:
+        return Bound(top)
+    lengths = np.geomspace(tail.far, top, 50).tolist()
+    bounds = [Bound(x, tail.loss(x) - tail.loss(limit)) for x in lengths]
+    return min(bounds, key=lambda x: math.hypot(noise * x.length, x.loss))
+
+
+class _Tail(NamedTuple):
+    """A power law past `far`, which the `few` that noise leaves visible pass."""
+
+    few: float
+    far: float
+    power: float
+
+    def loss(self, length: float) -> float:
+        part = min(self.far / length, 1) ** (1 / self.power - 1)
+        return float(self.few * self.far * part * self.power / (1 - self.power))
+
+
+def _tail(ladder: Ladder, reading: Reading, people: float, clipped: float) -> _Tail | None:
+    """None where nothing can be seen."""
+    few = max(VISIBLE * ladder.sd(reading.noise), clipped)
+    if few > people / 2:
+        return None
+    more = min(4 * few, MOST * people)
+    far, near = (ladder.bound(reading.sums, count) for count in (few, more))
+    return _Tail(few, far, min(max(math.log(far / near) / math.log(more / few), 0.01), STEEPEST))
 
 
 def _ladders(layout: Layout, clustered: bool) -> dict[str, tuple[Ladder, Expression]]:

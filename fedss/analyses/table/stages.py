@@ -62,9 +62,7 @@ class Stages:
             elif not variable.levels and (reading := readings.get(f"weights {variable.place}")):
                 state.put(with_histogram(variable, reading))
         if "lengths" in readings:
-            state.bound = designs.bound_of(
-                self._ladder(), readings["lengths"], self.people, CLIPPED
-            )
+            state.bound = self._bound(readings["lengths"])
         for name in {"sums", "squared"} & set(readings):
             # What clipping takes is allowed for as more noise.
             loss = ALIGNED * state.bound.loss / math.sqrt(self.layout.groups) if state.bound else 0
@@ -206,6 +204,16 @@ class Stages:
         if self.layout.weighted or self.state.design.clustered:
             return Ladder.between(longest / 400, longest, 48)
         return Ladder.between(longest / 20, longest, 32)
+
+    def _bound(self, reading: Reading) -> designs.Bound:
+        ladder = self._ladder()
+
+        if not (self.layout.weighted and reading.noise):
+            return designs.bound_of(ladder, reading, self.people, CLIPPED)
+        # Weights make the tail long or short, so no one count of clipped people suits them all.
+        noise = self.context.sd(1, self.state.left) / ALIGNED
+        limit = math.inf if self.state.design.trimmed else float(ladder.rungs[-1])
+        return designs.balanced_bound(ladder, reading, self.people, noise, limit)
 
     def _lengths(self, left: float) -> list[Request]:
         share = min(within(shares.LENGTHS, 6 * self.context.noise, self.people / 40), left / 8)
