@@ -21,7 +21,7 @@ from fedss.arrays import Matrix, Vector
 from fedss.formulas.building import Expression, logistic, stack
 from fedss.formulas.design import Formula
 
-SEEN = 2.5  # an answer has a threshold of its own from this many times the noise of its tally
+SEEN = 4.0  # an answer has a threshold of its own from this many times the noise of its tally
 FAR = 100.0  # stands for the infinite threshold beyond an end of the scale
 LOG_GAPS = -20, 3.5  # a step is held within these, where nothing overflows
 RESIDUAL = 3**-0.5  # the usual size of a row's score in η
