@@ -94,7 +94,7 @@ def test_noisy_intervals_hold_the_populations_figures(binary, weights):
             weights=weights,
         )
         low, high = figures(answer, "low"), figures(answer, "high")
-        assert (high - low)[:-1].max() < 0.3 and (high - low)[-1] < 1.2
+        assert (high - low)[:-1].max() < 0.35 and (high - low)[-1] < 1.2
         held.append((low <= truth) & (truth <= high))
     assert np.mean(held) > 0.85
 

@@ -16,7 +16,7 @@ from fedss.analyses.accuracy import target as common
 from fedss.analyses.accuracy.cells import ENDS, PredictionCells, is_probability
 from fedss.analyses.accuracy.census import VISIBLE
 from fedss.analyses.accuracy.target import Accuracy, Target, calibration_row, figure
-from fedss.analyses.accuracy.two_classes import MEASURES, expit, logit, measures
+from fedss.analyses.accuracy.two_classes import MEASURES, OUTCOMES, expit, logit, measures
 from fedss.analyses.answers import Z95, Row
 from fedss.analyses.seam import Readings, Request
 from fedss.arrays import Matrix, Vector
@@ -26,6 +26,7 @@ SHARES = {"offsets": 0.15, "meat": 0.08}  # the table takes the rest
 OFFSET_BOUND = 2.0  # on a prediction less its cell's guess, in logits
 OFFSET_SD, END_OFFSET_SD = 0.07, 0.6  # the prior on its mean: the end cells have unseen tails
 CORRECTION_SD = 0.2  # the prior on a fitted model's observed over expected, and on its slope
+SLOPES = 0.1, 2  # the most that it is corrected by
 SHIFTS = np.linspace(-8, 8, 641)  # of the logit, among which the level is sought
 OFFSET_DRAWS = 24
 NOT_A_PROBABILITY = "The score is not a probability: its range is not within 0 to 1."
@@ -85,14 +86,22 @@ class Binary:
             calibration += self._calibration(at, counts[at], design)
         return Accuracy(rows, calibration, self.correction)
 
-    def recalibrated(self) -> "Binary":
-        """For a study's own model: its level and slope move as far as the evidence carries them."""
-        _, sampling, noise = self._variances(0)
-        trust = CORRECTION_SD**2 / (CORRECTION_SD**2 + sampling + noise)
-        ratio, slope = (1 + np.nan_to_num(trust * (self._measures[0][0] - 1))[2:]).clip(0.1, 2)
-        people, predicted = self._table[0].sum(axis=0).clip(0), self._predicted(self._offsets[0][0])
+    def recalibrated(self, *, guessed: bool) -> "Binary":
+        """For a study's own model: its level and slope move as far as the evidence carries them.
+
+        A fitted level is itself about as noisy as this measurement. A `guessed` one is far more so.
+        """
+        table, predicted = self._table[0], self._predicted(self._offsets[0][0])
+        people, (_, sampling, noise) = table.sum(axis=0).clip(0), self._variances(0)
+        trust = CORRECTION_SD**2 / (CORRECTION_SD**2 + sampling[3] + noise[3])
+        slope = np.clip(1 + np.nan_to_num(trust * (self._measures[0][0][3] - 1)), *SLOPES)
+        residuals, events = OUTCOMES - predicted, people @ predicted
+        doubt, spare = self._noise_variance(residuals[None])[0], people.sum() - events
+        prior = (CORRECTION_SD * min(events, spare)) ** 2 + doubt
+        events += np.sum(table * residuals) * (1 if guessed else prior / (prior + doubt))
+        fewest = min(math.sqrt(doubt), people.sum()) / 2  # noise cannot show that there are none
         expected = expit(SHIFTS[:, None] + slope * logit(predicted)) @ people
-        shift = np.interp(min(ratio * people @ predicted, people.sum()), expected, SHIFTS)
+        shift = np.interp(np.clip(events, fewest, people.sum() - fewest), expected, SHIFTS)
         return replace(self, correction=(float(shift), float(slope))) if people.any() else self
 
     @cached_property

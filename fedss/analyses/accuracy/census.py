@@ -11,6 +11,7 @@ from fedss.analyses.answers import SMALL_COUNT, Z95
 from fedss.analyses.seam import Readings, Request, Subject
 from fedss.analyses.tails import Ladder
 from fedss.formulas.building import ONE, Expression, once_per_person
+from fedss.phrases import number
 from fedss.queries.statistics import Cells
 
 RUNGS_PER_DOUBLING = 4
@@ -86,6 +87,15 @@ class Census:
         """The noise on `people`, which adds up three counts, is within this 95% of the time."""
         return Z95 * math.sqrt(3) * self.noise
 
+    def notes(self, subject: Subject) -> list[str]:
+        if not (self.noise and subject.weight is not ONE and self.unit < _heaviest(subject)):
+            return []
+        return [
+            f"One person's weight counts up to {number(self.unit, self.unit / 10)}. Too few pass "
+            "that to be seen through the noise. If they weigh far more, the effective size is "
+            "lower."
+        ]
+
     def published(self, *, binary: bool, weighted: bool) -> dict[str, int | None]:
         """Without noise, a small count is hidden; so are the events, if few people have none."""
         missing = self.missing * (self.missing > Z95 * self.noise)
@@ -108,7 +118,11 @@ def is_small(count: float) -> bool:
 def _ladder(subject: Subject) -> Ladder:
     """Its rungs stand just above whole powers of two, so that one row has a unit of 1."""
     name = subject.study.terms.schema.weights
-    top = subject.columns[subject.find(name, "--weights")].high if name else 1
     highest = math.log2(limits.MAX_PERSON_ROWS) + 1
     powers = np.arange(LIGHTEST if name else 0, highest, 1 / RUNGS_PER_DOUBLING)
-    return Ladder(top * (1 + 1e-9) * 2.0**powers)
+    return Ladder(_heaviest(subject) * (1 + 1e-9) * 2.0**powers)
+
+
+def _heaviest(subject: Subject) -> float:
+    name = subject.study.terms.schema.weights
+    return subject.columns[subject.find(name, "--weights")].high if name else 1

@@ -15,10 +15,11 @@ from fedss.analyses.cumulative import rising
 from fedss.analyses.seam import Reading
 from fedss.arrays import Matrix, Vector
 
-SHAPES = np.linspace(-0.475, 0.975, 30)  # a normal tail has about −0.1, and medical costs 0.6
-
-USUAL_SHAPE, SHAPE_SD = 0.12, 0.2  # the prior
-SCALES = np.geomspace(0.03, 30, 50)  # of x₀
+# A normal tail has about −0.1, medical costs 0.6, and the sizes of towns over 1.
+SHAPES = np.linspace(-0.475, 1.475, 40)
+USUAL_SHAPE, SHAPE_SD = 0.12, 0.2  # the prior. Above its centre it is Student's,
+SHAPE_DF = 4  # so that the histogram can overrule it where a tail is very long
+SCALES = np.geomspace(0.03, 30, 50)  # of x₀; or of half the tail's median, if that is more
 TAIL_SDS = 20  # a tail is fitted to as many people as this many sd of their count's noise,
 MOST_OF_SIDE = 0.5  # or to this share of its side
 MISFIT = 0.1  # no real tail follows the curve more closely than this, relatively
@@ -45,13 +46,18 @@ class Tail:
         first = min(int(np.sum(smooth > most)), len(smooth) - 1)
         if first > 1 and smooth[first] < most / 2:  # a pile of equal values ends here
             first -= 1
-        shapes, scales = np.repeat(SHAPES, len(SCALES)), np.tile(SCALES, len(SHAPES))
+        # Past a pile of zeros x₀ is tiny, and says nothing of the scale.
+        median = distances[min(int(np.sum(smooth > smooth[first] / 2)), len(smooth) - 1)]
+        scales = SCALES * max(median / distances[first] / 2, 1)
+        shapes, scales = np.repeat(SHAPES, len(scales)), np.tile(scales, len(SHAPES))
         tail = cls(distances[first], smooth[first], reach, shapes, scales, np.empty(0))
         far = slice(first + 1, None)
         gaps = tail.counts(distances[far]) - beyond[far]
         errors = covariance[far, far] + np.diag((MISFIT * smooth[far]) ** 2 + smooth[far] + 1)
         misses = np.sum(gaps @ np.linalg.inv(errors) * gaps, axis=1)
-        misses += ((shapes - USUAL_SHAPE) / SHAPE_SD) ** 2
+        normal = ((shapes - USUAL_SHAPE) / SHAPE_SD) ** 2
+        student = (SHAPE_DF + 1) * np.log1p(normal / SHAPE_DF)
+        misses += np.where(shapes > USUAL_SHAPE, student, normal)
         chances = np.exp((misses.min() - misses) / 2)
         kept = chances > UNLIKELY
         chances = chances[kept] / chances[kept].sum()

@@ -10,6 +10,8 @@ import numpy as np
 from fedss.arrays import Vector
 
 MEASURES = ("r2", "observed_over_expected", "slope")
+SHIFT_SD = 0.2  # of the residuals' sd: the prior on how far clipping moves a fitted level
+ONE_SD_BELOW = 0.16  # the quantile
 STRETCH_SD = 0.3  # the prior on how far a fitted model's slope is from what its level implies
 # A ratio is given if this share of the draws of its denominator are positive. A variance must be,
 # so R² may set aside more draws than the others.
@@ -34,12 +36,20 @@ class Moments(NamedTuple):
             self.mass, self.r - moved, self.u + moved, rr, factor**2 * self.uu, factor * ru
         )
 
-    def correction(self, centre: float, low: float, high: float) -> tuple[float, float]:
+    def correction(
+        self, centre: float, low: float, high: float, *, trusted: bool
+    ) -> tuple[float, float]:
         """The shift and stretch that calibrate a fitted model of an outcome in this range.
 
         Clipping pulls a skewed outcome's predictions towards the nearer end, in proportion.
+        A `trusted` level moves only as far as the evidence carries it.
         """
         r, u, spread = (float(np.median(x)) for x in (self.r, self.u, self.uu))
+        if trusted:
+            likely = SHIFT_SD**2 * float(np.median(np.abs(self.rr)))
+            # A long tail's draws go far up, which is no reason to doubt that there is a tail.
+            doubt = (abs(r) - float(np.quantile(self.r * np.sign(r), ONE_SD_BELOW))) ** 2
+            r *= likely / (likely + doubt + 1e-300)
         prior = abs(r) / max(abs(centre + u - (low if r > 0 else high)), abs(r), 1e-300)
         spread, doubt = max(spread, 0), float(np.var(self.ru - prior * self.uu))
         gap = float(np.median(self.ru)) - prior * spread

@@ -67,9 +67,10 @@ class Numeric:
             * (not self.noise),
         ]
 
-    def accuracy(self, optimism: float | None = None) -> Accuracy:
+    def accuracy(self, optimism: float | None = None, *, guessed: bool = False) -> Accuracy:
         """Give `optimism`, the covariance of u and r that fitting to these people adds, for a
-        study's own model. Its level and slope are then corrected, since clipping biases them."""
+        study's own model. Its level and slope are then corrected, since clipping biases them.
+        A level that was only `guessed` gives way wholly to this measurement."""
         labels, rows, calibration = self.target.labels, list[Row](), list[Row]()
         counts = self.readings["counts"].sums.reshape(len(labels), -1) if not self.noise else None
         hidden = [] if counts is None else common.hidden_groups(counts.sum(axis=1, keepdims=True))
@@ -79,7 +80,8 @@ class Numeric:
             if optimism is not None:
                 optimism = min(optimism, max(float(np.median(moments.uu)), 0))
                 moments = moments._replace(rr=moments.rr + 2 * optimism, ru=moments.ru - optimism)
-                shift, stretch = moments.correction(self.centre, self.target.low, self.target.high)
+                ends, trusted = (self.target.low, self.target.high), self.noise > 0 and not guessed
+                shift, stretch = moments.correction(self.centre, *ends, trusted=trusted)
                 moments = moments.corrected(shift, stretch)
             if hidden and hidden[at]:
                 rows += [figure(label, name, (), common.HIDDEN) for name in MEASURES]

@@ -26,10 +26,20 @@ def pooled(
         step = moves[at] - moves[at + 1]
         change = guess @ step + carried[at] - carried[at + 1]
         curvature = _updated(curvature, step, change, noises[at] ** 2 + noises[at + 1] ** 2)
+    curvature = _floored(curvature, guess)
     carried = carried - moves @ (curvature - guess)
     errors = noises**2 + CARRYING**2 * np.mean((moves @ curvature) ** 2, axis=1)
     weights = 1 / errors / np.sum(1 / errors)
     return weights @ carried, float(weights**2 @ noises**2), curvature
+
+
+def _floored(curvature: Matrix, guess: Matrix) -> Matrix:
+    """Steps that follow noise look flat, and many such updates would let the next one run away."""
+    root = np.linalg.cholesky(guess)
+    values, vectors = np.linalg.eigh(np.linalg.solve(root, np.linalg.solve(root, curvature).T))
+    axes = root @ vectors
+    floored: Matrix = (axes * np.maximum(values, FLATTEST**2)) @ axes.T
+    return floored
 
 
 def _updated(curvature: Matrix, step: Vector, change: Vector, variance: float) -> Matrix:

@@ -27,6 +27,7 @@ EXACT_ROOM = 2  # without noise, bounds are this much wider than they need be
 EXACT_PASSES = 3  # without noise: of the step and the loss after it, in turn
 STEEPENING = 1.05  # a step ends where the link's mean slope along it has grown this much
 LONGEST_STEP = 1.5  # in logits, as a root mean square
+PLAUSIBLE = 2.0  # the variance of logits at an AUC of 0.82. Noise on few events suggests far more.
 LEAST_SLOPE = 1e-4  # of the logistic function, so that the curvature stays invertible
 
 
@@ -118,7 +119,8 @@ class Fitting:
         kept, sampling = seen.sampling, design_effect(self.census, readings) / mass
         dispersion = huber.loss / huber.within
         for _ in range(EXACT_PASSES if linear and not noise else 1):
-            found = posterior(replace(seen, sampling=kept * sampling * dispersion), state.basis)
+            seen = replace(seen, sampling=kept * sampling * dispersion)
+            found = posterior(seen, state.basis, PLAUSIBLE if self._evened else math.inf)
             step = found.mean - state.point
             gain = float(step @ seen.curvature @ step)
             if linear and not noise:

@@ -1,5 +1,6 @@
 """How far to trust each coefficient: empirical Bayes, then the soft threshold."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from fedss.arrays import Matrix, Vector
 
 DECAYS = np.array([0.6, 0.8, 1.0, 1.25, 1.5, 2.0])  # signal falls as this power of the eigenvalues
 SIGNALS = np.geomspace(1e-1, 1e8, 46)  # the first feature's, in units of its own error
+IMPLAUSIBLE = 2  # times the squared log of how far a signal passes the plausible one
 PASSES = 3  # of the prior and the estimates in turn
 THRESHOLD_COST = 0.004  # of what the model explains: the most that thresholding may give up
 THRESHOLDS = np.geomspace(0.02, 2, 12)  # tried, in units of the root of that cost
@@ -36,8 +38,11 @@ class Posterior:
     error: float  # and the noise and sampling together
 
 
-def posterior(seen: Evidence, basis: Basis) -> Posterior:
-    """The ridge estimate, under the prior that makes the totals most likely."""
+def posterior(seen: Evidence, basis: Basis, plausible: float = math.inf) -> Posterior:
+    """The ridge estimate, under the prior that makes the totals most likely.
+
+    Scores with more than the `plausible` variance take strong evidence.
+    """
     curvature, variances = seen.curvature, basis.scales**2 * basis.eigenvalues
     pull, own = seen.gradient + curvature @ seen.point, curvature.diagonal()
     ridge = own * (np.arange(len(own)) > 0) / 10  # a start; the intercept is free
@@ -48,7 +53,8 @@ def posterior(seen: Evidence, basis: Basis) -> Posterior:
         alone = np.maximum(1 / inverse.diagonal() - ridge, 1e-6 * own)[1:]
         estimates = (inverse @ pull / inverse.diagonal())[1:] / alone
         errors = variances * (seen.sampling + seen.privacy / alone) / alone
-        prior, log_bayes_factor = _prior(estimates**2 * variances, errors, basis.eigenvalues)
+        squares = estimates**2 * variances
+        prior, log_bayes_factor = _prior(squares, errors, basis.eigenvalues, plausible)
         ridge[1:], signal = errors * alone / prior, float(prior.sum())
     inverse = np.linalg.inv(precision := curvature + np.diag(ridge))
     smoother = inverse @ curvature
@@ -87,12 +93,15 @@ def sparsest(point: Vector, precision: Matrix, error: float) -> Vector:
     return best
 
 
-def _prior(squares: Vector, errors: Vector, eigenvalues: Vector) -> tuple[Vector, float]:
+def _prior(
+    squares: Vector, errors: Vector, eigenvalues: Vector, plausible: float
+) -> tuple[Vector, float]:
     """Each feature's variance of signal, and the log Bayes factor against there being none."""
     shapes = (eigenvalues / eigenvalues[0]) ** DECAYS[:, None]
-    priors = (SIGNALS[:, None, None] * errors[0] * shapes).reshape(-1, len(errors))
+    priors = (SIGNALS[:, None, None] * min(errors[0], plausible) * shapes).reshape(-1, len(errors))
     totals = priors + errors
     fits = np.sum(squares / errors - squares / totals - np.log(totals / errors), axis=1) / 2
+    fits -= IMPLAUSIBLE * np.log(np.maximum(priors.sum(axis=1) / plausible, 1)) ** 2
     chances = np.exp(fits - fits.max())
     prior = np.exp(chances @ np.log(priors) / chances.sum())
     return prior, float(fits.max() + np.log(chances.mean()))

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from fedss.analyses.accuracy.cells import ENDS
 from fedss.analyses.accuracy.census import Census
 from fedss.analyses.accuracy.target import Accuracy
+from fedss.analyses.accuracy.two_classes import logit
 from fedss.analyses.answers import Answer
 from fedss.analyses.prediction.fitting import Step
-from fedss.analyses.prediction.model import Findings, SummaryModel
+from fedss.analyses.prediction.model import LINKS, Findings, SummaryModel
 from fedss.analyses.prediction.noise_forecast import CURE, USUAL_RATE, people_needed
 from fedss.analyses.prediction.posterior import soft_thresholded, sparsest
 from fedss.analyses.prediction.problem import Problem
@@ -33,6 +35,7 @@ class Fitted:
     predictions: Vector  # for the reference rows
     optimism: float
     clear: bool  # the totals showed a signal beyond doubt
+    guessed: bool = False  # nothing was fitted, and its level is the first round's unweighted one
 
 
 def constant_model(problem: Problem, reference: Matrix, score: float) -> Fitted:
@@ -41,15 +44,17 @@ def constant_model(problem: Problem, reference: Matrix, score: float) -> Fitted:
     features = Features(
         encoding, Kernel(), centre, np.zeros((1, 1)), -np.ones(1), places=problem.places
     )
-    return with_point(
-        problem, features, np.array([score]), Findings(none, none, reference), 0, clear=False
-    )
+    found = Findings(none, none, reference)
+    fitted = with_point(problem, features, np.array([score]), found, 0, clear=False)
+    return replace(fitted, guessed=True)
 
 
-def thresholded_model(problem: Problem, reference: Matrix, score: float, step: Step) -> Fitted:
-    """With no signal in the totals, it has the constant `score`."""
+def thresholded_model(problem: Problem, reference: Matrix, step: Step) -> Fitted:
+    """With no signal in the totals, it predicts the fit's mean for everyone."""
     basis, point, found = step.state.basis, step.state.point, step.posterior
     if step.state.log_bayes_factor < NO_SIGNAL:
+        mean = LINKS[problem.link](basis.features(problem)(reference) @ point).mean()
+        score = logit(mean.clip(*ENDS)) if problem.link == "logistic" else mean
         point = np.append(score, np.zeros(len(point) - 1))
     elif (gamma := problem.settings.gamma) is None:
         point = sparsest(point, found.precision, found.error)
@@ -97,6 +102,7 @@ def answer(
     plain = not len(model.coefficients)
     notes = [*_too_small(problem, noise, census, plain)] * (plain or not fitted.clear)
     notes += [*[NOT_MEASURED] * (accuracy is None and not plain), *_remarks(problem)]
+    notes += census.notes(problem.subject)
     measured = accuracy if accuracy and not plain else Accuracy([], [])
     return Answer(
         census.published(binary=problem.link == "logistic", weighted=weighted),

@@ -128,9 +128,11 @@ class Rounds:
             return _ask(
                 state, scaled(requests, state.share), features if model.coefficients.any() else None
             )
-        if isinstance(measuring, Binary) and noise:
-            measuring = measuring.recalibrated()
-        accuracy = measuring.accuracy(fitted.optimism)
+        if isinstance(measuring, Numeric):
+            accuracy = measuring.accuracy(fitted.optimism, guessed=fitted.guessed)
+        else:
+            measuring = measuring.recalibrated(guessed=fitted.guessed) if noise else measuring
+            accuracy = measuring.accuracy(fitted.optimism)
         return result.answer(problem, self.context.noise, fitted, census, state.described, accuracy)
 
     def _describe(self, state: RoundState, table: Ask | Answer, own: list[Request]) -> Ask | Done:
@@ -182,12 +184,12 @@ class Rounds:
         return _ask(state, requests, fit.basis.features(self.problem))
 
     def _fitted(self, state: RoundState, step: Step | None) -> Ask | Done:
-        known = (
-            self.problem,
-            state.reference,
-            constant_score(self.problem, state.census, state.outcome),
-        )
-        fitted = result.thresholded_model(*known, step) if step else result.constant_model(*known)
+        problem, reference = self.problem, state.reference
+        if step:
+            fitted = result.thresholded_model(problem, reference, step)
+        else:
+            score = constant_score(problem, state.census, state.outcome)
+            fitted = result.constant_model(problem, reference, score)
         return self.evaluate(replace(state, fit=None, reference=np.empty((0, 0)), fitted=fitted))
 
     @property

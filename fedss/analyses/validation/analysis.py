@@ -92,7 +92,8 @@ class Validation:
         }
         rows = [row for one in found for row in one.rows]
         people = census.published(binary=binary, weighted=weighted)
-        return Answer(people, rows, notes=self.candidate.notes, details=details)
+        notes = [*self.candidate.notes, *census.notes(self.subject)]
+        return Answer(people, rows, notes=notes, details=details)
 
     @property
     def _column(self) -> Column:

@@ -112,9 +112,9 @@ def _chosen(results: Results, outcome: Column) -> Answer:
     if len(able) > 1 and len(same) != 1:
         names = listed([quoted(one.question.name) for one in same or able], 5)
         raise InputError(
-            f"its answers {names} all predict{' it' * bool(same)}, and {len(same) or 'none'} of "
-            f'them can be chosen by the outcome "{outcome.name}". Add the predictions of one to '
-            "the sites' files with `fedss predict --question`, and give --score."
+            f"{'each' if same else 'none'} of its answers {names} predicts {quoted(outcome.name)}, "
+            "so it is unclear which to validate. Add the predictions of one to the sites' files "
+            "with `fedss predict --question`, and give --score."
         )
     return (same or able)[0]
 
