@@ -12,9 +12,11 @@ from fedss.analyses.regression.likelihood import Likelihood, Reference
 from fedss.analyses.regression.matrices import power, spectral
 from fedss.analyses.seam import Subject
 from fedss.arrays import Matrix, Vector
-from fedss.formulas.building import constant, evaluate
+from fedss.formulas.building import Expression, constant, evaluate
 
 MOST_PROBES = 128  # for one term
+OTHERS = 60  # reference rows, over which a probe's interactions are averaged
+PARTED = 1e-4, 0.1  # of a term's spread that is its own: below, it is collinear; above, distinct
 UNSEEN = 50  # standard deviations of the reference rows: so far out, they say nothing
 CALM = 0.015  # of the reference rows, cut at each end of a column
 FLATTER = 0.5  # of the usual ratio of curvature to guess; anything above may be chance
@@ -56,17 +58,18 @@ class Frame:
         scale = np.maximum(spread, reach / 100)
         scale[scale <= 1e-12 * np.abs(centre)] = 1
 
-        self.x = (self.design - centre) * (1 / scale)
-        self.centre, self.scale, self.far = centre, scale, far
-        self.probes = np.pad((probes - centre) / scale, [(0, 0), (0, len(likelihood.extras))])
+        self.centre, self.scale, self.far, self.rows = centre, scale, far, rows
+        self._shear = self._parting((rows - centre) / scale)
+        self.x, scaling = self.standardised(self.design), self._shear / scale[:, None]
+        self.probes = np.pad((probes - centre) @ scaling, [(0, 0), (0, len(likelihood.extras))])
         self.cells = likelihood.cells(self.probes[~far])
         # With noise, a curvature is measured times these on both sides, to fill the scores' ball.
         self.spread = np.ones(self.size) * (likelihood.overdispersion() if census.noise else 1)
-        self.to_reported = likelihood.unscaling(np.diag(1 / scale), -centre / scale)
+        self.to_reported = likelihood.unscaling(scaling, -centre @ scaling)
         events = max(census.events, census.noise, 0.5)
         others = max(census.analysed - census.events, census.noise, 0.5)
         share = events / (events + others) if likelihood.event else math.nan
-        self.reference = Reference(values, (rows - centre) / scale, np.nan_to_num(offset), share)
+        self.reference = Reference(values, (rows - centre) @ scaling, np.nan_to_num(offset), share)
         read = formula.reads(range(len(formula.variables)))
         self.unseen = sum(str(at) in census.counts for at in read) / max(len(read), 1)
         self.calm = replace(self.reference, values=_calmed(values), x=_calmed(self.reference.x))
@@ -74,6 +77,10 @@ class Frame:
         self.unit = likelihood.unit(self.reference)
         self.largest_residual = likelihood.largest_residual(self.reference)
         self.start = likelihood.start(self.reference)
+
+    def standardised(self, design: Expression) -> Expression:
+        x = (design - self.centre) * (1 / self.scale)
+        return x @ self._shear if np.triu(self._shear, 1).any() else x
 
     def recoloured(self, colour: Matrix) -> "Frame":
         """With its calm rows multiplied by this matrix."""
@@ -134,22 +141,45 @@ class Frame:
         cells = np.abs(self.cells @ step).max(initial=0)
         return float(max(cells, 2 * math.sqrt(abs(step @ self.moments(curvature) @ step))))
 
+    def _parting(self, rows: Matrix) -> Matrix:
+        """A matrix that takes from a term what the simpler terms of its own columns explain.
+
+        With a number far from 0, `sex:year` is nearly `sex`, and `I(year^2)` nearly `year`.
+        """
+        reads, shear = self._reads(), np.eye(self.design.width)
+        for at, own in enumerate(reads):
+            simpler = [other for other in range(at) if reads[other] and reads[other] <= own]
+            if simpler and not all(is_discrete(self.subject.columns[place]) for place in own):
+                basis = shear[:, simpler]
+                rest = shear[:, at] - basis @ np.linalg.lstsq(rows @ basis, rows[:, at])[0]
+                left, whole = np.linalg.norm(rows @ rest), np.linalg.norm(rows[:, at])
+                if PARTED[0] * whole < left < PARTED[1] * whole:
+                    shear[:, at] = rest * whole / left
+        return shear
+
+    def _reads(self) -> list[set[int]]:
+        formula = self.likelihood.formula
+        return [formula.reads([one.column for one in own.factors]) for own in formula.products]
+
     def _probes(self, values: Matrix, mean: Vector) -> tuple[Matrix, np.ndarray, np.ndarray]:
         """Their design rows; which entries each sets; and whether each is far out in a number."""
-        formula, columns = self.likelihood.formula, self.subject.columns
-        typical = np.sort(values, axis=0)[len(values) // 2]
-        reads = [formula.reads([one.column for one in own.factors]) for own in formula.products]
-        settings, moved, far = [typical], [[False] * len(reads)], [False]
+        reads, columns = self._reads(), self.subject.columns
+        unset = np.full(len(columns), np.nan)
+        settings, moved, far = [unset], [[False] * len(reads)], [False]
         for places in dict.fromkeys(tuple(sorted(own)) for own in reads if own):
             alone = len(places) == 1 and not is_discrete(columns[places[0]])
             choices = [self._choices(at, values[:, at], alone) for at in places]
             for chosen in islice(product(*choices), MOST_PROBES):
-                settings.append(row := typical.copy())
+                settings.append(row := unset.copy())
                 row[list(places)] = chosen
                 moved.append([bool(own) and own <= {*places} for own in reads])
                 far.append(alone)
-        rows = evaluate([self.design], np.array(settings))[0]
-        rows = np.where(np.array(moved) & np.isfinite(rows), rows, mean)
+        # Terms that interact are averaged over the same rows, or they would contradict each other.
+        given, others = np.array(settings)[:, None], values[:: max(len(values) // OTHERS, 1)]
+        mixed = np.where(np.isnan(given), others, given).reshape(-1, len(columns))
+        rows = evaluate([self.design], mixed)[0].reshape(len(given), len(others), -1).mean(axis=1)
+        interacting = [any(own <= both and len(both) > 1 for both in reads) for own in reads]
+        rows = np.where((np.array(moved) | interacting) & np.isfinite(rows), rows, mean)
         return rows, np.array(moved), np.array(far)
 
     def _choices(self, at: int, values: Vector, alone: bool) -> Vector:

@@ -120,7 +120,7 @@ class Standardisation:
             lambda at: constant(level) if at == self.place else columns(at),
             self.sites,
         )
-        x = (formula.design(frame.knots) - frame.centre) * (1 / frame.scale)
+        x = frame.standardised(formula.design(frame.knots))
         risk = logistic(x @ self.fit.theta + (formula.offset or 0))
         return risk, risk * (1 - risk) * (x @ self.whitening)
 

@@ -23,7 +23,7 @@ def model_of(frame: Frame, fit: Fit) -> bytes:
     """Nothing, if no row could be predicted. A term with no estimate stays out of it."""
     size, likelihood = frame.design.width, frame.likelihood
     known = np.array([not reason for reason in fit.reasons[:size]])
-    everyone = (frame.reference.x * frame.scale + frame.centre).round(9).all(axis=0)
+    everyone = frame.rows.round(9).all(axis=0)
     reported = any(extra.part for extra in likelihood.extras)
     if reported or likelihood.mean(ONE) is None or (everyone & ~known).any():
         return b""
