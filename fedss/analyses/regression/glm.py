@@ -9,13 +9,16 @@ from fedss.analyses.regression.likelihood import Likelihood, Reference, SingleIn
 from fedss.arrays import Matrix, Vector
 from fedss.errors import InputError
 from fedss.formulas import values
-from fedss.formulas.building import ONE, Expression, apply, evaluate, logistic
+from fedss.formulas.building import ONE, Expression, apply, columns, evaluate, logistic
 from fedss.formulas.design import Formula
 from fedss.formulas.values import Value
 
 MAX_ETA = 30  # a guess of the curvature goes no further, so that it neither overflows nor vanishes
 
 UNDECLARED = 2  # private outcomes may lie this many times as far out as the public ones
+# A range may be declared far too wide. Outcomes are taken to end this many times as far out as 1 in
+# 200 of them; or further, by the square of how far those lie beyond 1 in 6.
+LEAST_HEADROOM = 4
 
 
 class Glm(Likelihood):
@@ -54,8 +57,26 @@ class Glm(Likelihood):
         if self.event:
             return 1.0
         ends = np.array([kind.low, kind.high]) if not kind.levels else self.outcomes(reference)
-        largest = float(np.abs(ends - self.outcomes(reference).mean()).max())
-        return largest if kind.declared else UNDECLARED * largest
+        outcomes = self.outcomes(reference)
+        largest = float(np.abs(ends - outcomes.mean()).max()) * (1 if kind.declared else UNDECLARED)
+        usual, rare = np.quantile(np.abs(outcomes - outcomes.mean()), [0.84, 0.995])
+        if not 0 < usual < rare:
+            return largest
+        return min(largest, float(rare * max((rare / usual) ** 2, LEAST_HEADROOM)))
+
+    def far_residuals(
+        self, theta: Vector, far: Matrix, reference: Reference, dispersion: float
+    ) -> Vector:
+        """The more of the outcome a model leaves unexplained, the more of its rise is doubted."""
+        usual, rare = (x @ theta + reference.offset.mean() for x in (reference.x, far))
+        means = self.means(usual)
+        unexplained = dispersion * self.slopes(usual.clip(-MAX_ETA, MAX_ETA)).mean()
+        doubted = (unexplained / (unexplained + means.var())) ** 2
+        return np.asarray(doubted * (self.means(rare) - means.mean()))
+
+    def means(self, eta: Vector) -> Vector:
+        held = eta if self.quadratic else eta.clip(-MAX_ETA, MAX_ETA)
+        return evaluate([self.mean(columns(0))], held[:, None])[0][:, 0] if len(eta) else eta
 
     def outcomes(self, reference: Reference) -> Vector:
         found = evaluate([self.observed], reference.values)[0][:, 0]

@@ -33,6 +33,7 @@ class LastRound(NamedTuple):
     ball: Matrix
     error: Matrix  # of its curvature alone, which owes nothing to a guess
     excess: float  # the length clipped off all scores together
+    unseen: Matrix  # what may be clipped off those far out in each predictor
 
 
 def concluded(
@@ -61,6 +62,7 @@ def concluded(
 
     uncertain = (2 * doubt) ** 2 + 2 * (squares(along, meat.error) / variances) ** 2
     bias = np.hypot(_clipping_bias(frame, last, there, along), to_reported @ correction / 2)
+    bias = np.hypot(bias, np.linalg.norm(along @ last.unseen.T, axis=1))
     widening = np.sqrt(1 + bias**2 / variances)
     widening *= (1 + STUDENT * uncertain) / (1 - shrinkage)
     # With m events and noise s, a Wald interval for log m reaches m − 2s only if it is this wide.

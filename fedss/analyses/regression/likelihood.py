@@ -112,6 +112,12 @@ class Likelihood(ABC):
         """By the outcome's declared range. The larger it is, the heavier a tail is allowed for."""
         return 1.0
 
+    def far_residuals(
+        self, theta: Vector, far: Matrix, reference: Reference, dispersion: float
+    ) -> Vector:
+        """How far the model may be off for rows far out in a predictor."""
+        return np.zeros(len(far))
+
     def unscaling(self, scaling: Matrix, shift: Vector) -> Matrix:
         """From θ to the reported parameters. With β the coefficients in θ, those of the columns in
         their own units are `scaling` β, which leaves `shift` · β over in each linear predictor."""

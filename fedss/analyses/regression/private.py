@@ -13,6 +13,7 @@ from fedss.analyses.regression.frame import Frame
 from fedss.analyses.regression.intervals import LastRound, concluded, least_curvature
 from fedss.analyses.regression.lengths import Lengths
 from fedss.analyses.regression.matrices import power, squares, symmetric
+from fedss.analyses.regression.outliers import clipped_off
 from fedss.analyses.regression.search import LATE, Plan, Search
 from fedss.analyses.regression.steps import Score, newton_step
 from fedss.analyses.regression.sums import Sums, totals
@@ -78,7 +79,8 @@ def advance(
     assert state.lengths is not None
     if plan.meat:
         excess = search.feared_excess(context, state.lengths[0], plan.bound)
-        last = LastRound(state.theta, state.ball, curvature.error, excess)
+        unseen = clipped_off(search.unseen_scores(frame, state, plan.bound), state.ball, plan.bound)
+        last = LastRound(state.theta, state.ball, curvature.error, excess, unseen)
         meat = _meat(frame, state, state.lengths[0], readings["meat"])
         return concluded(frame, last, state.curvature, state.scores, meat)
     if plan.score:

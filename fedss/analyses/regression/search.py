@@ -9,6 +9,7 @@ from fedss.analyses.regression.belief import Belief
 from fedss.analyses.regression.frame import Frame
 from fedss.analyses.regression.lengths import Lengths
 from fedss.analyses.regression.matrices import power
+from fedss.analyses.regression.outliers import far_scores
 from fedss.analyses.regression.steps import Score
 from fedss.analyses.regression.sums import CURVATURE_ROOM, Sums
 from fedss.analyses.seam import Context
@@ -25,6 +26,7 @@ LATE_TOGETHER = 0.8  # about the share of those rounds together
 HEAVY, MOST_FEARED = 1.15, 2.4  # the excess, over the noise, that marks a heavy tail
 SCORE_ALIGNMENT, CURVATURE_ALIGNMENT = 0.6, 0.2  # of what is clipped off, with any one term
 FREE = 0.5  # a bound is never so tight that noise is below this share of the sampling error
+DEAR = 1.5  # nor so wide, for people who cannot be seen, that noise is above this share of it
 CURVATURE_TOLERANCE = 0.01  # noise on the curvature that no interval feels
 LEAST_CAP = 2.5  # times the mean curvature
 CLEAR = 25  # times the curvature's noise: so many people the ladder shows clearly
@@ -83,7 +85,15 @@ def score_bound(frame: Frame, state: Search, noise: float) -> tuple[float, float
     scores, one_event = state.lengths[0], row_length(frame, state) * residual
     bound = max(scores.bound(noise, SCORE_ALIGNMENT), one_event)
     sampling = math.sqrt(scores.total(2, bound) / frame.size)
-    return max(bound, FREE * sampling / noise), sampling
+    far = np.linalg.norm(unseen_scores(frame, state, bound) @ state.ball, axis=1).max(initial=0)
+    free = sampling / noise
+    return max(bound, FREE * free, min(float(far), DEAR * free)), sampling
+
+
+def unseen_scores(frame: Frame, state: Search, bound: float) -> Matrix:
+    assert state.lengths is not None
+    dispersion = state.lengths[0].total(2, bound) / state.lengths[1].total(1) / frame.weights.mean()
+    return far_scores(frame, state.theta, state.curvature.mean, float(dispersion))
 
 
 def feared_excess(context: Context, scores: Lengths, bound: float) -> float:
