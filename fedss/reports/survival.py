@@ -51,7 +51,10 @@ class Section:
 
     def count(self, row: Row) -> str:
         hidden = "hidden" if row.get("note") else UNKNOWN
-        return hidden if row.get("estimate") is None else number(row["estimate"], 10)
+        if row.get("estimate") is None:
+            return hidden
+        may_be_none = self.noisy and not row["low"]
+        return f"≤{number(row['high'], 10)}" if may_be_none else number(row["estimate"], 10)
 
     def result(self, cause: str | None) -> str:
         """At the time of the restricted mean."""
@@ -165,7 +168,7 @@ def _by_time(section: Section, cause: str | None) -> Table:
 
 def _legend(section: Section) -> str:
     counts = (
-        "Counts carry noise."
+        "Counts carry noise, and ≤ gives the upper end of one that may be zero."
         if section.noisy
         else f"Counts below {SMALL_COUNT} are hidden, with the figures that would reveal them."
     )

@@ -237,3 +237,11 @@ def test_no_totals_however_absurd_stop_the_study(name, rho):
             totals = [size * rng.normal(0.5, 1, x) for size, x in zip(sizes, shapes, strict=True)]
             query = run.receive(totals)
         assert "curve" in study_page(Results.from_message(run.results))
+
+
+def test_with_noise_a_count_of_nobody_is_printed_as_an_upper_limit():
+    question = Question("survival", "curve", time="t", event="d", by="g")
+    population, rng = synthetic([1, 2] * 500, [0, 1] * 500), np.random.default_rng(0)
+    lines = study_text(population.run([question], rng, public=0)[0]).splitlines()
+    full, empty = (next(x for x in lines if x.split()[:1] == [group]) for group in "ab")
+    assert (full.count("≤"), empty.count("≤")) == (0, 2)

@@ -58,10 +58,15 @@ def _holding(inverse: Matrix, frame: Frame, moments: Matrix) -> Matrix:
 
 
 def completed_probes(frame: Frame, moments: Matrix, far_out: float) -> Matrix:
+    """The scores that the ball must hold."""
+    return frame.likelihood.held(completed_rows(frame, moments, far_out), moments)
+
+
+def completed_rows(frame: Frame, moments: Matrix, far_out: float) -> Matrix:
     """Someone far out in one column is also out in those that go with it."""
     probes, mean = frame.probes.copy(), frame.probes[0]
     for at in np.flatnonzero(frame.far):
         own = np.flatnonzero(frame.moved[at] | (np.abs(mean[: frame.design.width]) == 1))
         expected = moments[:, own] @ power(moments[np.ix_(own, own)], -1) @ probes[at, own]
         probes[at] = mean + far_out * (expected - mean)
-    return frame.likelihood.held(probes, moments)
+    return probes

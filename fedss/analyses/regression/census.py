@@ -1,7 +1,7 @@
 """The first round: how many people there are, and each column that the public rows do not show."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -22,6 +22,9 @@ EVEN_BINS, HALVINGS = 24, 12  # over a column's range; and of the bins next to i
 WEIGHT_ROOM = 1e5  # enough for a person with 300 rows of the largest weight
 SKEWED = 6.0  # standard deviations of the bulk, which no normal tail reaches
 PILED = 3e-4  # of a range: the finest bins
+# Where the people between these shares fill so few bins, those and the next are cut into this many.
+BULK, CROWDED, CLOSER_BINS = (0.1, 0.9), 3, 60
+CLEAR = 15  # times a histogram's noise: with fewer people, it cannot show where they are
 NORMAL = NormalDist()
 
 
@@ -34,6 +37,7 @@ class Census:
     counts: dict[str, Vector]  # by a column's place: the people in each of its levels or bins
     noises: dict[str, float]
     effective: float = 0.0  # Kish's sample size; measured only with weights and no noise
+    edges: dict[str, Vector] = field(default_factory=dict)  # of columns that were counted again
 
     @property
     def people(self) -> float:
@@ -76,12 +80,55 @@ def census_requests(subject: Subject, likelihood: Likelihood) -> list[Request]:
             cells = Cells(apply("floor", value + 0.5), len(column.levels) or 2, value=once)
             histograms.append(Request(str(at), cells, 1, LEVELS_SHARE))
         else:
-            inner = _edges(column)[1:-1]
-            matrix = square_root(len(inner) + 1).matrix
-            cells = Cells(value.bin(inner), len(inner) + 1, value=once, matrix=matrix)
-            histograms.append(Request(str(at), cells, 1, NUMBER_SHARE))
-    scale = MOST_SHARE / max(sum(one.share for one in histograms), MOST_SHARE)
-    return requests + [one._replace(share=one.share * scale) for one in histograms]
+            histograms.append(_histogram(str(at), value, _edges(column), once))
+    return requests + _within(MOST_SHARE, histograms)
+
+
+def closer_edges(subject: Subject, census: Census) -> dict[str, Vector]:
+    """Finer ones, for each number whose range is so wide that most people are in a few bins."""
+    found = {}
+    for name, counts in census.counts.items():
+        if is_discrete(column := subject.columns[int(name)]):
+            continue
+        edges, below = census.edges.get(name, _edges(column)), rising(counts.cumsum())
+        first, last = np.searchsorted(below, np.array(BULK) * census.people).tolist()
+        piled = _at_pile(edges)[first : last + 1].all()
+        if last - first < CROWDED and not piled and census.people > CLEAR * census.noises[name]:
+            cut = edges[max(first - 1, 0) : last + 3]
+            places = np.linspace(0, len(cut) - 1, (len(cut) - 1) * (CLOSER_BINS // len(cut)) + 1)
+            found[name] = np.union1d(edges, np.interp(places, np.arange(len(cut)), cut))
+    return found
+
+
+def closer_requests(subject: Subject, likelihood: Likelihood, census: Census) -> list[Request]:
+    once = once_per_person(complete(likelihood))
+    histograms = [
+        _histogram(name, subject.scope[int(name)][1], edges, once)
+        for name, edges in closer_edges(subject, census).items()
+    ]
+    return _within(MOST_SHARE / 2, histograms)
+
+
+def read_closer(subject: Subject, census: Census, readings: Readings) -> Census:
+    edges = closer_edges(subject, census)
+    sums = {name: readings[name].sums.ravel() for name in edges}
+    return replace(
+        census,
+        counts=census.counts | {name: square_root(len(x)).counts(x) for name, x in sums.items()},
+        noises=census.noises | {name: readings[name].noise for name in edges},
+        edges=census.edges | edges,
+    )
+
+
+def _histogram(name: str, value: Expression, edges: Vector, once: Expression) -> Request:
+    bins = len(edges) - 1
+    cells = Cells(value.bin(edges[1:-1]), bins, value=once, matrix=square_root(bins).matrix)
+    return Request(name, cells, 1, NUMBER_SHARE)
+
+
+def _within(share: float, requests: list[Request]) -> list[Request]:
+    scale = share / max(sum(one.share for one in requests), share)
+    return [one._replace(share=one.share * scale) for one in requests]
 
 
 def read_census(subject: Subject, readings: Readings) -> Census:
@@ -153,21 +200,26 @@ def _quantiles(column: Column, census: Census, name: str) -> Vector:
     if is_discrete(column):
         counts = census.counts.get(name, np.ones(len(column.levels) or 2)).clip(noise / 2 + 1e-9)
         return np.searchsorted(counts.cumsum() / counts.sum(), shares).astype(float)
-    edges = _edges(column)
+    edges = census.edges.get(name, _edges(column))
     counts = census.counts.get(name, np.diff(edges))
     total = max((counts.sum() + census.people) / 2, 1) if noise else max(counts.sum(), 1e-300)
-    pile = np.clip(0, edges[0], edges[-1])
-    near = np.abs(edges[1:] + edges[:-1] - 2 * pile) < PILED * (edges[-1] - edges[0])
-    if counts[near].sum() > max(total - 6 * noise, 0.7 * total) and noise:
-        return np.full(ROWS, pile)  # the few who are not at 0 may be anywhere
+    if counts[_at_pile(edges)].sum() > max(total - 6 * noise, 0.7 * total) and noise:
+        return np.full(ROWS, np.clip(0, edges[0], edges[-1]))  # the few others may be anywhere
     below = np.r_[0, rising(counts.cumsum()[:-1] / total).clip(0, 1), 1]
     scores = np.array([NORMAL.inv_cdf(share) for share in shares])
-    seen = NORMAL.inv_cdf(1 - min(max(5 * noise / total, 0.1 / ROWS), 0.2))
+    unseen = (7 if name in census.edges else 5) * noise  # beside fine bins, a stray lies far out
+    seen = NORMAL.inv_cdf(1 - min(max(unseen / total, 0.1 / ROWS), 0.2))
     values = np.interp(shares, below, edges)
     for side in (-1, 1):
         known = np.interp(side * np.array([0, seen / 2, seen]), scores, values)
         values[side * scores > seen] = _tail(known, side * scores[side * scores > seen] / seen)
     return np.asarray(values.clip(edges[0], edges[-1]))
+
+
+def _at_pile(edges: Vector) -> np.ndarray:
+    """Which bins are next to 0, or to the end of the range that is nearest to it."""
+    middles = (edges[1:] + edges[:-1]) / 2 - np.clip(0, edges[0], edges[-1])
+    return np.asarray(np.abs(middles) < PILED / 2 * (edges[-1] - edges[0]))
 
 
 def _range(column: Column) -> Vector:

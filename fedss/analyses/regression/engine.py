@@ -6,7 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fedss.analyses.regression import exact, fit, private
-from fedss.analyses.regression.census import Census, census_requests, read_census
+from fedss.analyses.regression.census import (
+    Census,
+    census_requests,
+    closer_requests,
+    read_census,
+    read_closer,
+)
 from fedss.analyses.regression.fit import Fit, no_fit
 from fedss.analyses.regression.frame import Frame
 from fedss.analyses.regression.likelihood import Likelihood
@@ -19,6 +25,7 @@ from fedss.queries.query import MAX_BOUND
 
 ROUNDS = 30
 MAX_PARAMETERS = 100
+CLOSER_LOOKS, USUAL_ROUNDS = 2, 9  # histograms are redone so often, if a fit's rounds are left
 ABSURD = (ArithmeticError, ValueError, InputError)  # raised by totals that no rows could give
 INTERCEPT_WEIGHT, OUT_OF_FOCUS = 0.2, 1 / 25  # what a term's variance weighs, beside another's 1
 
@@ -30,6 +37,7 @@ class State:
     hidden: tuple[int, ...] = ()  # parameters that a few people would be seen through
     newton: exact.Newton | None = None
     search: Search | None = None
+    looked: float = 0.0  # the share spent on closer histograms
 
 
 class Engine:
@@ -68,10 +76,13 @@ class Engine:
     def step(self, context: Context, content: bytes, readings: Readings) -> Ask | Fit:
         state = load_state(State, content)
         census = state.census or read_census(self.subject, readings)
+        fitting = state.search or state.newton
+        if state.census and not fitting:
+            census = read_closer(self.subject, census, readings)
         context = replace(context, noise=context.noise / math.sqrt(self.share))
         try:
             with np.errstate(all="ignore"):
-                advance = self._advance if state.census else self._after_census
+                advance = self._advance if fitting else self._after_census
                 return advance(context, replace(state, census=census), self.frame(census), readings)
         except ABSURD:
             return no_fit(census, self.size, fit.TOO_SMALL)
@@ -89,8 +100,12 @@ class Engine:
             return self._next(frame, replace(state, hidden=hidden, newton=exact.first_state(frame)))
         if census.analysed < 3 * census.noise:
             return no_fit(census, self.size, fit.TOO_SMALL)
+        closer = closer_requests(self.subject, self.likelihood, census)
+        if closer and state.rounds <= min(CLOSER_LOOKS, context.rounds - USUAL_ROUNDS):
+            looked = state.looked + sum(one.share for one in closer)
+            return self._ask(closer, replace(state, rounds=state.rounds + 1, looked=looked))
         left = 1 - sum(one.share for one in census_requests(self.subject, self.likelihood))
-        search = private.first_state(frame, context, self.wanted, left)
+        search = private.first_state(frame, context, self.wanted, left - state.looked)
         return self._next(frame, replace(state, search=search))
 
     def _advance(

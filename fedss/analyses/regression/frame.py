@@ -19,6 +19,7 @@ OTHERS = 60  # reference rows, over which a probe's interactions are averaged
 PARTED = 1e-4, 0.1  # of a term's spread that is its own: below, it is collinear; above, distinct
 UNSEEN = 50  # standard deviations of the reference rows: so far out, they say nothing
 CALM = 0.015  # of the reference rows, cut at each end of a column
+OUTER_KNOT = 0.05  # the same for a spline under noise, as Harrell advises
 FLATTER = 0.5  # of the usual ratio of curvature to guess; anything above may be chance
 MOST_CHANGE = 30.0  # of a curvature in one step, that the reference rows are believed on
 LEAST_GUESS = 1e-5  # of its mean diagonal, added to a guess so that it is never singular
@@ -34,7 +35,8 @@ class Frame:
     def __init__(self, subject: Subject, likelihood: Likelihood, census: Census) -> None:
         self.subject, self.likelihood, self.census = subject, likelihood, census
         formula, values = likelihood.formula, reference_values(subject, likelihood, census)
-        self.knots = formula.knots(values)
+        # Noise hides a column's ends, and a knot beyond the people leaves a spline collinear.
+        self.knots = formula.knots(_calmed(values, OUTER_KNOT) if census.noise else values)
         self.design = formula.design(self.knots)
         self.size = self.design.width + len(likelihood.extras)
         rows, offset = evaluate([self.design, formula.offset or constant(0)], values)
@@ -79,7 +81,7 @@ class Frame:
         self.start = likelihood.start(self.reference)
 
     def standardised(self, design: Expression) -> Expression:
-        x = (design - self.centre) * (1 / self.scale)
+        x: Expression = (design - self.centre) * (1 / self.scale)
         return x @ self._shear if np.triu(self._shear, 1).any() else x
 
     def recoloured(self, colour: Matrix) -> "Frame":
@@ -191,7 +193,7 @@ class Frame:
         return np.quantile(values, [0.05, 0.95])
 
 
-def _calmed(rows: Matrix) -> Matrix:
+def _calmed(rows: Matrix, cut: float = CALM) -> Matrix:
     """Each column cut at its outer quantiles, but for one that is nearly constant within them."""
-    low, second, last, high = np.quantile(rows, [CALM, 4 * CALM, 1 - 4 * CALM, 1 - CALM], axis=0)
+    low, second, last, high = np.quantile(rows, [cut, 4 * cut, 1 - 4 * cut, 1 - cut], axis=0)
     return np.where(second < last, rows.clip(low, high), rows)

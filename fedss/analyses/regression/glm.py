@@ -71,7 +71,7 @@ class Glm(Likelihood):
         usual, rare = (x @ theta + reference.offset.mean() for x in (reference.x, far))
         means = self.means(usual)
         unexplained = dispersion * self.slopes(usual.clip(-MAX_ETA, MAX_ETA)).mean()
-        doubted = (unexplained / (unexplained + means.var())) ** 2
+        doubted = unexplained / (unexplained + means.var())
         return np.asarray(doubted * (self.means(rare) - means.mean()))
 
     def means(self, eta: Vector) -> Vector:

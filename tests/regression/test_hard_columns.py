@@ -1,0 +1,67 @@
+"""At ε = 1 with a dictionary alone: calendar years, long tails, and ranges far too wide."""
+
+import numpy as np
+import pytest
+
+from benchmarks.populations import RHO, Population
+from fedss.tables.schema import Column
+from tests.regression.asking import by_term, fitted, table
+
+
+def errors(population, formula, term, runs=4, **options):
+    """Each run's distance from the fit without noise in its own errors, and its relative width."""
+    exact = by_term(fitted(population, formula, **options))[term]
+    rows = [
+        by_term(fitted(population, formula, rho=RHO, seed=seed, **options))[term]
+        for seed in range(runs)
+    ]
+    assert not any(row["note"] for row in rows)
+    return (
+        np.array([(row["estimate"] - exact["estimate"]) / row["se"] for row in rows]),
+        np.array([row["se"] / exact["se"] for row in rows]),
+    )
+
+
+def survey(*columns):
+    frame = table("stevedata/gss_wages")[["realrinc", "gender", "year", "prestg10"]].dropna()
+    return Population(frame[::4], columns=columns)
+
+
+@pytest.mark.parametrize(
+    ("formula", "term"),
+    [
+        ("log(realrinc) ~ gender * year", "gender[T.Male]:year"),
+        ("prestg10 ~ year + I(year^2)", "I(year^2)"),
+    ],
+)
+def test_a_calendar_year_needs_no_centring(formula, term):
+    distances, widths = errors(survey(), formula, term)
+    assert np.abs(distances).max() < 2.5
+    assert np.median(widths) < 2
+
+
+@pytest.mark.parametrize(
+    "wide",
+    [Column("year", (), 0, 2e5, declared=True), Column("prestg10", (), 0, 1e4, declared=True)],
+)
+def test_a_range_may_be_a_hundred_times_too_wide(wide):
+    distances, widths = errors(survey(wide), "prestg10 ~ gender + year", "year")
+    assert np.abs(distances).max() < 2.5
+    assert np.median(widths) < 1.6
+
+
+@pytest.mark.parametrize(
+    ("outcome", "term", "family"),
+    [("funded_amnt", "annual_inc", "linear"), ("num_il_tl", "total_bal_il", "poisson")],
+)
+def test_a_long_tailed_predictors_slope_is_as_a_rule_within_its_interval(outcome, term, family):
+    frame = table("modeldata/lending_club")[[outcome, term, "term", "int_rate"]]
+    formula = f"{outcome} ~ {term} + term + int_rate"
+    assert abs(errors(Population(frame), formula, term, 6, family=family)[0].mean()) < 2
+
+
+def test_a_splines_knots_lie_among_the_people():
+    frame = table("modeldata/wa_churn")[["churn", "tenure"]]
+    population = Population(frame, columns=[Column("tenure", (), 0, 1000, declared=True)])
+    answer = fitted(population, "churn ~ ns(tenure, 3)", rho=RHO)
+    assert answer.details["knots"]["ns(tenure, 3)"][-1] < 1.2 * frame.tenure.max()
