@@ -40,14 +40,19 @@ def test_a_calendar_year_needs_no_centring(formula, term):
     assert np.median(widths) < 2
 
 
-@pytest.mark.parametrize(
-    "wide",
-    [Column("year", (), 0, 2e5, declared=True), Column("prestg10", (), 0, 1e4, declared=True)],
-)
-def test_a_range_may_be_a_hundred_times_too_wide(wide):
-    distances, widths = errors(survey(wide), "prestg10 ~ gender + year", "year")
+def test_a_predictors_range_may_be_a_hundred_times_too_wide():
+    population = survey(Column("year", (), 0, 2e5, declared=True))
+    distances, widths = errors(population, "prestg10 ~ gender + year", "year")
     assert np.abs(distances).max() < 2.5
     assert np.median(widths) < 1.6
+
+
+def test_an_outcomes_range_that_is_far_too_wide_costs_little():
+    frame = table("Ecdat/Computers")[["price", "speed", "hd", "premium", "trend"]]
+    population = Population(frame, columns=[Column("price", (), 0, 6e5, declared=True)])
+    distances, widths = errors(population, "price ~ speed + hd + premium + trend", "trend", 8)
+    assert np.abs(distances).max() < 2.5
+    assert np.median(widths) < 4
 
 
 @pytest.mark.parametrize(
