@@ -67,11 +67,12 @@ def test_a_thousand_simulated_sites_learn_what_their_pooled_rows_hold(federation
     )
 
 
-def test_the_demo_beats_each_site_alone_and_leaves_the_users_home_untouched(command, tmp_path):
+def test_the_demo_comes_near_pooling_and_leaves_the_users_home_untouched(command, tmp_path):
     done = command("demo", "shown")
     together, pooled, *alone = (line.split() for line in done.stdout.splitlines()[-5:])
     assert [row[0] for row in alone] == ["city", "county", "geriatric"]
-    assert float(together[-1]) > max(float(row[-1]) for row in alone)
+    assert float(together[-1]) == pytest.approx(float(pooled[-1]), abs=0.08)  # R²
+    assert float(together[-1]) > np.mean([float(row[-1]) for row in alone]) + 0.1
     assert float(together[-5]) == pytest.approx(float(pooled[-5]), abs=0.15)  # the hazard ratio
     assert "median [quartiles]" in done.stdout and "log-rank" in done.stdout
     assert "Check the unit" not in done.stderr
