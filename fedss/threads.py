@@ -24,6 +24,8 @@ def threaded(work: Callable[[Tile], Result], tiles: Iterable[Tile]) -> Iterator[
     """Like `map`, with a few tiles under way at once."""
     threads, rest = thread_count(), iter(tiles)
     first = list(islice(rest, 3))
+    if len(first) == 3:
+        _keep_freed_memory()
     if len(first) < 3 or threads == 1:
         yield from map(work, chain(first, rest))
         return
@@ -43,3 +45,12 @@ def _libraries() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc keeps up to twice the largest block that it has seen freed, if that is under 32 MiB.
+
+    Without this one, which is never touched, every tile's arrays would be paged in afresh.
+    """
+    bytes(2**25 - 2**16)

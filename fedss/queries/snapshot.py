@@ -17,8 +17,8 @@ from fedss.queries.records import HEADER, START, Records, read_records, record_t
 from fedss.queries.writing import query_nodes
 from fedss.threads import threaded
 
-BLOCK_NUMBERS = 2**21
-MAX_ROWS_IN_BLOCK = 2**15  # below clipping.MAX_BLOCK_PEOPLE
+BLOCK_NUMBERS = 2**22  # with fewer, threads wait on each other; features fit caches at half
+MAX_ROWS_IN_BLOCK = 2**16  # below clipping.MAX_BLOCK_PEOPLE
 PERSON_NUMBERS = 2**25  # 256 MiB
 IN_MEMORY_BYTES = 2**24
 
@@ -84,7 +84,7 @@ class Snapshot:
         features, done = query.features, 0
         width = self._record.itemsize // 8 + sum(node.width for node in query_nodes(query))
         width += 0 if features is None else len(features) + len(features.encoding.fill)
-        for rows in self._whole_people(width):
+        for rows in self._whole_people(width, BLOCK_NUMBERS // (1 if features is None else 2)):
             known = None
             if features is not None and not fresh:
                 record = _feature_type(features)
@@ -94,13 +94,13 @@ class Snapshot:
         if done != self._rows:
             raise self._damaged()
 
-    def _whole_people(self, width: int) -> Iterator[Records]:
+    def _whole_people(self, width: int, numbers: int) -> Iterator[Records]:
         """Clipping a person block by block would let them count once in each.
 
         Running out of memory would tell of a person with very many rows. So, with noise, those
         past PERSON_NUMBERS are left out, and each stands alone.
         """
-        height = min(MAX_ROWS_IN_BLOCK, 1 + BLOCK_NUMBERS // width)
+        height = min(MAX_ROWS_IN_BLOCK, 1 + numbers // width)
         waiting = np.empty(0, self._record)
         for number, rows in enumerate(read_records(self._file, START, self._record, height)):
             if self._grouped and len(rows):
