@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 import fedss
-from tests.federation import Federation, eventually, finished
+from tests.federation import Federation, finished
 from tests.proxy import Relay
 
 ROWS = {"north": 1500, "south": 1500, "west": 1500, "east": 6000}
@@ -42,9 +42,8 @@ def run(federation, relay, rng, *, drop_in=None):
             return federation.start(*COMMANDS[name])
         return federation.contribute(name, FEDSS_ADDRESS=relay.address)
 
-    running, kills = {"serve": start("serve")}, 0
+    running, kills = {"serve": federation.listening(*COMMANDS["serve"][1:])}, 0
     for site in ROWS:
-        eventually(federation.invite(site).exists)
         running[site] = start(site)
     script, deadline = ["drop"] * bool(drop_in) + ["ask", "close"], time.monotonic() + 900
     while running["serve"].poll() != 0:
