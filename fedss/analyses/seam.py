@@ -33,6 +33,11 @@ class Request(NamedTuple):
     share: float  # of the question's own budget
 
 
+def scaled(requests: Sequence[Request], share: float, prefix: str = "") -> list[Request]:
+    """Those of a part that has this share of the budget."""
+    return [one._replace(name=prefix + one.name, share=one.share * share) for one in requests]
+
+
 class Reading(NamedTuple):
     sums: Matrix  # in the statistic's shape; requests of one name are stacked
     noise: float  # the standard deviation of each of them

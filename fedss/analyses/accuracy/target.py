@@ -8,7 +8,6 @@ import numpy as np
 
 from fedss.analyses.accuracy.census import ROUNDING, Census, is_small
 from fedss.analyses.answers import SMALL_COUNT, Row
-from fedss.analyses.seam import Request
 from fedss.arrays import Matrix, Vector
 from fedss.formulas.building import ONE, Expression, constant, once_per_person
 from fedss.queries.statistics import Products
@@ -72,11 +71,6 @@ class Accuracy:
     rows: list[Row]
     calibration: list[Row]
     correction: tuple[float, float] = (0.0, 1.0)  # (a, b): the figures are of a + b × prediction
-
-
-def scaled(requests: Sequence[Request], share: float, prefix: str = "") -> list[Request]:
-    """Those of a part that has this share of the budget."""
-    return [one._replace(name=prefix + one.name, share=one.share * share) for one in requests]
 
 
 def figure(

@@ -15,7 +15,7 @@ from fedss.analyses.accuracy.binary import Binary
 from fedss.analyses.accuracy.census import Census
 from fedss.analyses.accuracy.histogram import Distribution, Histogram
 from fedss.analyses.accuracy.numeric import Numeric
-from fedss.analyses.accuracy.target import Target, scaled
+from fedss.analyses.accuracy.target import Target
 from fedss.analyses.answers import Answer
 from fedss.analyses.prediction import one_round, result
 from fedss.analyses.prediction.basis import adapts, cached_features
@@ -26,7 +26,7 @@ from fedss.analyses.prediction.problem import Problem
 from fedss.analyses.prediction.reference import reference_rows
 from fedss.analyses.prediction.shaping import Shaping
 from fedss.analyses.prediction.starting import constant_score, start
-from fedss.analyses.seam import Ask, Context, Done, Reading, Readings, Request
+from fedss.analyses.seam import Ask, Context, Done, Reading, Readings, Request, scaled
 from fedss.analyses.states import dump_state
 from fedss.analyses.table import Table
 from fedss.arrays import Matrix

@@ -8,7 +8,7 @@ import numpy as np
 
 from fedss.analyses.cumulative import rising, square_root
 from fedss.analyses.regression.likelihood import Likelihood
-from fedss.analyses.seam import Readings, Request, Subject
+from fedss.analyses.seam import Readings, Request, Subject, scaled
 from fedss.arrays import Matrix, Vector
 from fedss.formulas.building import ONE, Expression, apply, columns_of, once_per_person, stack
 from fedss.queries.statistics import Cells, Products
@@ -128,7 +128,7 @@ def _histogram(name: str, value: Expression, edges: Vector, once: Expression) ->
 
 def _within(share: float, requests: list[Request]) -> list[Request]:
     scale = share / max(sum(one.share for one in requests), share)
-    return [one._replace(share=one.share * scale) for one in requests]
+    return scaled(requests, scale)
 
 
 def read_census(subject: Subject, readings: Readings) -> Census:

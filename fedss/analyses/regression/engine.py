@@ -18,7 +18,7 @@ from fedss.analyses.regression.frame import Frame
 from fedss.analyses.regression.likelihood import Likelihood
 from fedss.analyses.regression.search import Search
 from fedss.analyses.regression.small_cells import cell_requests, hidden_terms
-from fedss.analyses.seam import Ask, Context, Readings, Request, Subject
+from fedss.analyses.seam import Ask, Context, Readings, Request, Subject, scaled
 from fedss.analyses.states import dump_state, load_state
 from fedss.errors import InputError
 from fedss.queries.query import MAX_BOUND
@@ -136,7 +136,7 @@ class Engine:
         return self._ask(requests, replace(state, rounds=state.rounds + 1))
 
     def _ask(self, requests: list[Request], state: State) -> Ask:
-        shared = [one._replace(share=one.share * self.share) for one in requests]
+        shared = scaled(requests, self.share)
         return Ask(shared, dump_state(state))
 
 

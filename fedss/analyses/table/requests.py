@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fedss.analyses.seam import Request
+from fedss.analyses.seam import Request, scaled
 from fedss.analyses.table.allocation import BESIDE_JOINT, HIGHER, SQUARED, SQUARES, UNWEIGHTED
 from fedss.analyses.table.design import SLACK, Design
 from fedss.analyses.table.joint import Joint
@@ -59,10 +59,6 @@ def joint_requests(joint: Joint, design: Design, bound: float, share: float) -> 
             Request("higher", higher, longer, cost * HIGHER * len(powers) / 2),
         ]
     return scaled(requests, share / spent(requests))
-
-
-def scaled(requests: list[Request], factor: float) -> list[Request]:
-    return [request._replace(share=request.share * factor) for request in requests]
 
 
 def spent(requests: list[Request]) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fedss.analyses.seam import Context, Reading, Request
+from fedss.analyses.seam import Context, Reading, Request, scaled
 from fedss.analyses.table import allocation as shares
 from fedss.analyses.table import design as designs
 from fedss.analyses.table.allocation import RANK_NOISE, most_edges, within
@@ -15,7 +15,6 @@ from fedss.analyses.table.layout import Layout
 from fedss.analyses.table.quantiles import finer
 from fedss.analyses.table.requests import (
     joint_requests,
-    scaled,
     size_requests,
     spent,
     tally_requests,

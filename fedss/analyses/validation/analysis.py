@@ -8,9 +8,9 @@ from fedss.analyses.accuracy.cells import locating
 from fedss.analyses.accuracy.census import VISIBLE, Census
 from fedss.analyses.accuracy.histogram import Histogram, possible_range
 from fedss.analyses.accuracy.numeric import Numeric
-from fedss.analyses.accuracy.target import Target, scaled
+from fedss.analyses.accuracy.target import Target
 from fedss.analyses.answers import Answer
-from fedss.analyses.seam import Ask, Context, Done, Reading, Readings, Request, Subject
+from fedss.analyses.seam import Ask, Context, Done, Reading, Readings, Request, Subject, scaled
 from fedss.analyses.states import dump_state, load_state
 from fedss.analyses.validation.candidate import Candidate, candidate_of
 from fedss.errors import InputError
