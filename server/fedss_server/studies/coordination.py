@@ -1,5 +1,6 @@
 """The coordinator's verbs. They write to the database, so they work whether or not it is served."""
 
+import time
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -7,8 +8,10 @@ from typing import Any
 
 from fedss.errors import InputError
 from fedss.files import PathLike
-from fedss.storage import Database
+from fedss.progress import say
+from fedss.storage import Database, is_held
 from fedss.study.folder import StudyFolder
+from fedss.study.invites import DEFAULT_ADDRESS
 from fedss.study.names import check_name
 from fedss_server.database import changing, open_database, refuse_lost_study
 from fedss_server.members import Member, Members
@@ -16,6 +19,8 @@ from fedss_server.studies.records import Records
 from fedss_server.studies.status import process_status, standing
 
 MAX_REASON = 1000
+SERVE_SECONDS = 10.0  # for a `serve` that was started in the background to take its folder
+POLL_SECONDS = 0.05
 
 
 def status(folder: PathLike = ".") -> dict[str, Any]:
@@ -42,8 +47,9 @@ def invite(folder: PathLike = ".", *, site: str | None = None, analyst: str | No
     if (site is None) == (analyst is None):
         raise InputError("Give either --site NAME or --analyst NAME.")
     place = StudyFolder(Path(folder))
-    if analyst is not None and not place.store.exists():
-        _prepare(place)
+    if analyst is not None:
+        check_name(analyst)
+        _await_address(place)
     with changing(place) as database:
         members = Members(database)
         name = (
@@ -127,16 +133,39 @@ def site_named(members: Members, name: str) -> Member:
     return member
 
 
-def _prepare(place: StudyFolder) -> None:
-    """An analyst may be invited before the first `serve`."""
+def _await_address(place: StudyFolder) -> None:
+    """An invite needs the address that the first `serve` records, perhaps just now."""
+    deadline = time.monotonic() + SERVE_SECONDS
+    while not _recorded_address(place):
+        if time.monotonic() > deadline and not is_held(place.lock):
+            _record_planned_address(place)
+        time.sleep(POLL_SECONDS)
+
+
+def _recorded_address(place: StudyFolder) -> str | None:
+    if not place.store.exists():
+        refuse_lost_study(place)
+        return None
+    with closing(open_database(place)) as database:
+        address: str | None = database.one("SELECT address FROM server")
+    return address
+
+
+def _record_planned_address(place: StudyFolder) -> None:
+    """That of study.toml will do, unless it is only the default."""
     from fedss.study.config import parse_config, read_config_text
 
-    address = None
+    address = DEFAULT_ADDRESS
     if place.config.exists():
         address = parse_config(read_config_text(place.config), place.config).address
-    place.path.mkdir(parents=True, exist_ok=True)
+    if address == DEFAULT_ADDRESS:
+        raise InputError(
+            f"Nothing has been served from {place.path}, so its address is not known, and no "
+            "invite was written. Start `fedss serve` there, then invite the analyst."
+        )
     with closing(open_database(place, create=True)) as database:
         database.run("UPDATE server SET address = ? WHERE address IS NULL", address)
+    say(f"Nothing has been served yet, so the invite has the address in {place.config}: {address}.")
 
 
 def _unused(database: Database, name: str) -> Member:
@@ -152,7 +181,6 @@ def _unused(database: Database, name: str) -> Member:
 
 
 def _analyst(members: Members, name: str) -> str:
-    check_name(name)
     member = members.named(name)
     if member and member.role != "analyst":
         raise InputError(f'"{name}" is a site. Give the analyst another name.')
