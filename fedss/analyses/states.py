@@ -1,9 +1,9 @@
 """An analysis's state, which is a dataclass, to bytes and back. Every number keeps every bit."""
 
 import json
-from base64 import b64decode, b64encode
 from dataclasses import fields, is_dataclass
-from functools import cache
+from functools import cache, partial
+from io import BytesIO
 from types import UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -14,30 +14,35 @@ State = TypeVar("State")
 
 def dump_state(state: Any) -> bytes:
     """Fields may hold numbers, text, bytes, arrays, dataclasses, and tuples, lists, dicts with text
-    keys and optionals of those."""
-    return json.dumps(state, default=_plain).encode()
+    keys and optionals of those. It is a line of JSON, and then the bytes that this points to."""
+    tail = BytesIO()
+    line = json.dumps(state, default=partial(_plain, tail))
+    return b"\n".join([line.encode(), tail.getbuffer()])
 
 
 def load_state(kind: type[State], content: bytes) -> State:
-    state: State = _typed(kind, json.loads(content, object_hook=_restored))
+    line, _, tail = content.partition(b"\n")
+    state: State = _typed(kind, json.loads(line, object_hook=partial(_restored, tail)))
     return state
 
 
-def _plain(value: Any) -> Any:
+def _plain(tail: BytesIO, value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return {"$array": [value.dtype.str, value.shape, value.tobytes()]}
     if isinstance(value, bytes):
-        return {"$bytes": b64encode(value).decode()}
+        return {"$bytes": [tail.tell(), tail.write(value)]}
     if isinstance(value, np.generic):
         return value.item()
     return {field.name: getattr(value, field.name) for field in fields(value) if field.init}
 
 
-def _restored(found: dict[str, Any]) -> Any:
-    if "$array" in found:
-        kind, shape, content = found["$array"]
-        return np.frombuffer(content, kind).reshape(shape).copy()
-    return b64decode(found["$bytes"]) if "$bytes" in found else found
+def _restored(tail: bytes, found: dict[str, Any]) -> Any:
+    match found:
+        case {"$array": [kind, shape, content]}:
+            return np.frombuffer(content, kind).reshape(shape).copy()
+        case {"$bytes": [start, size]}:
+            return tail[start : start + size]
+    return found
 
 
 def _typed(kind: Any, value: Any) -> Any:

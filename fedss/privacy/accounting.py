@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from opendp.combinators import make_zCDP_to_approxDP
@@ -14,6 +15,7 @@ USUAL_EPSILON, USUAL_EPSILON_ALONE = 1.0, 3.3  # the two `epsilons` that a site 
 LARGE_RHO = 1000  # OpenDP overflows far above this; Bun and Steinke's simpler bound serves there
 
 
+@lru_cache
 def epsilon_of(rho: float, delta: float = DELTA) -> float:
     if rho == 0:
         return 0.0
