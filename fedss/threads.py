@@ -20,19 +20,43 @@ def thread_count() -> int:
     return min(cores or 1, 8)
 
 
-def threaded(work: Callable[[Tile], Result], tiles: Iterable[Tile]) -> Iterator[Result]:
-    """Like `map`, with a few tiles under way at once."""
-    threads, rest = thread_count(), iter(tiles)
-    first = list(islice(rest, 3))
-    if len(first) == 3:
-        _keep_freed_memory()
-    if len(first) < 3 or threads == 1:
-        yield from map(work, chain(first, rest))
+def threaded(
+    work: Callable[[Tile], Result], tiles: Iterable[Tile], *, alone: bool = False
+) -> Iterator[Result]:
+    """Like `map`, with a few tiles under way at once. `alone` leaves the other cores to others."""
+    threads, rest = 1 if alone else thread_count(), iter(tiles)
+    first = list(islice(rest, 0 if alone else 3))
+    if not alone and len(first) < 3:
+        yield from map(work, first)
         return
+    _keep_freed_memory()
+    tiles = chain(first, rest)
     # BLAS's own threads would fight ours for the same cores.
-    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
+    with _libraries().limit(limits=1, user_api="blas"):
+        yield from map(work, tiles) if threads == 1 else _pooled(work, tiles, threads)
+
+
+def one_ahead(tiles: Iterable[Tile]) -> Iterator[Tile]:
+    """Make the next tile on another core, while the caller works on this one."""
+    rest = iter(tiles)
+    if thread_count() == 1:
+        yield from rest
+        return
+    _keep_freed_memory()
+    with ThreadPoolExecutor(1) as pool:
+        tile = next(rest, None)
+        while tile is not None:
+            coming = pool.submit(next, rest, None)
+            yield tile
+            tile = coming.result()
+
+
+def _pooled(
+    work: Callable[[Tile], Result], tiles: Iterable[Tile], threads: int
+) -> Iterator[Result]:
+    with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[Result]] = deque()
-        for tile in chain(first, rest):
+        for tile in tiles:
             running.append(pool.submit(work, tile))
             if len(running) > 2 * threads:
                 yield running.popleft().result()

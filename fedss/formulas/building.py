@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from itertools import groupby
 from typing import TypeAlias
 
 import numpy as np
@@ -134,7 +135,12 @@ def features(count: int) -> Expression:
 
 
 def stack(parts: Sequence[Operand]) -> Expression:
-    return apply("stack", *parts)
+    """Plain columns are fetched together, which is faster."""
+    operands: list[Expression] = []
+    for plain, run in groupby(map(_operand, parts), lambda part: part.op == "columns"):
+        own = list(run)
+        operands += [columns(*np.hstack([part.constant[0] for part in own]))] if plain else own
+    return operands[0] if len(operands) == 1 else apply("stack", *operands)
 
 
 def logistic(score: Expression) -> Expression:

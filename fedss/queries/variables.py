@@ -63,7 +63,7 @@ class Variables:
         """A row in `columns`, blank outside the cohort; and 1 for a row in it, or else 0."""
         held = building.stack([value for column, value in self.scope if not column.date])
         inside = joined(and_, [ONE, *(condition for _, condition in self.criteria)]).fill(0)
-        return held.only_if(inside), inside
+        return (held.only_if(inside) if self.criteria else held), inside
 
     def with_site(self, values: Matrix, site: str | None) -> Matrix:
         """The inputs, from the file's own columns."""

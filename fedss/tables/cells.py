@@ -16,6 +16,7 @@ from fedss.arrays import Integers, Vector
 
 Cells: TypeAlias = Any  # an Arrow array of text, integers or floats; an empty cell is null
 Flags = NDArray[np.bool_]
+_TO_FLOATS = pc.CastOptions.unsafe(pa.float64())
 NOTHING = pa.Array.from_buffers(pa.string(), 1, [None, *map(pa.py_buffer, [bytes(8), b""])])[0]
 
 
@@ -73,7 +74,7 @@ def as_text(cells: Cells) -> Cells:
 
 def to_floats(cells: Cells) -> Vector:
     """Null becomes NaN. Raises ArrowInvalid for text that is not a plain number."""
-    return _values(cells.cast(pa.float64(), safe=False), np.float64, np.nan)
+    return _values(pc.call_function("cast", [cells], _TO_FLOATS), np.float64, np.nan)
 
 
 def to_flags(mask: Cells, null: bool = False) -> Flags:

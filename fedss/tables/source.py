@@ -1,9 +1,8 @@
 """Open a path or a data frame as a table, whatever its format."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from fedss.tables.cells import from_texts, take
 from fedss.tables.filemap import FileMap
 from fedss.tables.parts import Part, parts
 from fedss.tables.table import Block, Table, check_width
-from fedss.threads import thread_count
+from fedss.threads import one_ahead
 
 _SIGNATURES = {
     b"PK\x03\x04": "workbook",
@@ -52,8 +51,8 @@ def open_table(source: Any, expected: Sequence[str] = (), file_map: FileMap | No
         table = open_frame(part)
     check_width(table.name, len(table.header))
     table.file_map = file_map
-    if thread_count() > 1:
-        table.read = partial(_one_ahead, table.read)
+    read = table.read
+    table.read = lambda: one_ahead(read())
     return table
 
 
@@ -103,16 +102,3 @@ def _add_partition(table: Table, part: Part) -> None:
 
     if added:
         table.header, table.read = [*table.header, *added], read
-
-
-def _one_ahead(read: Callable[[], Iterator[Block]]) -> Iterator[Block]:
-    """Parse the next block on another core, while the caller works on this one."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    blocks = read()
-    with ThreadPoolExecutor(1) as pool:
-        block = next(blocks, None)
-        while block is not None:
-            coming = pool.submit(next, blocks, None)
-            yield block
-            block = coming.result()

@@ -41,7 +41,7 @@ class Joint:
     @cached_property
     def vector(self) -> Expression:
         parts = [one.cell(self.layout).lookup(one.contrasts) for one in self.levels]
-        return _stacked([*(self.powers[:1] if self.numbers else ()), *parts])
+        return stack([*(self.powers[:1] if self.numbers else ()), *parts])
 
     @property
     def length(self) -> Expression:
@@ -72,9 +72,5 @@ class Joint:
     def sums(self, value: Expression, *powers: int) -> Products:
         """In each group: of the whole vector, or of these powers of the numbers."""
         member = self.layout.group.equals(constant(range(self.layout.groups)))
-        right = _stacked([self.powers[k - 1] for k in powers]) if powers else self.vector
+        right = stack([self.powers[k - 1] for k in powers]) if powers else self.vector
         return Products(member * value, right)
-
-
-def _stacked(parts: Sequence[Expression]) -> Expression:
-    return stack(parts) if len(parts) > 1 else parts[0]
