@@ -19,6 +19,15 @@ def dense(values: Any) -> Any:
     return values.toarray() if hasattr(values, "toarray") else values
 
 
+def run_sums(rows: Matrix, starts: Integers) -> Matrix:
+    """As `np.add.reduceat`, which is ten times slower on short runs of wide rows."""
+    from scipy.sparse import csr_array
+
+    count = len(rows)
+    sums: Matrix = csr_array((np.ones(count), np.arange(count), np.append(starts, count))) @ rows
+    return sums
+
+
 def pack(array: Matrix) -> common_pb2.Matrix:
     rows, columns = np.atleast_2d(array).shape
     return common_pb2.Matrix(rows=rows, columns=columns, values=np.asarray(array, "<f8").tobytes())

@@ -188,12 +188,20 @@ def clipped(pairs, bound, grouped=False):
     ]
 
 
+def score(pairs):
+    """One person's rows as one."""
+    ways = [(a, direction(right)) for [a], right in pairs if None not in (a, *right)]
+    rows = [(tame(a * step), steps, length) for a, (steps, step, length) in ways]
+    q = g(max((abs(f) * length for f, _, length in rows), default=0), 32)
+    sums = [[round(float(f / q) * s) for s in steps] for f, steps, _ in rows]
+    return [float(n * q) for n in added([*sums, [0] * len(pairs[0][1])])]
+
+
 def products(asked, rows, grouped):
     """Also whether the person still has several rows."""
     pairs = [(row[asked["left"]], row[asked["right"]]) for row in rows]
     if grouped and pairs and len(pairs[0][0]) == 1:
-        vectors = [[None if None in (a, b) else tame(a * b) for b in right] for [a], right in pairs]
-        pairs, grouped = [([1], person_sum(vectors, len(vectors[0])))], False
+        pairs, grouped = [([1], score(pairs))], False
     return [(direction(left), direction(right)) for left, right in pairs], grouped
 
 

@@ -44,13 +44,17 @@ def test_imports_run_down_the_layers_and_never_up():
     assert upward == []
 
 
+# The one way to SQLite; and pipes between a process and its own children, which nobody else writes.
+ONLY_HERE = {"fedss/storage.py": "sqlite3", "fedss/workers.py": "pickle"}
+
+
 def imports(folder):
     for path in (ROOT / folder).rglob("*.py"):
-        # Generated stubs open nothing, and storage.py is the one way to SQLite.
-        if not path.name.endswith("_pb2_grpc.py") and path != ROOT / "fedss" / "storage.py":
+        if not path.name.endswith("_pb2_grpc.py"):  # generated stubs open nothing
+            own = ONLY_HERE.get(path.relative_to(ROOT).as_posix())
             for node in ast.walk(ast.parse(path.read_text("utf-8"))):
                 if isinstance(node, ast.Import):
-                    yield from (alias.name.split(".")[0] for alias in node.names)
+                    yield from {alias.name.split(".")[0] for alias in node.names} - {own}
                 elif isinstance(node, ast.ImportFrom):
                     yield (node.module or "").split(".")[0]
 

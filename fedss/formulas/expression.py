@@ -4,6 +4,7 @@ It never fails. A bad operation gives NaN, which is a missing value. Every opera
 row, and reads that row alone; only `person_sum` reads the same person's other rows.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -111,37 +112,43 @@ def _width(op: str, widths: list[int], constant: Matrix) -> int:
     raise InputError(f'an expression has "{op[:20]}", which is unknown or does not fit there')
 
 
+@dataclass
 class Block:
     """Some rows, and the value of each node on them: a matrix with a row for each, or one for all.
 
     Use it where numpy's floating-point warnings are off.
     """
 
-    def __init__(
-        self,
-        values: Matrix,
-        kept: Vector,
-        people: People,
-        rounded: bool,
-        features: Directions | None = None,
-    ) -> None:
-        self.people, self.rounded, self.rows = people, rounded, len(values)
-        self.kept = 1 + _unless(kept == 0)  # as a factor: missing for a row that is left out
-        self._table, self._features = values, features
+    table: Matrix
+    kept: Vector
+    people: People
+    rounded: bool
+    features: Directions | None = None
+    uses: Counter[Node] = field(default_factory=Counter)  # a value is let go after its last
+
+    def __post_init__(self) -> None:
+        self.kept = 1 + _unless(self.kept == 0)  # as a factor: missing for a row that is left out
         self._values: dict[Node, Matrix] = {}
         self._directions: dict[Node, Directions] = {}
 
     def __getitem__(self, node: Node) -> Matrix:
         if node not in self._values:
             self._values[node] = self._computed(node)
+            self.used(*node.operands)
         return self._values[node]
 
+    def used(self, *nodes: Node) -> None:
+        self.uses.subtract(nodes)
+        for node in (node for node in nodes if not self.uses[node]):
+            self._values.pop(node, None)
+            self._directions.pop(node, None)
+
     def whole(self, node: Node) -> Matrix:
-        return np.broadcast_to(self[node], (self.rows, node.width))
+        return np.broadcast_to(self[node], (len(self.table), node.width))
 
     def directions(self, node: Node) -> Directions:
-        if node.op == "features" and self._features:
-            return self._features
+        if node.op == "features" and self.features:
+            return self.features
         if node not in self._directions:
             self._directions[node] = Directions.of(self[node], self.rounded)
         return self._directions[node]
@@ -158,10 +165,10 @@ class Block:
         if op == "constant":
             return constant
         if op == "columns":
-            return self._table[:, constant[0].astype(int)]
+            return self.table[:, constant[0].astype(int)]
         if op == "features":
-            assert self._features is not None
-            return self._features.steps * self._features.step[:, None]
+            assert self.features is not None
+            return self.features.steps * self.features.step[:, None]
         if op == "stack":
             return np.concatenate([self.whole(one).T for one in operands]).T
         [operand] = operands
@@ -169,9 +176,11 @@ class Block:
             return tamed(self.directions(operand).times(constant))
         if op == "length":
             return tamed(self.directions(operand).length * self.directions(operand).step)[:, None]
+        values, people = self[operand], self.people
         if op == "person_sum":
-            return self.people.spread(tamed(self.people.sums(self[operand] * self.kept[:, None])))
-        values = self[operand]
+            counts = self.kept + 0 * (largest := np.abs(values).max(axis=1))
+            values, alone = np.where(np.isnan(counts)[:, None], 0, values), people.starts is None
+            return tamed(values if alone else people.spread(people.sums(counts, values, largest)))
         if op == "take":
             return values[:, constant[0].astype(int)]
         if op == "bin":

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from fedss.arrays import Integers, Matrix, Vector
+from fedss.arrays import Integers, Matrix, Vector, run_sums
 
 UNIT = 2**36  # a query's L2 bound, in integer units
 MAX_BLOCK_PEOPLE = 2**53 // UNIT
@@ -40,15 +40,14 @@ class Directions:
         largest = np.abs(vectors).max(axis=1)
         step = grid_step(largest, DIRECTION_BITS) + 0 * largest
         steps = vectors * (1 / step)[:, None]
-        np.fmax(np.rint(steps, out=steps), -(2.0**DIRECTION_BITS), out=steps)  # NaN to a number
+        steps[...] = np.rint(steps, out=steps).astype(np.int16)  # NaN to a number, no matter which
         return cls(steps, step, np.ceil(np.sqrt(np.einsum("ij,ij->i", steps, steps))), rounded)
 
     def times(self, matrix: Matrix) -> Matrix:
         """Each row's vector times a public matrix."""
         step = grid_step(np.abs(matrix).max(axis=0), COEFFICIENT_BITS)
         matrix = np.rint(matrix / step) * step if self.rounded else matrix
-        products: Matrix = np.dot(matrix.T, self.steps.T) * self.step
-        return products.T
+        return np.asarray(np.dot(matrix.T, self.steps.T) * self.step).T
 
 
 @dataclass(frozen=True)
@@ -59,21 +58,17 @@ class People:
     # 1; but a snapshot of format 1 knows only how many rows a person has, and they share a bound.
     sharing: Vector
 
-    def sums(self, vectors: Matrix) -> Matrix:
-        """A row for each person. A row with a missing entry counts as zero."""
-        largest = np.abs(vectors).max(axis=1)
-        vectors = np.where(np.isfinite(largest)[:, None], vectors, 0)
-        if self.starts is None:
-            return vectors
-        largest = np.maximum.reduceat(np.nan_to_num(largest, posinf=0), self.starts)
-        step = grid_step(largest, PERSON_BITS)[:, None]
-        sums: Matrix = np.add.reduceat(np.rint(vectors / self.spread(step)), self.starts) * step
-        return sums
+    def sums(self, factor: Vector, vectors: Matrix, largest: Vector) -> Matrix:
+        """Each person's Σ factor × vector. No entry passes `largest`, and a missing factor is 0."""
+        assert self.starts is not None
+        sizes = np.fmax(np.abs(factor) * largest, 0)
+        step = grid_step(np.maximum.reduceat(sizes, self.starts), PERSON_BITS)
+        scaled = vectors * np.nan_to_num(factor / self.spread(step))[:, None]
+        return run_sums(np.rint(scaled, out=scaled), self.starts) * step[:, None]
 
     def spread(self, each: Matrix) -> Matrix:
         """From a row for each person, to that person's every row."""
-        if self.starts is None:
-            return each
+        assert self.starts is not None
         return np.repeat(each, np.diff(self.starts, append=len(self.sharing)), axis=0)
 
 

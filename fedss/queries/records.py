@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from fedss import limits
 from fedss.arrays import Integers
 from fedss.errors import InputError
-from fedss.formulas.expression import tamed
 from fedss.queries.variables import Variables
+from fedss.threads import one_ahead
 
 if TYPE_CHECKING:
     from fedss.tables.rows import Rows
 
-OLD_HEADER, HEADER = b"fedss snapshot 1", b"fedss snapshot 2"  # the format's version
+HEADER = b"fedss snapshot 2"  # the format's version
 START = len(HEADER) + 8  # between them: 1 if rows are grouped by person, and otherwise 0
 SORTED_BYTES = 2**24  # at a time
 
@@ -45,12 +45,13 @@ def write_snapshot(
     file.write(HEADER + bytes(8))
     with ExitStack() as stack:
         target = file
-        for rows in blocks:
+        for rows in one_ahead(blocks):
             if rows.persons is not None:
                 if target is file:
                     target = stack.enter_context(TemporaryFile(dir=scratch))
                 persons.append(rows.persons)
-            records = np.ones(len(rows.values), record)
+            records = np.empty(len(rows.values), record)
+            records["person"] = records["sharing"] = 1
             records["values"], records["kept"] = variables.held(rows.values, site)
             target.write(records.data)
             if (count := count + len(records)) > limits.MAX_PEOPLE:
@@ -59,18 +60,6 @@ def write_snapshot(
             file.seek(len(HEADER))
             file.write((1).to_bytes(8, "little"))
             _group(target, file, record, _first_rows(persons))
-
-
-def upgrade_snapshot(old: IO[bytes], new: IO[bytes], columns: int) -> None:
-    """It has no identifiers, so each row keeps its share of its person's bound."""
-    before = np.dtype([("values", "<f8", (columns,)), ("sharing", "<f8")])
-    if (old.seek(0, 2) - len(OLD_HEADER)) % before.itemsize:
-        raise InputError(f"The snapshot {old.name} is damaged.")
-    new.write(HEADER + bytes(8))
-    for rows in read_records(old, len(OLD_HEADER), before, 1 + 2**20 // columns):
-        records = np.ones(len(rows), record_type(columns))
-        records["values"], records["sharing"] = tamed(rows["values"]), rows["sharing"]
-        new.write(records.data)
 
 
 def read_records(file: Any, start: int, record: np.dtype[np.void], rows: int) -> Iterator[Records]:
@@ -107,7 +96,7 @@ def _group(source: IO[bytes], file: IO[bytes], record: np.dtype[np.void], who: I
         done += height
         for number in np.unique(own).tolist():
             file.seek(START + ends[number] * record.itemsize)
-            ends[number] += file.write(records[own == number].data) // record.itemsize
+            ends[number] += file.write(records.compress(own == number).data) // record.itemsize
     for number, records in enumerate(read_records(file, START, record, height)):
         file.seek(START + number * height * record.itemsize)
-        file.write(records[np.argsort(records["person"], kind="stable")].data)
+        file.write(records.take(np.argsort(records["person"], kind="stable")).data)

@@ -3,9 +3,8 @@
 A row adds nothing where any of its numbers is missing, or where it is left out.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -34,13 +33,13 @@ class Products:
 
     def total(self, block: Block, bound: float) -> Matrix:
         people, kept = block.people, block.kept
+        left, right = block.directions(self.left), block.directions(self.right)
         if people.starts is not None and self.left.width == 1:
-            sums = people.sums(tamed(block[self.left] * kept[:, None] * block[self.right]))
-            kept = np.ones(len(sums))
-            people = People(None, kept)
+            factor = tamed(block[self.left][:, 0] * right.step * kept)
+            sums = people.sums(factor, right.steps, right.length)
+            people = People(None, kept := np.ones(len(sums)))
             left, right = (Directions.of(x, block.rounded) for x in (kept[:, None], sums))
-        else:
-            left, right = block.directions(self.left), block.directions(self.right)
+        block.used(self.left, self.right)
         integers = clipped(left, right.step * kept, right.length, people, bound)
         steps = np.broadcast_to(right.steps, (len(kept), self.right.width))
         return np.asarray(np.dot(integers.T, steps))  # unlike @, it lets other threads run
@@ -73,17 +72,18 @@ class Cells:
     def total(self, block: Block, bound: float) -> Matrix:
         places, outside = row_numbers(block.whole(self.index)[:, 0], self.groups * self.cells)
         step, length = block.kept + outside, np.ones(1)
-        if rows := None if self.matrix is None else self._directions(block.rounded):
+        if rows := None if self.matrix is None else self._directions[block.rounded]:
             step *= np.tile(rows.step, self.groups)[places]
             length = np.tile(rows.length, self.groups)[places]
         integers = clipped(block.directions(self.value), step, length, block.people, bound)
+        block.used(self.index, self.value)
         sums = np.bincount(places, integers[:, 0], self.groups * self.cells)
         total = sums.reshape(self.groups, self.cells).astype(float)
         return np.dot(total, rows.steps) if rows else total
 
     @cached_property
-    def _directions(self) -> Callable[[bool], Directions]:
-        return cache(partial(Directions.of, np.asarray(self.matrix)))
+    def _directions(self) -> dict[bool, Directions]:
+        return {grid: Directions.of(np.asarray(self.matrix), grid) for grid in (False, True)}
 
 
 Statistic = Products | Cells

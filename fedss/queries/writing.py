@@ -26,9 +26,18 @@ def query_message(query: Query, round_number: int) -> query_pb2.Query:
     return message
 
 
+def query_roots(query: Query) -> list[tuple[Node, ...]]:
+    """What its condition reads, and then what each statistic does."""
+    return [(query.where,), *(_nodes(part) for part in query.parts)]
+
+
 def query_nodes(query: Query) -> list[Node]:
-    given = (one for part in query.parts for one in vars(part.statistic).values())
-    return nodes_of([query.where, *(one for one in given if isinstance(one, Node))])
+    """In the order in which a site computes them."""
+    return nodes_of([node for roots in query_roots(query) for node in roots])
+
+
+def _nodes(part: Part) -> tuple[Node, ...]:
+    return tuple(one for one in vars(part.statistic).values() if isinstance(one, Node))
 
 
 def _part(part: Part, places: dict[Node, int]) -> query_pb2.Part:

@@ -18,8 +18,8 @@ from fedss.queries.features import Features
 from fedss.queries.packing import features_message
 from fedss.queries.query import Query
 from fedss.queries.reading import parse_query
-from fedss.queries.records import OLD_HEADER, upgrade_snapshot
 from fedss.queries.snapshot import Snapshot
+from fedss.queries.snapshot1 import OLD_HEADER, upgrade_snapshot
 from fedss.queries.variables import Variables
 from fedss.tables.schema import Column, Schema
 from fedss.v1 import format1_pb2, query_pb2

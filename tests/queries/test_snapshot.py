@@ -111,6 +111,32 @@ def test_removing_a_person_moves_each_sum_by_at_most_the_bound(
         assert sum(number**2 for number in moved.tolist()) <= UNIT**2
 
 
+@pytest.mark.parametrize("own_rows", [0, 1, 1500])  # 0: no person column
+@pytest.mark.parametrize("stretches", [2, 7])
+def test_the_stretches_add_up_to_the_whole_and_split_nobody(own_rows, stretches):
+    rng = np.random.default_rng(0)
+    values, persons = ordinary(rng)
+    persons[rng.choice(ROWS, own_rows, replace=False)] = 0
+    parts = tuple(Part(one, 1) for one in every_operation(rng, 1, 1))
+    query = received(Query(parts, some_features(rng)), FILTERED)
+    file = written(FILTERED, values, persons if own_rows else None)
+    each = [Snapshot(file, 5, True, None, at, stretches).sums(query) for at in range(stretches)]
+    assert np.array_equal(sum(each), Snapshot(file, 5, True).sums(query))
+    assert sum(one.any() for one in each) >= 2
+
+
+def test_a_query_of_many_parts_holds_the_values_of_only_a_few(monkeypatch):
+    monkeypatch.setattr("fedss.queries.snapshot.MAX_ROWS_IN_BLOCK", 20_000)
+    parts = (Part(Cells((columns(0) * at).bin([0, 9]), 3), 1) for at in range(100))
+    query, site = Query(tuple(parts)), snapshot(PLAIN, np.ones((20_000, 4)))
+    tracemalloc.start()
+    found = read_total(query, site.sums(query))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(found[8:10], [[[0, 20_000, 0]], [[0, 0, 20_000]]], rtol=1e-6)
+    assert peak < 8 * 20_000 * 30
+
+
 @pytest.mark.parametrize("noisy", [True, False])
 @pytest.mark.parametrize("bound", [1e3, 5])
 def test_a_persons_rows_are_added_and_then_clipped_once(bound, noisy):
@@ -206,7 +232,7 @@ def test_each_operation_gives_a_row_the_same_bits_in_a_block_of_any_height():
 
 def test_no_persons_rows_let_a_wide_query_exhaust_the_memory(monkeypatch):
     """Or a coordinator could learn, from a crash, that somebody there has many rows."""
-    monkeypatch.setattr("fedss.queries.snapshot.BLOCK_NUMBERS", 2**14)
+    monkeypatch.setattr("fedss.queries.footprint.BLOCK_NUMBERS", 2**14)
     monkeypatch.setattr("fedss.queries.snapshot.PERSON_NUMBERS", 2**16)
     monkeypatch.setenv("FEDSS_THREADS", "1")
     query = Query((Part(Products(stack([columns(0)] * 1000).length()), 1),))

@@ -9,6 +9,7 @@ from fedss.privacy.noise import add_noise, query_cost
 from fedss.queries.features import Features
 from fedss.queries.query import Query
 from fedss.queries.reading import parse_query
+from fedss.queries.snapshot import Snapshot
 from fedss.v1 import aggregator_pb2 as wire
 from fedss_client.site.account import Account, Request
 from fedss_client.site.ledger_format import Answer
@@ -61,7 +62,7 @@ class Contributor:
             rows_digest=self._rows_digest,
         )
         if self._account.is_new(request):  # first, so that a refusal's time tells of no row
-            sums = self._snapshot.sums(query)
+            sums = self._snapshot.total(Snapshot.sums, query)
             if budget:  # or else the site has opted in to a study without noise
                 sums = add_noise(query.split(sums), query.multipliers, honest)
             self._account.commit(request, masks.apply(number, request.query_hash, sums))

@@ -1,15 +1,17 @@
 """The rows that a site answers one study from: a private snapshot, and its digest."""
 
 import shutil
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from hashlib import file_digest, sha256
 from tempfile import TemporaryFile
 from typing import IO, Any
 
 from fedss.files import PathLike, replacing
 from fedss.progress import say
-from fedss.queries.records import OLD_HEADER, upgrade_snapshot, write_snapshot
+from fedss.queries.records import write_snapshot
 from fedss.queries.snapshot import Snapshot
+from fedss.queries.snapshot1 import OLD_HEADER, upgrade_snapshot
+from fedss.workers import Workers
 from fedss_client.site.account import Account
 from fedss_client.site.ledger import Ledger
 from fedss_client.site.ledger_format import snapshot_path
@@ -22,9 +24,10 @@ class SiteRows:
     def __init__(self, account: Account) -> None:
         self._account, self._home = account, account.ledger.path.parent
         self._path = snapshot_path(account.ledger, account.terms.hash, account.site)
-        self._opened, self._stored = ExitStack(), False
+        self._opened, self._stored, self._workers = ExitStack(), False, Workers(Snapshot)
 
     def close(self) -> None:
+        self._workers.close()
         self._opened.close()
 
     def take_up(self, data: Any, file_map: PathLike | None) -> None:
@@ -46,15 +49,15 @@ class SiteRows:
                     shutil.copyfileobj(self._file, file, 2**20)
                 self._use(self._path.open("rb"), self.digest, stored=True)
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> Workers[Snapshot]:
         file, terms = self._file, self._account.terms
         file.seek(0)
         if file.read(len(OLD_HEADER)) == OLD_HEADER:
             file = self._opened.enter_context(TemporaryFile(dir=self._home))  # noqa: SIM115
             upgrade_snapshot(self._file, file, len(terms.columns))
         noisy = terms.budget is not None
-        snapshot = Snapshot(file, len(terms.columns), noisy=noisy, scratch=str(self._home))
-        return self._opened.enter_context(closing(snapshot))
+        self._workers.open(file, self._path, len(terms.columns), noisy, str(self._home))
+        return self._workers
 
     def _read(self, data: Any, file_map: PathLike | None) -> None:
         import pyarrow as pa
@@ -67,6 +70,7 @@ class SiteRows:
         self._use(file := TemporaryFile(dir=self._home), b"", stored=False)  # noqa: SIM115
         write_snapshot(file, variables, self._account.site, reader, str(self._home))
         pa.default_memory_pool().release_unused()  # or the rounds' memory would come on top
+        self._workers.prepare(file.seek(0, 2))
         file.seek(0)
         self.digest = file_digest(file, sha256).digest()
         say("\n".join([f"Read {reader.findings.rows:,} usable rows.", *reader.findings.notes]))
@@ -82,7 +86,7 @@ class SiteRows:
         return same
 
     def _use(self, file: IO[bytes], digest: bytes, *, stored: bool) -> None:
-        self.close()
+        self._opened.close()
         self._file, self.digest, self._stored = self._opened.enter_context(file), digest, stored
 
 
