@@ -36,7 +36,7 @@ def query_cost(multipliers: Sequence[float], honest: int) -> float:
 def add_noise(sums: Sequence[Integers], multipliers: Sequence[float], honest: int) -> Integers:
     """Each part's sums with its noise, one after another."""
     parts = zip(sums, multipliers, strict=True)
-    noised = [gaussian(share_scale(m, honest))(exact.tolist()) for exact, m in parts]
+    noised = [gaussian(share_scale(m, honest))(exact) for exact, m in parts]
     return np.concatenate(noised, dtype=np.int64)
 
 

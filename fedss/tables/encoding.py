@@ -1,6 +1,7 @@
 """Declared columns as a matrix, with a tally of what was found in each."""
 
 from collections.abc import Sequence
+from statistics import median
 
 import numpy as np
 
@@ -105,10 +106,10 @@ class ColumnEncoder:
 
 
 def _step(values: Vector, column: Column) -> float:
-    inside = np.unique(values[(values >= column.low) & (values <= column.high)])
+    inside = sorted(set(values[(values >= column.low) & (values <= column.high)].tolist()))
     if len(inside) < 2:
         return float((values == np.rint(values)).all())
-    return float(np.median(np.diff(inside)))
+    return float(median(np.diff(inside).tolist()))  # numpy's own would load numpy.ma
 
 
 def encoders(

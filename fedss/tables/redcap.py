@@ -1,6 +1,7 @@
 """REDCap's checkboxes, and its several rows for one record."""
 
 import re
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,11 +17,12 @@ from fedss.tables.spelling import (
     name_key,
     quoted,
 )
-from fedss.tables.table import Table
+from fedss.tables.table import MAX_COLUMNS, Table
 
 _TICKED = ("1", "yes", "true", "checked")
 
 
+@lru_cache(maxsize=MAX_COLUMNS)  # it is asked of each column in each block
 def is_checkbox(name: str) -> bool:
     return re.search(r"\w___\w+$|\(choice=.*\)$", name) is not None
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fedss.files import PathLike
+from fedss.study.invites import Invite
 from fedss.tables.filemap import load_map
 from fedss.tables.findings import Findings
 from fedss.tables.rows import RowReader
@@ -33,11 +34,10 @@ def check(
     invite: the invite's path. By default FEDSS_INVITE, or the one *.invite in this folder.
     map: a file with this site's own names, codes and units.
     """
-    return read_through(data, invite, map).as_json()
+    return read_through(data, find_invite(invite), map).as_json()
 
 
-def read_through(data: Any, invite: PathLike | None, file_map: PathLike | None) -> Checked:
-    found = find_invite(invite)
+def read_through(data: Any, found: Invite, file_map: PathLike | None) -> Checked:
     reader = RowReader(data, found.study.schema, load_map(file_map))
     derivation = Derivation(found.study.variables, found.name)
     for rows in reader:

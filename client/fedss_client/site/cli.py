@@ -72,10 +72,10 @@ def check(data: tuple[str, ...], invite: str | None, map: str | None, as_json: b
     from fedss_client.site.checking import read_through
     from fedss_client.site.wording import terms_text
 
+    found = find_invite(invite)
     if not as_json:
-        found = find_invite(invite)
         say(terms_text(found.study, found.name) + "\n")
-    read = read_through(data, invite, map)
+    read = read_through(data, found, map)
     click.echo(json.dumps(read.as_json(), indent=2) if as_json else printable(read.as_text()))
 
 

@@ -2,10 +2,8 @@
 
 from pathlib import Path
 
-from fedss.analyses.stored import results_of
 from fedss.errors import InputError, Refusal
 from fedss.files import write_file
-from fedss.models import parse_model
 from fedss_client.site.account import Account
 
 
@@ -14,6 +12,9 @@ def model_path(account: Account) -> Path:
 
 
 def keep_model(account: Account, content: bytes) -> None:
+    from fedss.analyses.stored import results_of
+    from fedss.models import parse_model
+
     try:
         results = results_of(parse_model(content, "its model"), "its model")
     except InputError as error:

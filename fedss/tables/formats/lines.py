@@ -81,7 +81,7 @@ def _row_breaks(codes: np.ndarray, breaks: Integers, separator: int) -> tuple[In
     # A cell that spans lines must end with its closing quote.
     closers = run[quoted & (run + 1 < len(first))] + 1
     closers = closers[last[closers] + 1 < len(codes)]
-    wrong = closers[~np.isin(codes[last[closers] + 1], [*edges, ord(" ")])]
+    wrong = closers[~np.isin(codes[last[closers] + 1], [*edges, ord(" ")], kind="table")]
     return breaks[~quoted], int(first[wrong[0] - 1]) if len(wrong) else None
 
 
