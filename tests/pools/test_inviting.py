@@ -1,6 +1,6 @@
 """An analyst who is invited before the first `serve`. Invites are read here, and never dialled."""
 
-from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -18,11 +18,10 @@ def planned(folder, **options):
 
 
 def test_an_invite_that_outruns_serve_has_the_address_that_serve_is_given(tmp_path, monkeypatch):
-    monkeypatch.setattr(coordination, "SERVE_SECONDS", 90)
-    with Hub(tmp_path) as hub, ThreadPoolExecutor(1) as thread:
-        invite = thread.submit(lambda: Invite.read(hub.invite("unit")))
-        hub.serve()
-        assert invite.result().address == hub.address
+    with Hub(tmp_path) as hub:
+        clock = SimpleNamespace(monotonic=lambda: 0, sleep=lambda seconds: hub.serve())
+        monkeypatch.setattr(coordination, "time", clock)  # `serve` starts once `invite` waits
+        assert Invite.read(hub.invite("unit")).address == hub.address
 
 
 @pytest.mark.parametrize("study", [False, True])
