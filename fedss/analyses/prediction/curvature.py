@@ -48,7 +48,9 @@ def _updated(curvature: Matrix, step: Vector, change: Vector, variance: float) -
     if not (bend := float(step @ expected)) > 0:
         return curvature
     surprise = change - expected
-    size = max(MISMATCH**2 * float(np.mean(expected**2)), float(np.mean(surprise**2)) - variance)
+    # A real surprise shrinks with the step. Noise does not, and would pass for a steep curvature.
+    most = float(np.mean(expected**2))
+    size = min(max(MISMATCH**2 * most, float(np.mean(surprise**2)) - variance), most)
     change = expected + surprise * size / (size + variance)
     change += expected * max(FLATTEST - float(step @ change) / bend, 0)
     added: Matrix = np.outer(change, change) / (step @ change)
