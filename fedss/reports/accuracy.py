@@ -50,8 +50,9 @@ def people_facts(answer: Answer, *, noisy: bool) -> dict[str, str]:
     }
     known = {label: answer.people[key] for key, label in labels.items() if key in answer.people}
     known = {label: count for label, count in known.items() if count != 0 or label != "Left out"}
+    absent = "not known" if noisy else "hidden"
     return {
-        k: "hidden" if n is None else f"{'about ' * noisy}{number(n, 10)}" for k, n in known.items()
+        k: absent if n is None else f"{'about ' * noisy}{number(n, 10)}" for k, n in known.items()
     }
 
 

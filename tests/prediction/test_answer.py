@@ -32,13 +32,13 @@ def test_table_one_is_of_the_rows_with_an_outcome_and_is_exact_without_noise():
 
 @pytest.mark.parametrize("family", [NUMERIC, BINARY], ids=["numeric", "binary"])
 def test_intervals_hold_the_score_among_new_people(family):
-    covered = []
+    covered, widths = [], []
     for seed in range(10):
         answer = answer_of(table := family(seed), rho_for(1), seed)
         row, truth = answer.rows[0], score(table.columns, table.test, predictions(table, answer))
-        assert row["high"] - row["low"] < 0.5
+        widths.append(row["high"] - row["low"])
         covered.append(row["low"] <= truth <= row["high"])
-    assert sum(covered) >= 8
+    assert sum(covered) >= 8 and np.median(widths) < 0.35
 
 
 def test_accuracy_and_calibration_without_noise_match_new_people():

@@ -8,6 +8,7 @@ from sklearn.metrics import r2_score
 from benchmarks.accuracy_real_tables import TABLES, RealTable
 from benchmarks.populations import Population
 from benchmarks.prediction import drawn, one_run
+from fedss.analyses.accuracy.moments import Moments
 from fedss.analyses.prediction.curvature import pooled
 from fedss.analyses.prediction.model import SummaryModel
 from fedss.study.questions import Question
@@ -49,7 +50,7 @@ def test_an_event_that_the_weights_make_rare_is_not_predicted_at_its_unweighted_
         model = SummaryModel.parse((answer := results.answers[0]).model)
         predicted = model.predict(population.values[:, model.features.places])
         skills.append(r2_score(died, predicted, sample_weight=weight))
-    assert np.median(skills) > -0.03 and min(skills) > -0.15
+    assert np.median(skills) > -0.004 and min(skills) > -0.02
     assert any("weight counts up to" in note for note in answer.notes)
 
 
@@ -57,3 +58,24 @@ def test_many_steps_that_look_flat_do_not_flatten_the_curvature_away():
     moves = np.arange(8.0)[::-1, None] * [1, 0]
     curvature = pooled(np.eye(2), moves, -moves, np.full(8, 0.01))[2]
     assert 0.05 < curvature[0, 0] < 0.3
+
+
+def test_noise_over_short_steps_does_not_pass_for_a_steep_curvature():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        moves, totals = 0.01 * rng.standard_normal((8, 5)), rng.standard_normal((8, 5))
+        curvature = pooled(np.eye(5), moves - moves[-1], totals, np.ones(8))[2]
+        assert np.linalg.eigvalsh(curvature) == pytest.approx(1, abs=0.2)
+
+
+def test_a_tail_that_noise_feigns_does_not_move_the_models_level():
+    """Residuals in sight have an sd of 1. The tail's draws put it at 15, and their mean at 5."""
+    one, r = np.ones(1000), np.random.default_rng(0).normal(5, 3, 1000)
+    moments = Moments(one, r, 0 * one, 15**2 * one, one, 0 * one)
+    assert abs(moments.correction(2, 0, 100, 1, trusted=True)[0]) < 0.3
+
+
+def test_county_populations_are_given_no_r2_that_their_largest_would_overturn():
+    names = "area popdensity percwhite percollege inmetro state"
+    found, _, _, low, high, _ = runs(RealTable("ggplot2/midwest", "poptotal", 4000, names), 6)
+    assert not np.any((found < low) | (high < found))

@@ -26,6 +26,7 @@ SHARES = {"offsets": 0.15, "meat": 0.08}  # the table takes the rest
 OFFSET_BOUND = 2.0  # on a prediction less its cell's guess, in logits
 OFFSET_SD, END_OFFSET_SD = 0.07, 0.6  # the prior on its mean: the end cells have unseen tails
 CORRECTION_SD = 0.2  # the prior on a fitted model's observed over expected, and on its slope
+FIT_NOISE = 0.2  # the variance of a fitted level's noise over this one's: the fit has more budget
 SLOPES = 0.1, 2  # the most that it is corrected by
 SHIFTS = np.linspace(-8, 8, 641)  # of the logit, among which the level is sought
 OFFSET_DRAWS = 24
@@ -89,7 +90,7 @@ class Binary:
     def recalibrated(self, *, guessed: bool) -> "Binary":
         """For a study's own model: its level and slope move as far as the evidence carries them.
 
-        A fitted level is itself about as noisy as this measurement. A `guessed` one is far more so.
+        A level that was only `guessed` gives way wholly to this measurement.
         """
         table, predicted = self._table[0], self._predicted(self._offsets[0][0])
         people, (_, sampling, noise) = table.sum(axis=0).clip(0), self._variances(0)
@@ -97,9 +98,11 @@ class Binary:
         slope = np.clip(1 + np.nan_to_num(trust * (self._measures[0][0][3] - 1)), *SLOPES)
         residuals, events = OUTCOMES - predicted, people @ predicted
         doubt, spare = self._noise_variance(residuals[None])[0], people.sum() - events
-        prior = (CORRECTION_SD * min(events, spare)) ** 2 + doubt
-        events += np.sum(table * residuals) * (1 if guessed else prior / (prior + doubt))
-        fewest = min(math.sqrt(doubt), people.sum()) / 2  # noise cannot show that there are none
+        prior = (CORRECTION_SD * min(events, spare)) ** 2 + FIT_NOISE * doubt
+        trust = 1 if guessed else prior / (prior + doubt)
+        events += np.sum(table * residuals) * trust
+        # Noise cannot show that there are none.
+        fewest = min(math.sqrt(trust * doubt), people.sum()) / 2
         expected = expit(SHIFTS[:, None] + slope * logit(predicted)) @ people
         shift = np.interp(np.clip(events, fewest, people.sum() - fewest), expected, SHIFTS)
         return replace(self, correction=(float(shift), float(slope))) if people.any() else self

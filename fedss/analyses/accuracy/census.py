@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from fedss import limits
+from fedss.analyses.accuracy.weights import effective_size, fitted_counts, power_sums
 from fedss.analyses.answers import SMALL_COUNT, Z95
 from fedss.analyses.seam import Readings, Request, Subject
 from fedss.analyses.tails import Ladder
@@ -16,11 +17,15 @@ from fedss.queries.statistics import Cells
 
 RUNGS_PER_DOUBLING = 4
 LIGHTEST = -14  # weights are told apart down to this power of 2 times their declared top
+ONE_ROW = -LIGHTEST * RUNGS_PER_DOUBLING  # the rung of that top
 COUNTS_PART, UNEVEN = 2 / 3, 2.5  # of the usual share
 UNSEEN_RUNGS = 3  # weights that taper off are followed this far beyond sight, up to their top
 VISIBLE = 3  # fewer people than this many sd of their count's noise may be nobody
 ROUNDING = 0.01  # the most that sites' rounding moves an exact count
 MISSING, ZERO, EVENT, OTHER = range(4)
+NO_SIZE = (
+    "The effective size is not given: it hangs on the few heaviest weights, which the noise hides."
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class Census:
     mass: float  # the sum of the people's weights, in units
     square: float  # and of their squares
     uniform: bool  # as far as can be seen, each person is one row of weight 1
+    uncapped: float | None = None  # with weights and noise: the effective size, if it can be told
 
     @staticmethod
     def share(subject: Subject, usual: float) -> float:
@@ -65,21 +71,27 @@ class Census:
         counts, ladder = counts[0].tolist(), _ladder(subject)
         people, beyond = math.fsum(counts[ZERO:]), ladder.beyond(sums)
         size, unseen = max(people, noise, 1), max(VISIBLE * ladder.sd(weight_noise), 0.5)
-        if subject.weight is not ONE:  # the lightest rung is no safe default
+        uncapped, weighted = None, subject.weight is not ONE
+        if weighted:  # the lightest rung is no safe default
             unseen = min(unseen, size / 2)
+        if smoothed := weighted and noise > 0:
+            # A site may group a person's rows even where the study does not.
+            several = subject.study.terms.schema.person or beyond[ONE_ROW] > unseen
+            reach = float(ladder.rungs[-1]) if several else _heaviest(subject)
+            tails, chances = fitted_counts(ladder, readings["weights"], reach)
+            beyond, uncapped = chances @ tails, effective_size(ladder.rungs, tails, chances, size)
         top = min(int((beyond > unseen).sum()), len(beyond) - 1)
-        tapering = weight_noise and top and beyond[top - 1] < VISIBLE * unseen
-        if subject.weight is not ONE and tapering:
-            top = max(top, min(top + UNSEEN_RUNGS, -LIGHTEST * RUNGS_PER_DOUBLING))
-        unit, heavier = float(ladder.rungs[top]), np.append(size, beyond[:top]).clip(0, size)
-        rungs = np.append(0, ladder.rungs[: top + 1] / unit)
-        mass, square = (float(heavier @ np.diff(rungs**power)) for power in (1, 2))
+        if smoothed and top and beyond[top - 1] < VISIBLE * unseen:
+            top = max(top, min(top + UNSEEN_RUNGS, ONE_ROW))
+        unit = float(ladder.rungs[top])
+        known = ladder.rungs[: top + 1] / unit, beyond[: top + 1], size
+        mass, square = power_sums(*known, on_rungs=not smoothed).tolist()
         found = people, counts[MISSING], counts[EVENT], counts[OTHER]
-        return cls(*found, noise, unit, mass, square, subject.weight is ONE and not top)
+        return cls(*found, noise, unit, mass, square, not weighted and not top, uncapped)
 
     @property
     def effective(self) -> float:
-        """Kish's effective number of people."""
+        """Kish's effective number of people, with weights capped at the unit."""
         return self.mass**2 / self.square
 
     @property
@@ -88,13 +100,13 @@ class Census:
         return Z95 * math.sqrt(3) * self.noise
 
     def notes(self, subject: Subject) -> list[str]:
-        if not (self.noise and subject.weight is not ONE and self.unit < _heaviest(subject)):
+        if not self.noise or subject.weight is ONE:
             return []
-        return [
+        capped = (
             f"One person's weight counts up to {number(self.unit, self.unit / 10)}. Too few pass "
-            "that to be seen through the noise. If they weigh far more, the effective size is "
-            "lower."
-        ]
+            "that to be seen through the noise."
+        )
+        return [capped] * (self.unit < _heaviest(subject)) + [NO_SIZE] * (self.uncapped is None)
 
     def published(self, *, binary: bool, weighted: bool) -> dict[str, int | None]:
         """Without noise, a small count is hidden; so are the events, if few people have none."""
@@ -103,12 +115,14 @@ class Census:
         if binary:
             few_without = not self.noise and is_small(self.people - self.events)
             counts["events"] = 1 if few_without else min(self.events, self.people)
+        effective = self.uncapped if self.noise else self.effective
         if weighted:
-            counts["effective"] = min(self.effective, self.people)
-        return {
+            counts["effective"] = min(effective or 0, self.people)
+        shown = {
             name: None if is_small(count) and not self.noise else max(round(count), 0)
             for name, count in counts.items()
         }
+        return shown | ({"effective": None} if weighted and effective is None else {})
 
 
 def is_small(count: float) -> bool:

@@ -31,6 +31,12 @@ class Distribution(NamedTuple):
     def sd(self) -> float:
         return float(np.sqrt(self.shares @ (self.values - self.mean) ** 2))
 
+    @property
+    def deviation(self) -> float:
+        """The mean distance from the median."""
+        median = self.values[np.searchsorted(self.shares.cumsum(), 0.5)]
+        return float(self.shares @ np.abs(self.values - median))
+
     def edges(self, bins: int) -> Vector:
         """Between bins that are about equally full. Each lies midway between two values."""
         after = np.unique(np.searchsorted(self.shares.cumsum(), np.arange(1, bins) / bins))

@@ -11,6 +11,7 @@ from fedss.arrays import Vector
 
 MEASURES = ("r2", "observed_over_expected", "slope")
 SHIFT_SD = 0.2  # of the residuals' sd: the prior on how far clipping moves a fitted level
+UNSEEN = 3  # that sd is taken as at most this many times the one in sight: noise can feign a tail
 ONE_SD_BELOW = 0.16  # the quantile
 STRETCH_SD = 0.3  # the prior on how far a fitted model's slope is from what its level implies
 # A ratio is given if this share of the draws of its denominator are positive. A variance must be,
@@ -28,6 +29,11 @@ class Moments(NamedTuple):
     uu: Vector
     ru: Vector
 
+    @property
+    def variance(self) -> Vector:
+        """The outcome's."""
+        return self.rr + self.uu + 2 * self.ru
+
     def corrected(self, shift: float, stretch: float) -> "Moments":
         """Those of the prediction plus shift + stretch × u."""
         moved, ru = shift + stretch * self.u, self.ru - stretch * self.uu
@@ -37,16 +43,17 @@ class Moments(NamedTuple):
         )
 
     def correction(
-        self, centre: float, low: float, high: float, *, trusted: bool
+        self, centre: float, low: float, high: float, seen: float, *, trusted: bool
     ) -> tuple[float, float]:
         """The shift and stretch that calibrate a fitted model of an outcome in this range.
 
         Clipping pulls a skewed outcome's predictions towards the nearer end, in proportion.
-        A `trusted` level moves only as far as the evidence carries it.
+        A `trusted` level moves only as far as the evidence carries it. `seen` is the sd of the
+        residuals that the noise does not hide.
         """
         r, u, spread = (float(np.median(x)) for x in (self.r, self.u, self.uu))
         if trusted:
-            likely = SHIFT_SD**2 * float(np.median(np.abs(self.rr)))
+            likely = SHIFT_SD**2 * min(float(np.median(np.abs(self.rr))), (UNSEEN * seen) ** 2)
             # A long tail's draws go far up, which is no reason to doubt that there is a tail.
             doubt = (abs(r) - float(np.quantile(self.r * np.sign(r), ONE_SD_BELOW))) ** 2
             r *= likely / (likely + doubt + 1e-300)
@@ -58,7 +65,7 @@ class Moments(NamedTuple):
 
     def measure(self, name: str, centre: float, *, noisy: bool) -> list[float]:
         """Its estimate and 95% limits; or nothing."""
-        variance, expected = self.rr + self.uu + 2 * self.ru, centre + self.u
+        variance, expected = self.variance, centre + self.u
         above, below, rounding = {
             "r2": (variance - self.rr.clip(0) - self.r**2, variance, self.rr + self.r**2),
             "observed_over_expected": (expected + self.r, expected, self.u),

@@ -12,9 +12,10 @@ import numpy as np
 
 from fedss.analyses.accuracy import target as common
 from fedss.analyses.accuracy.excess import Tails
-from fedss.analyses.accuracy.histogram import Histogram
+from fedss.analyses.accuracy.histogram import Distribution, Histogram
 from fedss.analyses.accuracy.moments import MEASURES, Moments
 from fedss.analyses.accuracy.target import Accuracy, Target, calibration_row, figure
+from fedss.analyses.accuracy.unseen import LONG_TAIL_NOTE, is_long_tailed, is_overturned
 from fedss.analyses.answers import Z95, Row
 from fedss.analyses.seam import Reading, Readings, Request
 from fedss.arrays import Matrix, Vector
@@ -29,7 +30,6 @@ DRAWS = 2000
 FURTHER = 1.5  # than its known predictions, from their centre: as far as a kernel model goes
 CLIPPING_SDS = 600  # with more people than this many sd of its noise, ru is not clipped
 TAILS_CORRELATION = 0.3  # the prior sd of that of r and u beyond their caps
-NOTABLE_EXCESS = 0.05  # of the squared error: with more beyond the cap, the cap is named
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,18 +75,20 @@ class Numeric:
         counts = self.readings["counts"].sums.reshape(len(labels), -1) if not self.noise else None
         hidden = [] if counts is None else common.hidden_groups(counts.sum(axis=1, keepdims=True))
         shift = stretch = 0.0
-        for at, label in enumerate(labels):
-            moments, capped = self._moments(at)
+        groups = list(map(self._moments, range(len(labels))))
+        long = self.noise > 0 and is_long_tailed(groups, self._distributions)
+        for at, (label, moments) in enumerate(zip(labels, groups, strict=True)):
             if optimism is not None:
                 optimism = min(optimism, max(float(np.median(moments.uu)), 0))
                 moments = moments._replace(rr=moments.rr + 2 * optimism, ru=moments.ru - optimism)
                 ends, trusted = (self.target.low, self.target.high), self.noise > 0 and not guessed
-                shift, stretch = moments.correction(self.centre, *ends, trusted=trusted)
+                seen = self._distributions[0].sd
+                shift, stretch = moments.correction(self.centre, *ends, seen, trusted=trusted)
                 moments = moments.corrected(shift, stretch)
             if hidden and hidden[at]:
                 rows += [figure(label, name, (), common.HIDDEN) for name in MEASURES]
                 continue
-            rows += self._rows(label, moments, capped)
+            rows += self._rows(label, moments, long_tailed=long)
             own = None if counts is None else counts[at]
             calibration += self._calibration(at, own, shift, stretch)
         return Accuracy(rows, calibration, (shift - stretch * self.centre, 1 + stretch))
@@ -101,11 +103,17 @@ class Numeric:
         return (Histogram.about(0, max(ends) - min(ends)),) * 2
 
     @cached_property
+    def _distributions(self) -> list[Distribution]:
+        """Of r and u."""
+        named = zip(self._histograms, ("r tails", "u tails"), strict=True)
+        return [histogram.distribution(self.readings[name]) for histogram, name in named]
+
+    @cached_property
     def _tails(self) -> tuple[Tails, Tails]:
         target, (least, most) = self.target, self.target.span
         residual = most - target.low, target.high - min(self.centre, most)
         if self.likely is not None:
-            seen = self._histograms[1].distribution(self.readings["u tails"]).values[[0, -1]]
+            seen = self._distributions[1].values[[0, -1]]
             ends = np.array([self.likely.min(), self.likely.max()]) - self.centre
             ends = self.centre + FURTHER * np.array([min(ends[0], seen[0]), max(ends[1], seen[1])])
             least, most = max(least, ends[0]), min(most, ends[1])
@@ -135,13 +143,11 @@ class Numeric:
 
     @cached_property
     def _edges(self) -> Vector:
-        spread = self._histograms[1].distribution(self.readings["u tails"])
-        return spread.edges(
+        return self._distributions[1].edges(
             self.target.bins(self.noise / math.sqrt(SHARES["bins"]) / BIN_ENTRIES[0])
         )
 
-    def _moments(self, group: int) -> tuple[Moments, bool]:
-        """And whether a notable part of the error was extrapolated."""
+    def _moments(self, group: int) -> Moments:
         rng, census, (totals, noise) = (
             np.random.default_rng(0),
             self.target.census,
@@ -172,7 +178,7 @@ class Numeric:
             cross += TAILS_CORRELATION * rng.standard_normal(DRAWS) * unknown
         mass = np.maximum(mass, 1e-9)
         r, u = r_cap * (r + r_more) / mass, u_cap * (u + u_more) / mass
-        moments = Moments(
+        return Moments(
             mass,
             r,
             u,
@@ -180,15 +186,17 @@ class Numeric:
             uu_cap**2 * (uu + uu_more) / mass - u * u,
             rr_cap * uu_cap * (cross / self._magnified + beside * excess) / mass - r * u,
         )
-        return moments, bool(np.median(rr_more) > NOTABLE_EXCESS * squares[group, 0])
 
-    def _rows(self, label: str | None, moments: Moments, capped: bool) -> list[Row]:
-        note, rows = common.TOO_NOISY if self.noise else common.UNDEFINED, []
-        for name in MEASURES:
-            values = moments.measure(name, self.centre, noisy=self.noise > 0)
-            cap = self._caps[0][1] if capped and values else None
-            rows.append(figure(label, name, values, note) | {"capped_at": cap})
-        return rows
+    def _rows(self, label: str | None, moments: Moments, *, long_tailed: bool) -> list[Row]:
+        """The noise hides as many people as its sd."""
+        found = {x: moments.measure(x, self.centre, noisy=self.noise > 0) for x in MEASURES}
+        farthest = max(self.target.high - self.centre, self.centre - self.target.low)
+        note, cap = common.TOO_NOISY if self.noise else common.UNDEFINED, self._caps[0][1]
+        capped = any(cap < side.reach for side in self._tails[0].sides)
+        caps = {name: cap if capped and values else None for name, values in found.items()}
+        if long_tailed and is_overturned(moments, found["r2"], self.noise, farthest):
+            found, note = {name: [] for name in MEASURES}, LONG_TAIL_NOTE
+        return [figure(label, x, found[x], note) | {"capped_at": caps[x]} for x in MEASURES]
 
     def _calibration(
         self, group: int, counts: Vector | None, shift: float, stretch: float

@@ -1,0 +1,40 @@
+"""Whether a numeric prediction's figures could rest on people whom the noise hides.
+
+A model that fits everyone in sight may still fail on the few largest outcomes, and no total shows
+it. Past an ordinary tail those few count for little. Past a very long one they can decide R².
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from fedss.analyses.accuracy.histogram import Distribution
+from fedss.analyses.accuracy.moments import Moments
+
+# The sd over the mean distance from the median. It is 1.25 for a normal, 1.44 for an exponential,
+# and 1.9 for a lognormal whose logarithm has an sd of 1.
+LONG_TAIL = 2
+TOLERANCE = 0.05  # of R², below its interval: the range's very end is a harsh place to put them
+LONG_TAIL_NOTE = (
+    "The outcome has a very long tail. A few people near the end of its range, whom the noise "
+    "would hide, could overturn these figures. Its logarithm, or a narrower range, would help."
+)
+
+
+def is_long_tailed(groups: Sequence[Moments], parts: Sequence[Distribution]) -> bool:
+    """`parts` are the histograms of r and u, for all of the groups together."""
+    squares = sum(np.median(x.mass * x.variance) for x in groups)
+    mass = sum(np.median(x.mass) for x in groups)
+    return bool(squares > mass * (LONG_TAIL * math.hypot(*(x.deviation for x in parts))) ** 2)
+
+
+def is_overturned(moments: Moments, r2: Sequence[float], people: float, distance: float) -> bool:
+    """By so many more people, this far from the mean, of whom the model explains nothing.
+
+    `r2` is the estimate and its limits, if it has any.
+    """
+    if not r2:
+        return True
+    squares = max(float(np.median(moments.mass * moments.variance)), 0)
+    return r2[0] * squares / (squares + people * distance**2) < r2[1] - TOLERANCE
