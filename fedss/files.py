@@ -4,8 +4,9 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from io import BufferedRandom
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from fedss.errors import InputError
 
@@ -29,6 +30,24 @@ def replacing(path: PathLike, *, secret: bool = False) -> Iterator[BinaryIO]:
     mode = PRIVATE if secret else target.stat().st_mode & 0o777 if target.exists() else 0o666
     with _drafted(target.resolve(), mode, os.replace) as file:
         yield file
+
+
+def scratch_file(folder: Path) -> BufferedRandom:
+    """A private file that ends with the process, unless it is given to `keep_file`."""
+    from tempfile import TemporaryFile
+
+    return _nameless(folder, PRIVATE) or TemporaryFile(dir=folder)
+
+
+def keep_file(scratch: IO[bytes], path: Path) -> None:
+    """Put a scratch file at `path` in its own folder, as `replacing` would."""
+    scratch.flush()
+    with replacing(path, secret=True) as draft:
+        if isinstance(draft.name, int):  # both are nameless, so the one can stand for the other
+            os.dup2(scratch.fileno(), draft.fileno(), inheritable=False)
+        else:
+            scratch.seek(0)
+            draft.writelines(iter(partial(scratch.read, 2**20), b""))
 
 
 def create_file(path: PathLike, content: bytes) -> bool:
@@ -109,7 +128,7 @@ def _drafted(target: Path, mode: int, put: Callable[[Path, Path], None]) -> Iter
     sync_folder(target.parent)
 
 
-def _nameless(folder: Path, mode: int) -> BinaryIO | None:
+def _nameless(folder: Path, mode: int) -> BufferedRandom | None:
     if hasattr(os, "O_TMPFILE") and _DESCRIPTORS.is_dir():
         with suppress(OSError):  # not every file system has them
             return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_RDWR, mode), "r+b")

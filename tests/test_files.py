@@ -93,3 +93,19 @@ def test_an_output_that_cannot_be_written_gets_one_line(
     [line] = done.stderr.splitlines()
     assert done.returncode == 74
     assert cure in line
+
+
+@pytest.mark.parametrize("nameless", [True, False])
+def test_a_scratch_file_has_no_name_until_it_is_kept_whole_and_private(
+    tmp_path, monkeypatch, nameless
+):
+    if not nameless:
+        monkeypatch.setattr(files, "_nameless", lambda *_: None)
+    content = os.urandom(3 * 2**20 + 5)
+    with files.scratch_file(tmp_path) as scratch:
+        scratch.writelines([content[:-5], content[-5:]])
+        assert not list(tmp_path.iterdir())
+        (path := tmp_path / "kept").write_text("older")
+        files.keep_file(scratch, path)
+    assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == content
+    assert path.stat().st_mode & 0o777 == 0o600

@@ -1,12 +1,10 @@
 """The rows that a site answers one study from: a private snapshot, and its digest."""
 
-import shutil
 from contextlib import ExitStack, suppress
 from hashlib import file_digest, sha256
-from tempfile import TemporaryFile
 from typing import IO, Any
 
-from fedss.files import PathLike, replacing
+from fedss.files import PathLike, keep_file, scratch_file
 from fedss.progress import say
 from fedss.queries.records import write_snapshot
 from fedss.queries.snapshot import Snapshot
@@ -44,16 +42,14 @@ class SiteRows:
         with self._account.ledger.transaction():
             if not (self._stored or self._reopen()):
                 self._account.fix_rows(self.digest)
-                self._file.seek(0)
-                with replacing(self._path, secret=True) as file:
-                    shutil.copyfileobj(self._file, file, 2**20)
+                keep_file(self._file, self._path)
                 self._use(self._path.open("rb"), self.digest, stored=True)
 
     def snapshot(self) -> Workers[Snapshot]:
         file, terms = self._file, self._account.terms
         file.seek(0)
         if file.read(len(OLD_HEADER)) == OLD_HEADER:
-            file = self._opened.enter_context(TemporaryFile(dir=self._home))  # noqa: SIM115
+            file = self._opened.enter_context(scratch_file(self._home))
             upgrade_snapshot(self._file, file, len(terms.columns))
         noisy = terms.budget is not None
         self._workers.open(file, self._path, len(terms.columns), noisy, str(self._home))
@@ -67,7 +63,7 @@ class SiteRows:
 
         variables = self._account.terms.variables
         reader = RowReader(data, variables.schema, load_map(file_map))
-        self._use(file := TemporaryFile(dir=self._home), b"", stored=False)  # noqa: SIM115
+        self._use(file := scratch_file(self._home), b"", stored=False)
         write_snapshot(file, variables, self._account.site, reader, str(self._home))
         pa.default_memory_pool().release_unused()  # or the rounds' memory would come on top
         self._workers.prepare(file.seek(0, 2))
