@@ -8,13 +8,23 @@ from typing import NamedTuple
 
 FEDSS = [sys.executable, "-m", "fedss"]
 
-# A child's peak memory starts from its parent's, so a small process stands between.
+# A child's peak memory starts from its parent's, so a small process stands between. To that peak it
+# adds the most that it sees each of the child's own workers hold.
 _WATCHER = """
-import json, resource, subprocess, sys, time
-start = time.perf_counter()
-code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+import contextlib, json, psutil, resource, subprocess, sys, threading, time
+def watch():
+    while not time.sleep(0.1):
+        with contextlib.suppress(psutil.Error):
+            for one in psutil.Process(child.pid).children():
+                if "fedss.workers" in one.cmdline():
+                    workers[one.pid] = max(workers.get(one.pid, 0), one.memory_info().rss / 1e6)
+start, workers = time.perf_counter(), {}
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
+threading.Thread(target=watch, daemon=True).start()
+code = child.wait()
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(json.dumps([time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e3)]))
+peak = peak / (1e6 if sys.platform == "darwin" else 1e3) + sum(workers.values())
+print(json.dumps([time.perf_counter() - start, peak]))
 sys.exit(code)
 """
 
