@@ -64,7 +64,7 @@ def predicted_by_answer(
     results = results_of(model)
     places, predict = predictor(predicting(results, name), results)
     variables = results.terms.variables
-    held = [value for column, value in variables.scope if not column.date]
+    held = [value for _, value in variables.undated]
     needed = sorted({at for place in places for at in columns_of(held[place])})
     wanted = stack([held[place] for place in places] or [0])
 

@@ -11,12 +11,13 @@ from fedss.distributions.training import Trained, train
 from fedss.distributions.workers import connected
 from fedss.errors import InputError
 from fedss.models import Fitted, Tables, new_model, reading_model
+from fedss.phrases import counted
 from fedss.progress import Progress, say
 from fedss.results import Row
 from fedss.tables import cells
 from fedss.tables.filemap import FileMap
 from fedss.tables.schema import Column
-from fedss.tables.spelling import counted, folded
+from fedss.tables.spelling import folded
 from fedss.tables.writing import origin_of
 from fedss.text import aligned
 from fedss.v1.distributions_pb2 import DistributionsFit, DistributionsModel, DistributionsOptions

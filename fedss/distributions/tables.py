@@ -11,6 +11,7 @@ from fedss.arrays import Matrix
 from fedss.distributions.bags import MAX_MAGNITUDE, NEVER_LABELED, PointBlock
 from fedss.distributions.penalties import Operator
 from fedss.errors import InputError
+from fedss.phrases import counted
 from fedss.progress import Progress
 from fedss.queries.encoding import expand, widths
 from fedss.tables.columns import Labels, read_columns
@@ -20,7 +21,7 @@ from fedss.tables.levels import Spellings
 from fedss.tables.parts import file_of, parts
 from fedss.tables.schema import Column
 from fedss.tables.source import open_table
-from fedss.tables.spelling import counted, quoted
+from fedss.tables.spelling import quoted
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from fedss.arrays import Matrix
 from fedss.errors import InputError
+from fedss.phrases import counted
 from fedss.pooled.schema import PooledSchema, check_schema
 from fedss.tables import inference
 from fedss.tables.cells import distinct
@@ -14,7 +15,7 @@ from fedss.tables.columns import Labels
 from fedss.tables.inference import Mapped
 from fedss.tables.rows import RowReader
 from fedss.tables.schema import Column
-from fedss.tables.spelling import counted, listed, quoted
+from fedss.tables.spelling import listed, quoted
 from fedss.v1.pooled_pb2 import PooledOptions
 
 LARGEST = 1e100  # squares must not overflow

@@ -47,9 +47,13 @@ class Variables:
         return scope
 
     @cached_property
-    def columns(self) -> tuple[Column, ...]:
+    def undated(self) -> Scope:
         """What the snapshot holds, and so all that a query can read."""
-        return tuple(column for column, _ in self.scope if not column.date)
+        return [(column, value) for column, value in self.scope if not column.date]
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return tuple(column for column, _ in self.undated)
 
     @cached_property
     def criteria(self) -> list[tuple[str, Expression]]:
@@ -61,7 +65,7 @@ class Variables:
     @cached_property
     def blanked(self) -> tuple[Expression, Expression]:
         """A row in `columns`, blank outside the cohort; and 1 for a row in it, or else 0."""
-        held = building.stack([value for column, value in self.scope if not column.date])
+        held = building.stack([value for _, value in self.undated])
         inside = joined(and_, [ONE, *(condition for _, condition in self.criteria)]).fill(0)
         return (held.only_if(inside) if self.criteria else held), inside
 

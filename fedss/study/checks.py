@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from fedss import limits
 from fedss.errors import InputError
 from fedss.formulas.building import nodes_of
+from fedss.phrases import counted
 from fedss.queries.variables import Variables
 from fedss.study.names import check_distinct, check_name
-from fedss.tables.spelling import counted
 
 if TYPE_CHECKING:
     from fedss.study.terms import Terms

@@ -73,7 +73,7 @@ def variables_of(config: Config, columns: list[Column], public: Matrix) -> tuple
         derived = Derived(_derived_column(one, variables, inputs), one.expression)
         variables = replace(variables, derived=(*variables.derived, derived))
     check_variables(variables)
-    held = stack([value for column, value in variables.scope if not column.date])
+    held = stack([value for _, value in variables.undated])
     values, *met = evaluate([held, *(one for _, one in variables.criteria)], inputs)
     inside = np.hstack([np.ones((len(values), 1)), *met]) != 0
     return variables, values[inside.all(axis=1)]

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from fedss.errors import InputError
+from fedss.phrases import counted
 from fedss.tables.filemap import MapNeeded
-from fedss.tables.spelling import counted, listed, name_key, quoted
+from fedss.tables.spelling import listed, name_key, quoted
 from fedss.tables.tally import MAX_ODD_SHARE, Tally
 from fedss.text import aligned
 

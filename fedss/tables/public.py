@@ -7,6 +7,7 @@ import numpy as np
 
 from fedss.arrays import Matrix, Vector
 from fedss.errors import InputError
+from fedss.phrases import counted
 from fedss.tables.codes import codes_within
 from fedss.tables.cures import for_no_value
 from fedss.tables.dictionary import read_dictionary
@@ -18,7 +19,7 @@ from fedss.tables.order import in_order
 from fedss.tables.parts import file_of, parts
 from fedss.tables.schema import Column
 from fedss.tables.source import open_tables
-from fedss.tables.spelling import counted, quoted
+from fedss.tables.spelling import quoted
 
 __all__ = ["infer_columns", "read_dictionary", "read_public", "require_scale"]
 

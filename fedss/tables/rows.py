@@ -8,6 +8,7 @@ import numpy as np
 
 from fedss.arrays import Matrix, Vector
 from fedss.errors import InputError
+from fedss.phrases import counted
 from fedss.tables.cells import Cells, Flags, take
 from fedss.tables.encoding import ColumnEncoder
 from fedss.tables.filemap import ColumnMap, FileMap, MapNeeded, advice, section
@@ -17,7 +18,7 @@ from fedss.tables.people import People
 from fedss.tables.repeats import Repeats
 from fedss.tables.schema import Column, Schema
 from fedss.tables.source import open_table
-from fedss.tables.spelling import counted, listed, name_key, quoted
+from fedss.tables.spelling import listed, name_key, quoted
 from fedss.tables.table import Block, Table, no_rows
 from fedss.tables.tally import Tally, mostly
 

@@ -85,10 +85,6 @@ def listed(texts: Iterable[str], most: int = 8) -> str:
     return ", ".join(map(quoted, texts[:most])) + rest
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def nearest(name: str, others: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fedss.arrays import Integers, Vector
+from fedss.phrases import counted
 from fedss.tables import codes, cures
 from fedss.tables.dates import date_text
 from fedss.tables.filemap import FileMap, advice
 from fedss.tables.schema import Column
-from fedss.tables.spelling import counted, listed, quoted
+from fedss.tables.spelling import listed, quoted
 
 MAX_ODD_SHARE = 0.05
 

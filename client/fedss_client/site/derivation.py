@@ -8,9 +8,10 @@ import numpy as np
 from fedss.arrays import Matrix, Vector
 from fedss.formulas.building import evaluate
 from fedss.formulas.conditions import parse_value
+from fedss.phrases import counted
 from fedss.queries.variables import Variables
 from fedss.tables.schema import Column
-from fedss.tables.spelling import counted, quoted
+from fedss.tables.spelling import quoted
 from fedss.text import aligned
 
 

@@ -88,7 +88,7 @@ class Problem:
 
 def _usual_predictors(terms: Terms, outcome: int) -> list[int]:
     """No survey weight, not the site, and nothing made from what the outcome is made from."""
-    inputs = [columns_of(value) for column, value in terms.variables.scope if not column.date]
+    inputs = [columns_of(value) for _, value in terms.variables.undated]
     barred = terms.schema.weights, SITE if terms.variables.sites else None
     return [
         at

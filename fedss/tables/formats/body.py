@@ -12,12 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedss.errors import InputError
+from fedss.phrases import counted
 from fedss.tables.cells import as_text, spelled, to_flags, to_floats, translated
 from fedss.tables.filemap import MapNeeded, advice
 from fedss.tables.formats import margins
 from fedss.tables.formats.header import Header
 from fedss.tables.formats.margins import Kind
-from fedss.tables.spelling import counted, is_numeral, level_key, quoted
+from fedss.tables.spelling import is_numeral, level_key, quoted
 from fedss.tables.table import Block, Table
 
 MAX_FOOTER_ROWS = 30

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from fedss.errors import InputError
+from fedss.phrases import counted
 from fedss.tables.cells import Cells, joined, to_floats
 from fedss.tables.filemap import FileMap
 from fedss.tables.formats.body import MAX_FOOTER_ROWS, Ragged, data_rows
@@ -24,7 +25,6 @@ from fedss.tables.formats.decoding import LEGACY, LEGACY_NOTE, utf8_pieces
 from fedss.tables.formats.header import HEAD_ROWS, Grid, Header, find_header, require_names
 from fedss.tables.formats.lines import MAX_ROW_BYTES, Lines, too_long, whole_rows
 from fedss.tables.parts import Part
-from fedss.tables.spelling import counted
 from fedss.tables.table import Block, Table, check_width
 
 PIECE_BYTES = 2**22

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
 from statistics import median_high
 
+from fedss.phrases import counted
 from fedss.tables.filemap import NoHeader, advice
-from fedss.tables.spelling import counted, folded, is_missing, is_numeral, name_key, trimmed
+from fedss.tables.spelling import folded, is_missing, is_numeral, name_key, trimmed
 
 HEAD_ROWS = 100
 Grid = list[list[str]]
