@@ -16,7 +16,7 @@ def watch():
     while not time.sleep(0.1):
         with contextlib.suppress(psutil.Error):
             for one in psutil.Process(child.pid).children():
-                if "fedss.workers" in one.cmdline():
+                if "fedss.workers" in " ".join(one.cmdline()):
                     workers[one.pid] = max(workers.get(one.pid, 0), one.memory_info().rss / 1e6)
 start, workers = time.perf_counter(), {}
 child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)

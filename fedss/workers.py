@@ -9,7 +9,9 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from functools import reduce
+from operator import add
 from pathlib import Path
 from typing import IO, Any, Generic, Protocol, TypeVar
 
@@ -29,12 +31,14 @@ LOST = (
     "A worker process did not start, or has ended, perhaps as the machine ran out of memory. "
     "Run this again. With FEDSS_THREADS=1 it needs no worker."
 )
+_MAIN = "import sys; sys.path[:] = sys.argv[1:]; import fedss.workers; fedss.workers.serve()"
+_REPLY = b"fedss reply\n"  # comes before each, since an installation may print as it starts
 
 
 class Workers(Generic[Reader]):
     """Each reader is `kind(file, *arguments, its number from 0, how many there are)`."""
 
-    _own: Reader
+    _own: list[Reader]
 
     def __init__(self, kind: Callable[..., Reader]) -> None:
         self._kind, self._opened = kind, ExitStack()
@@ -58,33 +62,39 @@ class Workers(Generic[Reader]):
         else:
             self.close()
             self._others = []
-        count = 1 + len(self._others)
-        self._own = self._kind(file, *arguments, 0, count)
-        self._opened.callback(self._own.close)
-        for number, other in enumerate(self._others, 1):
-            _send(other, (path.absolute(), found, (*arguments, number, count)))
+        given = [(*arguments, at, 1 + len(self._others)) for at in range(1 + len(self._others))]
+        self._own = [self._opened.enter_context(closing(self._kind(file, *one))) for one in given]
+        for other, own in zip(self._others, given[1:], strict=True):
+            _send(other, (path.absolute(), found, own))
 
-    def total(self, method: Callable[[Reader, Any], Integers], argument: Any) -> Integers:
-        """The sum of all readers' results."""
+    def total(
+        self, method: Callable[[Reader, Any], Integers], argument: Any, *, large: bool = False
+    ) -> Integers:
+        """The sum of all readers' results. A `large` argument is not copied: all is done here."""
+        others = [] if large else self._others
         try:
-            for other in self._others:
+            for other in others:
                 _send(other, (method, argument))
-            return sum(map(_received, self._others), method(self._own, argument))
+            own = [method(reader, argument) for reader in (self._own if large else self._own[:1])]
+            return reduce(add, [*own, *map(_received, others)])
         except BaseException:
-            for other in self._others:  # or a late reply would pass for the next call's
+            for other in others:  # or a late reply would pass for the next call's
                 _end(other)
             raise
 
 
 def _started() -> subprocess.Popen[bytes]:
-    own = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
+    """It imports from where its parent does, but never from whatever folder is now current."""
+    places = [place for place in sys.path if isinstance(place, str) and Path(place).is_absolute()]
+    home = str(Path(__file__).parents[1])
     try:
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-c", _MAIN, *[home] * (home not in places), *places],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # its failures come back as replies
-            env=os.environ | own,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            process_group=0,  # Ctrl-C is its parent's to answer
         )
     except OSError:
         raise InputError(LOST) from None
@@ -106,6 +116,8 @@ def _send(other: subprocess.Popen[bytes], message: object) -> None:
 
 def _received(other: subprocess.Popen[bytes]) -> Integers:
     assert other.stdout
+    if not any(line.endswith(_REPLY) for line in other.stdout):
+        raise InputError(LOST)
     try:
         reply: Integers | Exception = pickle.load(other.stdout)
     except (EOFError, pickle.UnpicklingError):
@@ -115,7 +127,9 @@ def _received(other: subprocess.Popen[bytes]) -> Integers:
     return reply
 
 
-def _serve(orders: IO[bytes], replies: IO[bytes]) -> None:
+def serve() -> None:
+    """A worker's life."""
+    orders, replies = sys.stdin.buffer, sys.stdout.buffer
     kind, reader = pickle.load(orders), None
     path, expected, arguments = pickle.load(orders)
     while True:
@@ -125,7 +139,7 @@ def _serve(orders: IO[bytes], replies: IO[bytes]) -> None:
             reply = method(reader, argument)
         except Exception as error:
             reply = error
-        pickle.dump(reply, replies)
+        replies.write(_REPLY + pickle.dumps(reply))
         replies.flush()
 
 
@@ -134,7 +148,3 @@ def _reopened(path: Path, expected: os.stat_result) -> IO[bytes]:
     if not os.path.samestat(os.fstat(file.fileno()), expected):
         raise InputError(f"{path} was replaced while in use. Run this again.")
     return file
-
-
-if __name__ == "__main__":
-    _serve(sys.stdin.buffer, sys.stdout.buffer)

@@ -32,8 +32,7 @@ def tamed(values: Matrix) -> Matrix:
 
 def _unless(bad: NDArray[np.bool_]) -> Matrix:
     """What to add to a result, to make it missing where `bad` holds. It takes no branch."""
-    gaps: Matrix = np.divide(0, ~bad, dtype=float)
-    return gaps
+    return np.asarray(np.divide(0, ~bad, dtype=float))
 
 
 def _logic(pick: np.ufunc) -> Callable[[Matrix, Matrix], Matrix]:

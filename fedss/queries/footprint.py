@@ -9,6 +9,7 @@ from fedss.queries.query import Query
 from fedss.queries.writing import query_nodes, query_roots
 
 BLOCK_NUMBERS = 2**20  # with fewer, Python's own work tells; with more, the caches overflow
+LARGE_FEATURES = 2**24  # bytes: twice those of a prediction from 500 columns
 
 
 def node_uses(query: Query) -> Counter[Node]:
@@ -20,6 +21,11 @@ def node_uses(query: Query) -> Counter[Node]:
 def all_numbers(query: Query) -> int:
     """In its nodes, and in its features with their inputs."""
     return sum(node.width for node in query_nodes(query)) + _feature_numbers(query.features)
+
+
+def is_large(query: Query) -> bool:
+    """Too large for each worker to have a copy, since their number follows the site's size."""
+    return query.features is not None and len(query.features.content) > LARGE_FEATURES
 
 
 def block_height(query: Query, columns: int) -> int:

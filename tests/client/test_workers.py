@@ -1,6 +1,8 @@
 """A large snapshot is shared among processes. That changes no sum, and none outlives its site."""
 
+import os
 import shutil
+import sys
 from contextlib import closing
 from functools import reduce
 
@@ -12,6 +14,7 @@ from fedss import limits
 from fedss.errors import InputError
 from fedss.formulas import building
 from fedss.formulas.building import ONE, apply, columns
+from fedss.queries.footprint import is_large
 from fedss.queries.query import Part, Query
 from fedss.queries.snapshot import Snapshot
 from fedss.queries.statistics import Products
@@ -45,7 +48,8 @@ def workers(path):
 
 
 def children(pid=None):
-    return [one for one in psutil.Process(pid).children() if "fedss.workers" in one.cmdline()]
+    found = (one.as_dict(["pid", "cmdline"]) for one in psutil.Process(pid).children())
+    return [psutil.Process(one["pid"]) for one in found if "fedss.workers" in str(one["cmdline"])]
 
 
 def alone(path, query):
@@ -62,6 +66,32 @@ def test_three_processes_give_the_integers_of_one(workers, path):
     for query in [*queries, queries[1], Query((Part(Products(deepest), 2),))]:
         assert np.array_equal(workers.total(Snapshot.sums, query), alone(path, query))
     assert len(children()) == 2
+
+
+def test_a_large_query_is_answered_without_the_workers(workers, path, monkeypatch):
+    score = Part(Products(columns(3), building.features(FEATURES)), 9)
+    query = Query((score,), some_features(np.random.default_rng(0)))
+    assert not is_large(query)
+    monkeypatch.setattr("fedss.queries.footprint.LARGE_FEATURES", 1000)
+    workers.open(path.open("rb"), path, 4, True, None)
+    for worker in children():
+        worker.kill()
+    found = workers.total(Snapshot.sums, query, large=is_large(query))
+    assert np.array_equal(found, alone(path, query))
+
+
+def test_workers_import_nothing_from_the_current_folder_and_may_print(
+    workers, path, tmp_path, monkeypatch
+):
+    (tmp_path / "numpy.py").write_text("raise SystemExit")
+    (own := tmp_path / "installed").mkdir()
+    (own / "sitecustomize.py").write_text("print('Authorised use only', flush=True)")
+    monkeypatch.setenv("PYTHONPATH", str(own))
+    monkeypatch.setattr("sys.path", ["", ".", tmp_path, *sys.path])
+    monkeypatch.chdir(tmp_path)
+    workers.open(path.open("rb"), path, 4, True, None)
+    assert workers.total(Snapshot.sums, COUNT) == alone(path, COUNT)
+    assert [os.getpgid(one.pid) == os.getpgrp() for one in children()] == [False, False]
 
 
 def test_a_file_that_others_cannot_open_is_read_by_one(workers, path, tmp_path):

@@ -7,6 +7,7 @@ from fedss.errors import InputError, Refusal
 from fedss.privacy.masks import Cohort, Masks, cohort_hash, fingerprint, public_key_of
 from fedss.privacy.noise import add_noise, query_cost
 from fedss.queries.features import Features
+from fedss.queries.footprint import is_large
 from fedss.queries.query import Query
 from fedss.queries.reading import parse_query
 from fedss.queries.snapshot import Snapshot
@@ -62,7 +63,7 @@ class Contributor:
             rows_digest=self._rows_digest,
         )
         if self._account.is_new(request):  # first, so that a refusal's time tells of no row
-            sums = self._snapshot.total(Snapshot.sums, query)
+            sums = self._snapshot.total(Snapshot.sums, query, large=is_large(query))
             if budget:  # or else the site has opted in to a study without noise
                 sums = add_noise(query.split(sums), query.multipliers, honest)
             self._account.commit(request, masks.apply(number, request.query_hash, sums))
