@@ -13,8 +13,8 @@ from fedss.analyses.accuracy.histogram import Distribution
 from fedss.analyses.accuracy.moments import Moments
 
 # The sd over the mean distance from the median. It is 1.25 for a normal, 1.44 for an exponential,
-# and 1.9 for a lognormal whose logarithm has an sd of 1.
-LONG_TAIL = 2
+# and 1.9 for a lognormal whose logarithm has an sd of 1. Noise lifts it a little.
+LONG_TAIL = 2.25
 TOLERANCE = 0.05  # of R², below its interval: the range's very end is a harsh place to put them
 LONG_TAIL_NOTE = (
     "The outcome has a very long tail. A few people near the end of its range, whom the noise "
