@@ -32,6 +32,7 @@ from fedss.analyses.table import Table
 from fedss.arrays import Matrix
 from fedss.formulas.building import once_per_person
 from fedss.queries.features import Features
+from fedss.queries.statistics import Cells
 
 # Of the budget. The fit takes the rest, and the evaluation also takes what the fit leaves.
 TABLE_SHARE, CENSUS_SHARE, OUTCOME_SHARE = 0.05, 0.015, 0.015
@@ -73,8 +74,9 @@ class Rounds:
             share=share * TABLE_SHARE,
         )
         requests = Census.requests(problem.subject, problem.y, share * CENSUS_SHARE)
-        if problem.link == "identity":
-            cells = self._histogram.cells(problem.y, once_per_person(1 + 0 * problem.y))
+        if (numeric := problem.link == "identity") or problem.terms.schema.person:
+            y, once = problem.y, once_per_person(1 + 0 * problem.y)
+            cells = self._histogram.cells(y, once) if numeric else Cells(y, 2, value=once)
             requests.append(Request("outcome", cells, 1, share * OUTCOME_SHARE))
         if rounds == 1:
             share -= state.share + math.fsum(request.share for request in requests)
@@ -86,7 +88,7 @@ class Rounds:
         if "people" in readings:
             state = replace(state, census=Census.of(self.problem.subject, readings))
         if "outcome" in readings:
-            state = replace(state, outcome=self._histogram.distribution(readings["outcome"]))
+            state = replace(state, outcome=self._distribution(readings["outcome"]))
         if state.phase == "describe":
             table = self._table.step(self._table_context(state), state.table, readings)
             return self._describe(
@@ -191,6 +193,12 @@ class Rounds:
             score = constant_score(problem, state.census, state.outcome)
             fitted = result.constant_model(problem, reference, score)
         return self.evaluate(replace(state, fit=None, reference=np.empty((0, 0)), fitted=fitted))
+
+    def _distribution(self, reading: Reading) -> Distribution:
+        if self.problem.link == "identity":
+            return self._histogram.distribution(reading)
+        counts = np.maximum(reading.sums[0], 1e-9)
+        return Distribution(np.arange(2.0), counts / counts.sum())
 
     @property
     def _histogram(self) -> Histogram:

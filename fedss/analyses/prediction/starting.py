@@ -30,8 +30,10 @@ def constant_score(problem: Problem, census: Census, outcome: Distribution) -> f
     """The score that predicts the outcome's mean."""
     if problem.link == "identity":
         return outcome.mean
-    events = max(census.events, census.noise / 2, 0.5)
-    return math.log(events / max(census.people - census.events, census.noise / 2, 0.5))
+    # The census counts the people with any event, who may be most where few rows have one.
+    events = census.people * outcome.mean if problem.terms.schema.person else census.events
+    least = max(census.noise / 2, 0.5)
+    return math.log(max(events, least) / max(census.people - events, least))
 
 
 def start(
