@@ -183,17 +183,19 @@ def test_constant_and_empty_columns_and_a_distant_origin_do_no_harm(rho):
     assert scored(table, answer_of(table, rho)) > 0.88
 
 
-@pytest.mark.parametrize(("rho", "people"), [(0, 600), (RHO, 600), (RHO, 40)])
-def test_where_nearly_everyone_has_an_event_in_some_row_the_risk_is_still_a_rows(rho, people):
-    table = clinic(events(lambda x: risk(x) - 2), people=50 * people)(0)
-    table = table._replace(persons=np.arange(len(table.rows)) // 50)
+@EITHER_NOISE
+def test_where_nearly_everyone_has_an_event_in_some_row_the_risk_is_still_a_rows(rho):
+    table = clinic(events(lambda x: risk(x) - 2), people=30_000)(0)
+    table = table._replace(persons=np.arange(30_000) // 50)
     rates = [predictions(table, answer_of(table, rho, seed)).mean() for seed in range(3)]
-    assert np.mean(rates) == pytest.approx(
-        table.test[:, -1].mean(), abs=0.05 if people > 40 else 0.35
-    )
-    if not rho:
-        each = table._replace(persons=None)
-        assert scored(table, answer_of(table, 0)) > scored(each, answer_of(each, 0)) - 0.01
+    assert np.mean(rates) == pytest.approx(table.test[:, -1].mean(), abs=0.05)
+
+
+def test_without_noise_few_people_with_many_unlike_rows_get_the_model_of_the_rows():
+    wave = events(lambda x: np.sin(2.5 * x[:, 0]) + x[:, 1] * x[:, 2] / 2)
+    rows = family(normal(3), wave, None, people=20_000)(0)
+    people = rows._replace(persons=np.arange(20_000) // 100)
+    assert scored(people, answer_of(people, 0)) > scored(rows, answer_of(rows, 0)) - 0.005
 
 
 @EITHER_NOISE

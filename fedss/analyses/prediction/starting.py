@@ -66,7 +66,10 @@ def start(
     importance = slopes(problem.link, scores)
     information = float(importance.mean()) * huber.within * people
     privacy = NOISE_WEIGHT * (noise * huber.clip / information) ** 2
-    precision = Precision(signal, huber.loss / huber.within / information, privacy)
+    # A person's rows may all be alike. But without noise a feature too many costs nothing, so then
+    # they are chosen as for independent rows. The fit still measures the errors by person.
+    each = 1 if noise or problem.terms.schema.weights else census.mass * census.unit / people
+    precision = Precision(signal, huber.loss / huber.within / information / each, privacy)
     curves = (SCOUT_CURVES if rough else CURVES)[people >= LARGE_STUDY]
     most = min(problem.width + curves, MOST_FEATURES)
     basis = new_basis(problem, reference, importance, precision, most, relevance)
