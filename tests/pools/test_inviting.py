@@ -1,14 +1,14 @@
 """An analyst who is invited before the first `serve`. Invites are read here, and never dialled."""
 
+import threading
 from types import SimpleNamespace
 
 import pytest
 
 import fedss
-from fedss.errors import InputError
-from fedss.study.invites import Invite
+from fedss.study.invites import DEFAULT_ADDRESS, Invite
 from fedss_server.studies import coordination
-from tests.federation import DICTIONARY, write_table
+from tests.federation import DICTIONARY, free_address, write_table
 from tests.pools.hub import Hub
 
 
@@ -25,14 +25,19 @@ def test_an_invite_that_outruns_serve_has_the_address_that_serve_is_given(tmp_pa
 
 
 @pytest.mark.parametrize("study", [False, True])
-def test_with_no_serve_the_default_address_is_never_assumed(tmp_path, monkeypatch, study):
+def test_with_no_serve_it_names_the_default_and_a_later_serve_corrects_it(
+    tmp_path, monkeypatch, capsys, study
+):
     monkeypatch.setattr(coordination, "SERVE_SECONDS", 0)
     if study:
         planned(tmp_path)
-    before = sorted(tmp_path.rglob("*"))
-    with pytest.raises(InputError, match=r"address is not known.* Start `fedss serve`"):
-        fedss.invite(tmp_path / "hub", analyst="unit")
-    assert sorted(tmp_path.rglob("*")) == before
+    path = fedss.invite(tmp_path / "hub", analyst="unit")
+    assert (
+        Invite.read(path).address == DEFAULT_ADDRESS and DEFAULT_ADDRESS in capsys.readouterr().err
+    )
+    (stop := threading.Event()).set()
+    fedss.serve(tmp_path / "hub", modules_only=True, address=(given := free_address()), stop=stop)
+    assert Invite.read(path).address == given
 
 
 def test_with_no_serve_the_address_given_to_init_will_do(tmp_path, monkeypatch):

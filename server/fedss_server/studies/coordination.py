@@ -19,7 +19,7 @@ from fedss_server.studies.records import Records
 from fedss_server.studies.status import process_status, standing
 
 MAX_REASON = 1000
-SERVE_SECONDS = 10.0  # for a `serve` that was started in the background to take its folder
+SERVE_SECONDS = 5.0  # for a `serve` that was started in the background to take its folder
 POLL_SECONDS = 0.05
 
 
@@ -152,20 +152,19 @@ def _recorded_address(place: StudyFolder) -> str | None:
 
 
 def _record_planned_address(place: StudyFolder) -> None:
-    """That of study.toml will do, unless it is only the default."""
+    """The one that a `serve` with no --address would take."""
     from fedss.study.config import parse_config, read_config_text
 
     address = DEFAULT_ADDRESS
     if place.config.exists():
         address = parse_config(read_config_text(place.config), place.config).address
-    if address == DEFAULT_ADDRESS:
-        raise InputError(
-            f"Nothing has been served from {place.path}, so its address is not known, and no "
-            "invite was written. Start `fedss serve` there, then invite the analyst."
-        )
+    place.path.mkdir(parents=True, exist_ok=True)
     with closing(open_database(place, create=True)) as database:
         database.run("UPDATE server SET address = ? WHERE address IS NULL", address)
-    say(f"Nothing has been served yet, so the invite has the address in {place.config}: {address}.")
+    say(
+        f"Nothing has been served yet, so the invite has the address {address}. "
+        "A `serve` at another one rewrites it: send it only then."
+    )
 
 
 def _unused(database: Database, name: str) -> Member:
