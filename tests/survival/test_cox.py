@@ -11,7 +11,8 @@ from pytest import approx
 import fedss
 from benchmarks import survival_cox
 from benchmarks.populations import RHO, Population
-from benchmarks.survival_cohorts import COHORTS
+from benchmarks.survival_cohorts import COHORTS, HELD_BACK
+from fedss.analyses.seam import Context, Subject, prepare
 from fedss.errors import InputError
 from fedss.reports.page import study_page
 from fedss.study.questions import Question
@@ -148,3 +149,18 @@ def test_what_cannot_be_fitted_is_refused(formula, said):
 def test_intervals_hold_on_resamples_of_a_real_cohort():
     _, found = survival_cox.study(COHORTS["unemployment"], 30, np.random.default_rng(2))
     assert found["cover"] > 0.89 and found["null"] < 0.2 and found["width"] < 3
+
+
+@pytest.mark.parametrize("name", ["nafld", "myeloma"])
+def test_the_forecast_is_near_the_width_that_comes(name):
+    own = HELD_BACK[name]
+    population, question = own.population(), survival_cox.question(own)
+    study = population.study([question], np.random.default_rng(0))
+    context = Context(5.55, 30, ())  # ε = 1, with three sites
+    sentence = prepare(Subject(study, question)).forecast(context, population.people)
+    errors = survival_cox.efron(population.frame, own)
+    rows = [
+        row for seed in range(4) for row in fitted(population, question, rho=RHO, seed=seed).rows
+    ]
+    width = np.median([row["se"] / errors[row["term"]][1] for row in rows if row["se"]])
+    assert 0.7 < width / float(sentence.split("about ")[1].split()[0]) < 1.25

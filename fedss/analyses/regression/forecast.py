@@ -8,17 +8,18 @@ from fedss.analyses.seam import Context
 
 # Noise over sampling error is about this × the noise of a count × √(terms / people), on the tables
 # of benchmarks/regression.py: for a well-behaved outcome, and for a skewed or rare one.
-USUAL, HARD = 6.0, 13.0
+USUAL_AND_HARD = 6.0, 13.0
 FOCUSED = 0.3  # of the other terms, that a focus still pays for
 HOPELESS = 6.0
 
 
-def forecast(engine: Engine, context: Context, people: int) -> str:
+def forecast(
+    engine: Engine, context: Context, people: int, costs: tuple[float, float] = USUAL_AND_HARD
+) -> str:
     focus = len(engine.focus)
     terms = focus + FOCUSED * (engine.size - focus) if focus else engine.size
     low, high = (
-        math.hypot(1, max(x * context.noise * math.sqrt(terms / people), FREE))
-        for x in (USUAL, HARD)
+        math.hypot(1, max(x * context.noise * math.sqrt(terms / people), FREE)) for x in costs
     )
     if low > HOPELESS:
         return (

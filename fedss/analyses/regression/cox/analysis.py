@@ -28,6 +28,7 @@ CELLS, EXACT_CELLS = 160, 1024  # twice as many with entries, which make the ord
 MOST_COUNTS = 8192  # cells of all strata together
 PLENTY = 5000  # people, in sds of a count's noise, who can afford the cells of an exact study
 FEWEST_ROUNDS = 4
+COSTS = 13.5, 21.0  # as in forecast.py, on the cohorts of benchmarks/survival_cox.py
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,7 @@ class CoxRegression:
         self._use(Baseline.flat(self.spells.strata))
 
     def forecast(self, context: Context, people: int) -> str:
-        return forecast(self.engine, context, people)
+        return forecast(self.engine, context, people, COSTS)
 
     def begin(self, context: Context) -> Ask | Done:
         if context.rounds < FEWEST_ROUNDS:
