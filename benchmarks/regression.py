@@ -133,6 +133,7 @@ def main():
     parser.add_argument("tables", nargs="*", default=list(TABLES))
     parser.add_argument("--runs", type=int, default=500)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--people", type=int, help="to draw, in place of as many as the table has")
     parser.add_argument("--studies", help="a folder with stroke, icu, wages and pressure")
     parser.add_argument("--dictionary", action="store_true", help="use no public rows")
     parser.add_argument(
@@ -149,8 +150,8 @@ def main():
         if given.shuffle:
             print(f"{name:10} {rejections(table, frame, given.runs, **options)}", flush=True)
             continue
-        found = trials(table, frame, given.runs, **options)
-        people = frame[table.person].nunique() if table.person else len(frame)
+        found = trials(table, frame, given.runs, people=given.people, **options)
+        people = given.people or (frame[table.person].nunique() if table.person else len(frame))
         line = summary(name, table, people, found, given.focus)
         print(f"{line}  [{time.process_time() - start:.0f} s]", flush=True)
         if given.terms:

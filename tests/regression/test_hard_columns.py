@@ -1,6 +1,7 @@
 """At ε = 1 with a dictionary alone: calendar years, long tails, and ranges far too wide."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks.populations import RHO, Population
@@ -63,6 +64,40 @@ def test_a_long_tailed_predictors_slope_is_as_a_rule_within_its_interval(outcome
     frame = table("modeldata/lending_club")[[outcome, term, "term", "int_rate"]]
     formula = f"{outcome} ~ {term} + term + int_rate"
     assert abs(errors(Population(frame), formula, term, 6, family=family)[0].mean()) < 2
+
+
+def test_a_large_study_holds_those_far_out_in_a_predictor():
+    frame = table("Ecdat/PSID")[["hours", "earnings", "age"]].dropna()
+    population = Population(pd.concat([frame] * 20))
+    distances, widths = errors(population, "hours ~ earnings + age", "earnings", 6)
+    assert np.abs(distances).max() < 1.5
+    assert np.median(widths) < 3
+
+
+def test_a_large_study_allows_for_clipped_people_who_gather_in_one_level():
+    rng, places = np.random.default_rng(0), np.arange(60_000)
+    x, y = rng.normal(size=(2, len(places)))
+    frame = pd.DataFrame({"x": x, "group": 1 * (places < 6000), "y": y + 10 * (places < 70)})
+    distances, widths = errors(Population(frame), "y ~ x + group", "group")
+    assert np.abs(distances).max() < 2
+    assert np.median(widths) < 2.5
+
+
+def test_an_almost_exact_outcome_allows_for_the_rounding_of_rows():
+    rng, people = np.random.default_rng(0), 40_000
+    frame = pd.DataFrame({"age": rng.integers(80, size=people), "g": rng.integers(2, size=people)})
+    frame["y"] = 2 * frame.age + 7 * frame.g + 1e-4 * rng.normal(size=people)
+    assert np.abs(errors(Population(frame), "y ~ age + g", "g", 2)[0]).max() < 2
+
+
+@pytest.mark.parametrize("seed", [5, 28, 79])
+def test_a_bound_does_not_tighten_past_the_noise_of_the_last_step(seed):
+    """The table is synthetic, and its charge is the minutes times a rate, rounded."""
+    names = ["total_day_charge", "total_day_minutes", "international_plan"]
+    frame, formula = table("modeldata/mlc_churn")[names], "total_day_charge ~ ."
+    exact = by_term(fitted(frame, formula))
+    for term, row in by_term(fitted(frame, formula, rho=RHO, seed=seed)).items():
+        assert abs(row["estimate"] - exact[term]["estimate"]) < 3 * row["se"]
 
 
 def test_a_splines_knots_lie_among_the_people():

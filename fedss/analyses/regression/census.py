@@ -21,6 +21,10 @@ COUNT_SHARE, LEVELS_SHARE, NUMBER_SHARE, MOST_SHARE = 0.008, 0.004, 0.013, 0.1
 EVEN_BINS, HALVINGS = 24, 12  # over a column's range; and of the bins next to its low end, or to 0
 WEIGHT_ROOM = 1e5  # enough for a person with 300 rows of the largest weight
 SKEWED = 6.0  # standard deviations of the bulk, which no normal tail reaches
+# A ball that holds someone d standard deviations out leaves that column 1 / d² of its curvature. It
+# takes HOLDING × d² people, in units of a count's noise, to measure so little.
+HOLDING = 1.5
+FURTHEST = 4.0  # times as far out as a tail seems to go, for a range may be far too wide
 PILED = 3e-4  # of a range: the finest bins
 # Where the people between these shares fill so few bins, those and the next are cut into this many.
 BULK, CROWDED, CLOSER_BINS = (0.1, 0.9), 3, 60
@@ -167,20 +171,22 @@ def reference_values(subject: Subject, likelihood: Likelihood, census: Census) -
     return rows
 
 
-def extremes(column: Column, values: Vector, people: float) -> Vector:
+def extremes(column: Column, values: Vector, census: Census) -> Vector:
     """The low and the high value that only a few of so many people are likely to pass."""
-    seen, wanted = NORMAL.inv_cdf(0.98), NORMAL.inv_cdf(1 - 3 / max(people, 150))
+    seen, wanted = NORMAL.inv_cdf(0.98), NORMAL.inv_cdf(1 - 3 / max(census.people, 150))
     if np.ptp(np.quantile(values, [0.05, 0.95])) < 1e-4 * np.ptp(_range(column)):
         return _range(column)  # nearly all have one value, and nothing shows where the others lie
     ends, middle = [], np.median(values)
+    afforded = values.std() * math.sqrt(census.people / (HOLDING * census.noise or math.inf))
     for side, limit in zip((-1, 1), _range(column), strict=True):
         quantiles = np.quantile(values, [NORMAL.cdf(side * z) for z in (0, seen / 2, seen)])
         far = float(side * (_tail(quantiles, np.array(wanted / seen)) - middle))
         far = max(far, (side * (values - middle)).max(), 1e-300)
         room = max(side * (limit - middle), 0) / far if column.declared else 2
-        # A skewed side has outliers. They are put part of the way to the end of the range.
+        # A skewed side has outliers. They are put as near the end of the range as is afforded.
         skewed = far > SKEWED * np.abs(np.quantile(values, [0.16, 0.84]) - middle).mean()
-        ends.append(middle + side * far * min(room, min(math.sqrt(room), 2) if skewed else 1))
+        further = max(min(math.sqrt(room), 2), min(afforded / far, FURTHEST))
+        ends.append(middle + side * far * min(room, further if skewed else 1))
     return np.array(ends)
 
 

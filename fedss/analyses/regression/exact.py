@@ -41,7 +41,7 @@ def first_state(frame: Frame) -> Newton:
 def requests(frame: Frame, state: Newton) -> list[Request]:
     sums, room = Sums(frame, state.theta, _ball(frame, state)), ROOM * frame.size
     return [
-        Request("score", sums.scores, math.sqrt(room * state.dispersion), 0),
+        Request("score", sums.scores(), math.sqrt(room * state.dispersion), 0),
         Request("meat", sums.meat(), room * state.dispersion, 0),
         *(Request("curvature", Products(*pair), room, 0) for pair in sums.pairs),
     ]

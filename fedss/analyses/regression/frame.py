@@ -189,7 +189,7 @@ class Frame:
         if is_discrete(column):
             return np.arange(len(column.levels) or 2, dtype=float)
         if alone:
-            return extremes(column, values, self.census.people)
+            return extremes(column, values, self.census)
         return np.quantile(values, [0.05, 0.95])
 
 

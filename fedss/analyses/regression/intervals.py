@@ -12,8 +12,10 @@ from fedss.analyses.regression.belief import Belief
 from fedss.analyses.regression.fit import Fit
 from fedss.analyses.regression.frame import Frame
 from fedss.analyses.regression.matrices import power, squares
+from fedss.analyses.regression.rim import Rim
 from fedss.analyses.regression.steps import Score, pooled_score, prior_precision, solved
 from fedss.arrays import Matrix, Vector
+from fedss.privacy.clipping import DIRECTION_BITS
 
 # A term has no estimate past these relative errors of its own curvature: as it was measured, and
 # as it changes over the term's own noise. For a rare level, they are noise / people and / events.
@@ -24,6 +26,7 @@ BENT, MOST_BENT = 0.48, 3.0
 # A variance with the relative error c needs an interval 1 + 0.6 c² times as wide, as Student's is.
 STUDENT = 0.6
 ALIGNMENT = 0.6  # of what is clipped off with a term, for each row's length that its probes reach
+ROUNDED = 2.0**-DIRECTION_BITS / 2  # of a design row, at a site
 PRIOR_SD = 3.0
 MOST_SHRINKAGE = 0.2  # of a term's last step, that the prior may take away
 
@@ -33,6 +36,7 @@ class LastRound(NamedTuple):
     ball: Matrix
     error: Matrix  # of its curvature alone, which owes nothing to a guess
     excess: float  # the length clipped off all scores together
+    rim: Rim | None
     unseen: Matrix  # what may be clipped off those far out in each predictor
 
 
@@ -63,6 +67,7 @@ def concluded(
     uncertain = (2 * doubt) ** 2 + 2 * (squares(along, meat.error) / variances) ** 2
     bias = np.hypot(_clipping_bias(frame, last, there, along), to_reported @ correction / 2)
     bias = np.hypot(bias, np.linalg.norm(along @ last.unseen.T, axis=1))
+    bias = np.hypot(bias, _rounding_bias(frame, theta, there))
     widening = np.sqrt(1 + bias**2 / variances)
     widening *= (1 + STUDENT * uncertain) / (1 - shrinkage)
     # With m events and noise s, a Wald interval for log m reaches m − 2s only if it is this wide.
@@ -109,10 +114,19 @@ def _bending(frame: Frame, theta: Vector, errors: Matrix) -> Vector:
     return np.asarray(np.abs(np.log(up / down)) / 2)
 
 
+def _rounding_bias(frame: Frame, theta: Vector, curvature: Matrix) -> Vector:
+    """Sites round each design row. That shows where the terms give the outcome almost exactly."""
+    spread = (frame.reference.x @ theta[: frame.design.width]).std()
+    per_unit = np.sqrt(squares(frame.to_reported, power(frame.moments(curvature), -1)))
+    return np.asarray(ROUNDED * spread * per_unit)
+
+
 def _clipping_bias(frame: Frame, last: LastRound, curvature: Matrix, along: Matrix) -> Vector:
     """What clipping may cost each term. The clipped gather in rare levels and in long tails."""
     moments = frame.moments(curvature)
-    lengths = np.linalg.norm(along @ np.linalg.inv(last.ball), axis=1)
+    in_ball = along @ np.linalg.inv(last.ball)
+    lengths = np.linalg.norm(in_ball, axis=1)
     reach = np.abs(along @ completed_probes(frame, moments, 1).T).max(axis=1) / lengths
     typical = math.sqrt(np.trace(last.ball @ moments @ last.ball))
-    return np.asarray(ALIGNMENT * np.maximum(reach / typical, 0.5) * last.excess * lengths)
+    likely = ALIGNMENT * np.maximum(reach / typical, 0.5) * last.excess * lengths
+    return np.asarray(np.hypot(likely, last.rim.bias(in_ball) if last.rim else 0))

@@ -14,6 +14,7 @@ from fedss.analyses.regression.intervals import LastRound, concluded, least_curv
 from fedss.analyses.regression.lengths import Lengths
 from fedss.analyses.regression.matrices import power, squares, symmetric
 from fedss.analyses.regression.outliers import clipped_off
+from fedss.analyses.regression.rim import read_rim, rim_request
 from fedss.analyses.regression.search import LATE, Plan, Search
 from fedss.analyses.regression.steps import Score, newton_step
 from fedss.analyses.regression.sums import Sums, totals
@@ -57,6 +58,8 @@ def requests(frame: Frame, state: Search) -> list[Request]:
         ]
     if plan.meat:
         found.append(Request("meat", sums.meat(), plan.meat_cap, plan.meat))
+    if plan.rim:
+        found.append(rim_request(sums, plan.bound, plan.rim))
     return found
 
 
@@ -65,7 +68,7 @@ def advance(
 ) -> Search | Fit:
     """`rounds` are those that may still be asked."""
     plan, near, precise = state.plan, False, False
-    state = replace(state, left=state.left - plan.ladders - plan.score - plan.meat)
+    state = replace(state, left=state.left - plan.ladders - plan.score - plan.meat - plan.rim)
     if plan.score:
         score, curvature = _measured(frame, state, readings)
         belief = state.curvature.updated(curvature, floor=least_curvature(frame))
@@ -80,7 +83,8 @@ def advance(
     if plan.meat:
         excess = search.feared_excess(context, state.lengths[0], plan.bound)
         unseen = clipped_off(search.unseen_scores(frame, state, plan.bound), state.ball, plan.bound)
-        last = LastRound(state.theta, state.ball, curvature.error, excess, unseen)
+        rim = read_rim(readings["rim"], state.lengths[0], plan.bound) if plan.rim else None
+        last = LastRound(state.theta, state.ball, curvature.error, excess, rim, unseen)
         meat = _meat(frame, state, state.lengths[0], readings["meat"])
         return concluded(frame, last, state.curvature, state.scores, meat)
     if plan.score:

@@ -20,13 +20,16 @@ from fedss.formulas.building import evaluate
 LADDER_SHARE, LADDER_NOISE = (0.003, 0.015), 0.0125  # the latter aimed at, as a share of the people
 ROUGH_SHARE, ROUGH_NOISE = (0.004, 0.05), 0.15  # the latter aimed at, in the linear predictor
 ROUGH_CURVATURE = 40  # with this many times noise × terms in people, a wrong guess shows
-TAIL_SHARE, MEAT_SHARE = 0.09, 0.035
+TAIL_SHARE, MEAT_SHARE, RIM_SHARE = 0.09, 0.035, 0.15
+RIM_PEOPLE = 5000  # times a count's noise. With fewer, the rim shows too little for its share.
 LATE = (0.07, 0.3, 1.0)  # for the score, in each of the last rounds
 LATE_TOGETHER = 0.8  # about the share of those rounds together
 HEAVY, MOST_FEARED = 1.15, 2.4  # the excess, over the noise, that marks a heavy tail
 SCORE_ALIGNMENT, CURVATURE_ALIGNMENT = 0.6, 0.2  # of what is clipped off, with any one term
 FREE = 0.5  # a bound is never so tight that noise is below this share of the sampling error
 DEAR = 1.5  # nor so wide, for people who cannot be seen, that noise is above this share of it
+# Of the bound, in one late round. The lengths were measured before a step whose noise adds to them.
+MOST_TIGHTENING = 4.0
 CURVATURE_TOLERANCE = 0.01  # noise on the curvature that no interval feels
 LEAST_CAP = 2.5  # times the mean curvature
 CLEAR = 25  # times the curvature's noise: so many people the ladder shows clearly
@@ -40,6 +43,7 @@ class Plan:
     ladders: float = 0.0
     score: float = 0.0
     meat: float = 0.0
+    rim: float = 0.0
     bound: float = 1.0
     cap: float = 1.0  # on a person's curvature
     meat_cap: float = 1.0
@@ -60,18 +64,22 @@ class Search:
 
 def planned(frame: Frame, context: Context, state: Search) -> Plan:
     last = state.late == len(LATE) - 1
+    meat = MEAT_SHARE * state.left * last
+    rim = RIM_SHARE * state.left * (last and frame.census.people > RIM_PEOPLE * context.noise)
     if state.late < 0:
         share = _rough_share(frame, context, state) * state.left
         ladders, noise = ladder_share(frame, context) * state.left, context.sd(1, share)
     else:
         ladders = TAIL_SHARE * state.left * (state.late == 0)
-        share = LATE[state.late] * (state.left * (1 - MEAT_SHARE * last) - ladders)
+        share = LATE[state.late] * (state.left - meat - rim - ladders)
         noise = context.sd(1, LATE_TOGETHER)
     bound, sampling = score_bound(frame, state, noise)
+    if state.late > 0:
+        bound = max(bound, state.plan.bound / MOST_TIGHTENING)
     cheap = MEAT_TOLERANCE * sampling**2 / context.sd(1, MEAT_SHARE)
     meat_cap = min(max(cheap, LEAST_MEAT_CAP * bound**2), bound**2)
     cap = _cap(frame, state, noise / CURVATURE_ROOM)
-    return Plan(ladders, share, MEAT_SHARE * state.left * last, bound, cap, meat_cap)
+    return Plan(ladders, share, meat, rim, bound, cap, meat_cap)
 
 
 def ladder_share(frame: Frame, context: Context) -> float:

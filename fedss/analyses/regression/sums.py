@@ -38,7 +38,7 @@ class Sums:
             row, residual = found.row @ ball, weight * found.residual
             slope = weight * found.slope + 0 * residual
             self.score, self.pairs = residual * row, [(slope * row, row)]
-            self.scores = Products(residual, row)
+            self._factors = residual, row
             # In this form a person's rows add their lengths, though their scores may cancel.
             if not (flat and frame.subject.study.terms.schema.person):
                 self._single, length = (residual, slope, row), row.length()
@@ -50,7 +50,7 @@ class Sums:
             weight = weight + 0 * self.score.length()
             wide = frame.spread[:, None] * ball
             self.pairs = [(weight * (left @ wide), right @ wide) for left, right in found.curvature]
-            self.scores = Products(ONE, self.score)
+            self._factors = ONE, self.score
         self.score_length = self.score.person_sum().length()
         if flat:
             entries = (a.take(down_across[0]) * b.take(down_across[1]) for a, b in self.pairs)
@@ -80,8 +80,12 @@ class Sums:
         else:
             each = APART_SHARE * share / len(self.pairs)
             curvatures = [Request("curvature", Products(*pair), cap, each) for pair in self.pairs]
-            return [Request("score", self.scores, bound, (1 - APART_SHARE) * share), *curvatures]
+            return [Request("score", self.scores(), bound, (1 - APART_SHARE) * share), *curvatures]
         return [Request("together", together, bound, share)]
+
+    def scores(self, times: Expression = ONE) -> Products:
+        left, right = self._factors
+        return Products(left if times is ONE else times * left, right)
 
     def meat(self) -> Products:
         """Σ over people of score ⊗ score, which is the middle of the sandwich."""
