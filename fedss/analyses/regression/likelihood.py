@@ -33,10 +33,10 @@ class SingleIndex(NamedTuple):
 
 
 class Derivatives(NamedTuple):
-    """A row's score, and its curvature as Σ left ⊗ right, which must be symmetric."""
+    """A row's score, and its curvature as Σ slope × left ⊗ right, which must be symmetric."""
 
     score: Expression  # as wide as θ, like each left and right
-    curvature: Sequence[tuple[Expression, Expression]]
+    curvature: Sequence[tuple[Expression, Expression, Expression]]
 
 
 @dataclass(frozen=True, eq=False)

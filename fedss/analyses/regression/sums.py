@@ -32,6 +32,7 @@ class Sums:
         found, weight = frame.likelihood.derivatives(theta, x or frame.x), frame.subject.weight
         census, down_across = frame.census, np.triu_indices(frame.size)
         flat = census.people * len(down_across[0]) < MOST_ENTRIES * census.noise
+        grouped = frame.subject.study.terms.schema.person
         self._single: tuple[Expression, Expression, Expression] | None = None
         self._flat: Expression | None = None
         if isinstance(found, SingleIndex):
@@ -40,7 +41,7 @@ class Sums:
             self.score, self.pairs = residual * row, [(slope * row, row)]
             self._factors = residual, row
             # In this form a person's rows add their lengths, though their scores may cancel.
-            if not (flat and frame.subject.study.terms.schema.person):
+            if not (flat and grouped):
                 self._single, length = (residual, slope, row), row.length()
                 self.score_length = (apply("abs", residual) * length).person_sum()
                 self.curvature_length = (apply("abs", slope) * length * length).person_sum()
@@ -49,9 +50,11 @@ class Sums:
             self.score = weight * (found.score @ ball)
             weight = weight + 0 * self.score.length()
             wide = frame.spread[:, None] * ball
-            self.pairs = [(weight * (left @ wide), right @ wide) for left, right in found.curvature]
+            self.pairs = [(weight * s * (a @ wide), b @ wide) for s, a, b in found.curvature]
             self._factors = ONE, self.score
-        self.score_length = self.score.person_sum().length()
+        # With a row for each person, these are the same, and the second is faster.
+        own = self.score.person_sum().length(), self.score.length().person_sum()
+        self.score_length = own[0] if grouped else own[1]
         if flat:
             entries = (a.take(down_across[0]) * b.take(down_across[1]) for a, b in self.pairs)
             self._flat = reduce(add, entries) * _doubling(frame.size)

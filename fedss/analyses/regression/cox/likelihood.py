@@ -62,7 +62,7 @@ class Cox(Likelihood):
         integral, expected = self._integral(theta, basis), risk * exposure
         score = stack([x * (self.observed - expected), self._jump(basis) - risk * integral])
         row = stack([x, integral / exposure])
-        return Derivatives(score, [(expected * row, row)])
+        return Derivatives(score, [(expected, row, row)])
 
     def completed(self, theta: Vector, curvature: Matrix) -> Matrix:
         """Σ ∫ b bᵀ dΛ, from its first row in each stratum, and the spread of b among the events."""

@@ -23,7 +23,7 @@ from fedss.analyses.regression.survey.outcomes import Scheme
 from fedss.arrays import Matrix, Vector
 from fedss.counts import families
 from fedss.counts.families import Range
-from fedss.formulas.building import Expression, stack
+from fedss.formulas.building import ONE, Expression, stack
 from fedss.formulas.design import Formula
 
 LOG_ALPHAS = np.arange(-4, 3.1, 0.5)
@@ -212,7 +212,7 @@ def _joined(x: Expression, parts: site_counts.Parts, z: Expression) -> Derivativ
     return Derivatives(
         stack([first * x, second * z]),
         [
-            (stack([own * x, across * z]), stack([x, np.zeros(z.width)])),
-            (stack([across * x, other * z]), stack([np.zeros(x.width), z])),
+            (ONE, stack([own * x, across * z]), stack([x, np.zeros(z.width)])),
+            (ONE, stack([across * x, other * z]), stack([np.zeros(x.width), z])),
         ],
     )

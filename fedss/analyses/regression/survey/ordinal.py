@@ -78,7 +78,7 @@ class Ordinal(Family):
         low_slope = lower * (1 - lower)
         slope = low_slope + upper * (1 - upper)
         if not len(gaps):
-            return Derivatives((lower + upper - 1) * x, [(slope * x, x)])
+            return Derivatives((lower + upper - 1) * x, [(slope, x, x)])
         # The gradients in θ of the upper threshold less η, and of the gap.
         row = stack([-x, answer.lookup(moves[[*range(len(moves)), -1]])])
         gap = answer.lookup(np.pad(np.diag(gaps), [(1, 1), (self.width, 0)]))
@@ -87,7 +87,7 @@ class Ordinal(Family):
         between = row - share * gap
         rest = low_slope * (1 - share) + pull * (1 + pull)
         score = (1 - upper - lower) * row + (lower + pull) * gap
-        return Derivatives(score, [(slope * between, between), (rest * gap, gap)])
+        return Derivatives(score, [(slope, between, between), (rest, gap, gap)])
 
     def cells(self, probes: Matrix) -> Matrix:
         return np.vstack([probes, probes[0] + np.eye(probes.shape[1])[self.width :] / RESIDUAL])
