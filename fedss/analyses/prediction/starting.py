@@ -62,7 +62,8 @@ def start(
         relevance = column_relevance(
             features, rough_fit.point, reference, slopes(problem.link, scores)
         )
-        damping = max(damping, rough_fit.damping)
+        # In a large study an overshoot stands out from the noise, so the scout's easing can stay.
+        damping = max(damping * (people < LARGE_STUDY), rough_fit.damping)
     importance = slopes(problem.link, scores)
     information = float(importance.mean()) * huber.within * people
     privacy = NOISE_WEIGHT * (noise * huber.clip / information) ** 2
