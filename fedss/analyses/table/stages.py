@@ -30,6 +30,7 @@ PILOT_EDGES, RANKED_EDGES, PLAIN_EDGES = 20, 56, 400
 CLIPPED = 20  # people, whose joint vectors may pass their bound
 ALIGNED = 0.2  # of all that they lose: the sd of its part in any one entry
 JOINT_LEVELS = 15  # more gain little from the joint vector, and 500 such columns fill a node
+UNFELT = 0.1  # of a cell: noise on a running sum that seldom moves an interval's end
 USELESS = 0.25  # noise on a rank, past which a pilot would tell nothing
 
 
@@ -161,6 +162,8 @@ class Stages:
         plain = noise / RANK_NOISE * math.sqrt(PLAIN_EDGES / 2) < sampling
         count = int(self.people / math.hypot(noise, sampling) / 1.5) if noise else PLAIN_EDGES
         count = min(max(count, 8), PLAIN_EDGES if plain else RANKED_EDGES)
+        # Nor does it matter where an interval's ends are a cell apart, and that is far more.
+        plain |= noise / RANK_NOISE * math.sqrt(count) < UNFELT * self.people / count
         for one in self.state.numbers:
             self._cut(one, count, plain, self._most_edges(1 + unequal, groups, not plain))
 
