@@ -23,7 +23,6 @@ FEW_DIMENSIONS = 4  # counted as the covariance's squared trace over the trace o
 USUAL_FEATURES = 30  # that share the noise, for judging the error before any is chosen
 BEYOND_REFERENCE = 0.5  # sd
 WIDEST_SPAN = 7  # of a column, once scaled: that of 1,000 normal values
-SPARE_CENTRES = 1.25  # for each feature, so that the last features are still eigenfunctions
 SMALLEST = 1e-7  # of the kernel's diagonal: below this, rounding would drown a feature
 FAINTEST = 1 / 30  # of its sampling variance: a feature with less signal is not asked for
 RELEVANCE_POWER = 0.75  # 1 would trust the scout's slopes fully, and 0 not at all
@@ -58,6 +57,7 @@ def new_basis(
     importance: Vector,
     precision: Precision,
     most: int,
+    most_centres: int,
     relevance: Vector | float = 1,
 ) -> Basis:
     """`importance` weighs each reference row by what it says about the model."""
@@ -65,7 +65,7 @@ def new_basis(
     encoding = replace(encoding, weight=encoding.weight * relevance)
     points = encoding(reference)
     kernel = public_kernel(problem.settings, points, _width(problem, points, precision))
-    centres, root = _centres(kernel, points, int(SPARE_CENTRES * most))
+    centres, root = _centres(kernel, points, most_centres)
     # Nyström: `root` holds the rows' coordinates in an orthonormal basis of the centres' span.
     weights = importance / importance.sum()
     centred = root - weights @ root

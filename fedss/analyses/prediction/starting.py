@@ -15,6 +15,8 @@ from fedss.arrays import Matrix, Vector
 MOST_FEATURES = 1000
 LARGE_STUDY = 250_000  # people. Beyond this, the sites' time limits the features, not the noise.
 SCOUT_CURVES, CURVES = (64, 24), (160, 140)  # features beyond one a column: usually, and if large
+# For each feature, so that the last are still eigenfunctions. Large studies scored no better for it.
+CENTRES = 1.25, 1
 LEAST_SIGNAL = 0.1  # of the residuals' variance, however little the scout found
 NOISE_WEIGHT = 0.7  # in choosing features: one too few costs more than one too many
 PROJECTION_RIDGE = 1e-3  # in carrying the scout's model over to the new features
@@ -48,6 +50,7 @@ def start(
 ) -> FitState:
     """`noise` is that of a count which took all of this phase's budget."""
     linear, people = problem.link == "identity", census.effective
+    large = bool(people >= LARGE_STUDY)
     scores = np.full(len(reference), constant_score(problem, census, outcome))
     huber = _first_huber(problem, outcome, people, noise)
     signal, damping = (
@@ -63,7 +66,7 @@ def start(
             features, rough_fit.point, reference, slopes(problem.link, scores)
         )
         # In a large study an overshoot stands out from the noise, so the scout's easing can stay.
-        damping = max(damping * (people < LARGE_STUDY), rough_fit.damping)
+        damping = max(damping * (not large), rough_fit.damping)
     importance = slopes(problem.link, scores)
     information = float(importance.mean()) * huber.within * people
     privacy = NOISE_WEIGHT * (noise * huber.clip / information) ** 2
@@ -71,9 +74,9 @@ def start(
     # they are chosen as for independent rows. The fit still measures the errors by person.
     each = 1 if noise or problem.terms.schema.weights else census.mass * census.unit / people
     precision = Precision(signal, huber.loss / huber.within / information / each, privacy)
-    curves = (SCOUT_CURVES if rough else CURVES)[people >= LARGE_STUDY]
-    most = min(problem.width + curves, MOST_FEATURES)
-    basis = new_basis(problem, reference, importance, precision, most, relevance)
+    most = min(problem.width + (SCOUT_CURVES if rough else CURVES)[large], MOST_FEATURES)
+    centres = int(CENTRES[large] * most)
+    basis = new_basis(problem, reference, importance, precision, most, centres, relevance)
     rows = basis.features(problem)(reference)
     length = math.sqrt(np.square(rows).sum(axis=1).mean())
     reach = LOGISTIC_REACH if noise else EXACT_REACH
