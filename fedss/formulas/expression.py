@@ -137,10 +137,11 @@ class Block:
         return self._values[node]
 
     def used(self, *nodes: Node) -> None:
-        self.uses.subtract(nodes)
-        for node in (node for node in nodes if not self.uses[node]):
-            self._values.pop(node, None)
-            self._directions.pop(node, None)
+        for node in nodes:
+            self.uses[node] -= 1
+            if not self.uses[node]:
+                self._values.pop(node, None)
+                self._directions.pop(node, None)
 
     def whole(self, node: Node) -> Matrix:
         return np.broadcast_to(self[node], (len(self.table), node.width))

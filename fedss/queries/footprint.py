@@ -1,6 +1,7 @@
 """How many numbers a query holds for each row, and so how many rows a block can have."""
 
 from collections import Counter
+from functools import lru_cache
 from itertools import accumulate
 
 from fedss.formulas.expression import Node
@@ -12,12 +13,14 @@ BLOCK_NUMBERS = 2**20  # with fewer, Python's own work tells; with more, the cac
 LARGE_FEATURES = 2**24  # bytes: twice those of a prediction from 500 columns
 
 
+@lru_cache(maxsize=1)  # simulated sites are all asked the same query
 def node_uses(query: Query) -> Counter[Node]:
     """How often each node is read, by other nodes and by the query itself."""
     readers = [*query_roots(query), *(node.operands for node in query_nodes(query))]
     return Counter(node for read in readers for node in read)
 
 
+@lru_cache(maxsize=1)
 def all_numbers(query: Query) -> int:
     """In its nodes, and in its features with their inputs."""
     return sum(node.width for node in query_nodes(query)) + _feature_numbers(query.features)
@@ -41,6 +44,7 @@ def _feature_numbers(features: Features | None) -> int:
     return len(features) + len(features.encoding.fill) if features else 0
 
 
+@lru_cache(maxsize=1)
 def _most_held(query: Query) -> int:
     """The numbers held at once, where each node is kept from its first use to its last."""
     nodes, reached = query_nodes(query), 0

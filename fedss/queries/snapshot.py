@@ -56,7 +56,6 @@ class Snapshot:
         """The exact sums that the query asks for. These must be noised before they leave."""
         if query.features is not None and query.features.hash != self._cached:
             self._store(query.features)
-        uses = footprint.node_uses(query)
 
         @np.errstate(all="ignore")  # a bad operation gives a missing value
         def work(stored: tuple[Records, Records | None]) -> Integers:
@@ -65,8 +64,8 @@ class Snapshot:
                 steps = known["steps"].astype(float)
                 features = Directions(steps, known["step"], known["length"], self.noisy)
             starts = np.diff(rows["person"], prepend=-1).nonzero()[0] if self._grouped else None
-            people = People(starts, 1.0 * rows["sharing"])
-            block = Block(rows["values"], rows["kept"], people, self.noisy, features, uses.copy())
+            people, uses = People(starts, 1.0 * rows["sharing"]), footprint.node_uses(query).copy()
+            block = Block(rows["values"], rows["kept"], people, self.noisy, features, uses)
             block.narrow(query.where)
             sums = [part.statistic.total(block, part.bound).ravel() for part in query.parts]
             return np.rint(np.concatenate(sums)).astype(np.int64)
