@@ -15,7 +15,7 @@ from fedss.arrays import Matrix, Vector
 MOST_FEATURES = 1000
 LARGE_STUDY = 250_000  # people. Beyond this, the sites' time limits the features, not the noise.
 SCOUT_CURVES, CURVES = (64, 24), (160, 140)  # features beyond one a column: usually, and if large
-# For each feature, so that the last are still eigenfunctions. Large studies scored no better for it.
+# For each feature, so that the last are still eigenfunctions. Large studies gain nothing by that.
 CENTRES = 1.25, 1
 LEAST_SIGNAL = 0.1  # of the residuals' variance, however little the scout found
 NOISE_WEIGHT = 0.7  # in choosing features: one too few costs more than one too many
