@@ -7,10 +7,12 @@ import os
 import signal
 import sqlite3
 import sys
+import threading
 from importlib import import_module
 from pathlib import Path
 
 JOURNAL = Path(sys.argv.pop(1))
+ONE_STEP = threading.Lock()  # or one thread's kill could cut another's step, and skip a kill
 PRELOADED = [  # once, so that each rerun starts at once
     "pyarrow.csv",
     "fedss.tables.rows",
@@ -29,9 +31,10 @@ def die_once(moment):
 
 
 def around(step, action):
-    die_once(f"before {step}")
-    result = action()
-    die_once(f"after {step}")
+    with ONE_STEP:
+        die_once(f"before {step}")
+        result = action()
+        die_once(f"after {step}")
     return result
 
 
