@@ -88,6 +88,12 @@ class Subject:
         return self.scope[self.find(name, "--weights")][1] if name else ONE
 
     @cached_property
+    def heaviest(self) -> float:
+        """The largest weight that a row may have, or 1. A site stops at one past its range."""
+        name = self.study.terms.schema.weights
+        return self.columns[self.find(name, "--weights")].high if name else 1.0
+
+    @cached_property
     def condition(self) -> Expression:
         """The question's --where. The runner applies it to every query."""
         text = self.question.where

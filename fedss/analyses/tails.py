@@ -39,6 +39,12 @@ class Ladder:
         """The people at or past each rung. It never rises, and is never negative."""
         return rising(square_root(sums.size).cumulative(sums.ravel()))[-2::-1].clip(0)
 
+    def unsmoothed(self, sums: Matrix, noise: float) -> tuple[Vector, Matrix]:
+        """`beyond` as it was measured, and the covariance of its noise: for fitting a curve."""
+        root = square_root(sums.size)
+        covariance = noise**2 * root.cumulative_covariance[-2::-1, -2::-1]
+        return root.cumulative(sums.ravel())[-2::-1], covariance
+
     def sd(self, noise: float) -> float:
         """The noise on each of `beyond`, at most."""
         variances = square_root(len(self.rungs) + 1).cumulative_covariance.diagonal()

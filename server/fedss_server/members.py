@@ -9,7 +9,7 @@ from pathlib import Path
 from fedss.files import private_folder, write_file
 from fedss.storage import Database
 from fedss.study.folder import StudyFolder
-from fedss.study.invites import DEFAULT_ADDRESS, Invite
+from fedss.study.invites import Invite
 from fedss_server.database import identity
 
 
@@ -93,7 +93,7 @@ class Members:
     def write_invites(self, folder: StudyFolder) -> list[Path]:
         """Bring the file of each unused invite up to date, and return those that changed."""
         database, written = self._database, []
-        address = database.one("SELECT address FROM server") or DEFAULT_ADDRESS
+        address = database.one("SELECT address FROM server")
         authority, terms = identity(database).authority, database.one("SELECT terms FROM study")
         unused = database.run("SELECT name, role, token FROM members WHERE token IS NOT NULL")
         for name, role, token in unused:

@@ -77,7 +77,7 @@ class Census:
         if smoothed := weighted and noise > 0:
             # A site may group a person's rows even where the study does not.
             several = subject.study.terms.schema.person or beyond[ONE_ROW] > unseen
-            reach = float(ladder.rungs[-1]) if several else _heaviest(subject)
+            reach = float(ladder.rungs[-1]) if several else subject.heaviest
             tails, chances = fitted_counts(ladder, readings["weights"], reach)
             beyond, uncapped = chances @ tails, effective_size(ladder.rungs, tails, chances, size)
         top = min(int((beyond > unseen).sum()), len(beyond) - 1)
@@ -106,7 +106,7 @@ class Census:
             f"One person's weight counts up to {number(self.unit, self.unit / 10)}. Too few pass "
             "that to be seen through the noise."
         )
-        return [capped] * (self.unit < _heaviest(subject)) + [NO_SIZE] * (self.uncapped is None)
+        return [capped] * (self.unit < subject.heaviest) + [NO_SIZE] * (self.uncapped is None)
 
     def published(self, *, binary: bool, weighted: bool) -> dict[str, int | None]:
         """Without noise, a small count is hidden; so are the events, if few people have none."""
@@ -134,9 +134,4 @@ def _ladder(subject: Subject) -> Ladder:
     name = subject.study.terms.schema.weights
     highest = math.log2(limits.MAX_PERSON_ROWS) + 1
     powers = np.arange(LIGHTEST if name else 0, highest, 1 / RUNGS_PER_DOUBLING)
-    return Ladder(_heaviest(subject) * (1 + 1e-9) * 2.0**powers)
-
-
-def _heaviest(subject: Subject) -> float:
-    name = subject.study.terms.schema.weights
-    return subject.columns[subject.find(name, "--weights")].high if name else 1
+    return Ladder(subject.heaviest * (1 + 1e-9) * 2.0**powers)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from fedss.analyses.accuracy.excess import Tail
-from fedss.analyses.cumulative import square_root
 from fedss.analyses.seam import Reading
 from fedss.analyses.tails import Ladder
 from fedss.arrays import Matrix, Vector
@@ -14,11 +13,9 @@ MOST_SPREAD = 2  # it is not stated if the last of them is over this many times 
 
 def fitted_counts(ladder: Ladder, reading: Reading, reach: float) -> tuple[Matrix, Vector]:
     """The people past each rung, with a row for each tail that fits; and each row's chance."""
-    rungs, root = ladder.rungs, square_root(len(ladder.rungs) + 1)
+    rungs, (beyond, covariance) = ladder.rungs, ladder.unsmoothed(*reading)
     within = slice(int(np.searchsorted(rungs, reach)) + 1)
-    beyond = root.cumulative(reading.sums.ravel())[-2::-1][within]
-    covariance = reading.noise**2 * root.cumulative_covariance[-2::-1, -2::-1][within, within]
-    tail = Tail.of(rungs[within], beyond, covariance, reach)
+    tail = Tail.of(rungs[within], beyond[within], covariance[within, within], reach)
     counts = np.where(rungs < tail.start, ladder.beyond(reading.sums), tail.counts(rungs))
     return counts, tail.chances
 

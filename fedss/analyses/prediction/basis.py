@@ -41,6 +41,10 @@ class Basis:
     def features(self, problem: Problem) -> Features:
         return cached_features(self.content, problem.terms.columns)
 
+    def rows(self, problem: Problem, reference: Matrix) -> Matrix:
+        """The reference rows' features."""
+        return _cached_rows(self.features(problem), reference.tobytes())
+
 
 @dataclass(frozen=True)
 class Precision:
@@ -172,3 +176,8 @@ def _water_filled(eigenvalues: Vector, precision: Precision) -> Vector:
 @lru_cache(maxsize=1)  # the same object each round, so that simulated sites keep their features
 def cached_features(content: bytes, columns: tuple[Column, ...]) -> Features:
     return Features.parse(content, columns)
+
+
+@lru_cache(maxsize=1)  # they are the same from a phase's start to the next one's
+def _cached_rows(features: Features, reference: bytes) -> Matrix:
+    return features(np.frombuffer(reference).reshape(-1, len(features.places)))

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,6 @@ from fedss.analyses.seam import Readings, Request
 from fedss.arrays import Matrix, Vector
 from fedss.formulas import building
 from fedss.formulas.building import ONE, apply
-from fedss.queries.features import Features
 from fedss.queries.statistics import Products
 
 LOSS_SHARE = 0.05  # of a round's budget, to follow the residuals' size
@@ -72,10 +71,7 @@ class Fitting:
 
     @cached_property
     def rows(self) -> Matrix:
-        """The reference rows' features."""
-        return _reference_features(
-            self.state.basis.features(self.problem), self.reference.tobytes()
-        )
+        return self.state.basis.rows(self.problem, self.reference)
 
     def requests(self, share: float) -> list[Request]:
         """m × d(c). At c = 0 that is the thesis's summary statistic (Wang 2021, equation 3.1)."""
@@ -175,11 +171,6 @@ class Fitting:
         rise = LINKS["logistic"](scores + lengths[:, None] * moves) - LINKS["logistic"](scores)
         short = rise @ moves <= slopes("logistic", scores) @ moves**2 * STEEPENING
         return float(lengths[short].max(initial=lengths[0]))
-
-
-@lru_cache(maxsize=1)  # they are the same in each round of a phase
-def _reference_features(features: Features, reference: bytes) -> Matrix:
-    return features(np.frombuffer(reference).reshape(-1, len(features.places)))
 
 
 def _positive(curvature: Matrix) -> Matrix:

@@ -37,7 +37,7 @@ def requests(problem: Problem, noise: float, share: float) -> tuple[FitState, li
     )
     phi, above = building.features(len(state.point)), (problem.y - low) / (high - low)
     kept = (
-        problem.weight(_unit(problem))
+        problem.weight(problem.subject.heaviest)
         * state.reach
         / building.apply("max", phi.length(), state.reach)
     )
@@ -56,7 +56,7 @@ def stepped(
 ) -> Step:
     (low, high), score = problem.range, np.array([constant_score(problem, census, outcome)])
     above = (LINKS[problem.link](score).item() - low) / (high - low)
-    (sums, noise), scale = readings["ends"], _unit(problem) / census.unit
+    (sums, noise), scale = readings["ends"], problem.subject.heaviest / census.unit
     weights = scale * np.array([[1 - above, above]])
     own = {"d": Reading(weights @ sums, noise * float(np.linalg.norm(weights)))}
     if not noise:
@@ -69,8 +69,3 @@ def stepped(
     else:  # the weights were those of a row that may have either outcome
         state = replace(state, reach=state.reach * max(above, 1 - above))
     return Fitting(problem, census, reference, state).stepped(own)
-
-
-def _unit(problem: Problem) -> float:
-    name = problem.terms.schema.weights
-    return problem.terms.columns[problem.subject.find(name, "--weights")].high if name else 1

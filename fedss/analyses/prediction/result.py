@@ -53,7 +53,7 @@ def thresholded_model(problem: Problem, reference: Matrix, step: Step) -> Fitted
     """With no signal in the totals, it predicts the fit's mean for everyone."""
     basis, point, found = step.state.basis, step.state.point, step.posterior
     if step.state.log_bayes_factor < NO_SIGNAL:
-        mean = LINKS[problem.link](basis.features(problem)(reference) @ point).mean()
+        mean = LINKS[problem.link](basis.rows(problem, reference) @ point).mean()
         score = logit(mean.clip(*ENDS)) if problem.link == "logistic" else mean
         point = np.append(score, np.zeros(len(point) - 1))
     elif (gamma := problem.settings.gamma) is None:

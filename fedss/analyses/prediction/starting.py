@@ -60,7 +60,7 @@ def start(
     relevance: Vector | float = 1
     if scouted:
         rough_fit, features = scouted.state, scouted.state.basis.features(problem)
-        scores, huber = features(reference) @ rough_fit.point, rough_fit.huber
+        scores, huber = rough_fit.basis.rows(problem, reference) @ rough_fit.point, rough_fit.huber
         signal = max(scouted.posterior.signal, LEAST_SIGNAL * huber.loss)
         relevance = column_relevance(
             features, rough_fit.point, reference, slopes(problem.link, scores)
@@ -77,7 +77,7 @@ def start(
     most = min(problem.width + (SCOUT_CURVES if rough else CURVES)[large], MOST_FEATURES)
     centres = int(CENTRES[large] * most)
     basis = new_basis(problem, reference, importance, precision, most, centres, relevance)
-    rows = basis.features(problem)(reference)
+    rows = basis.rows(problem, reference)
     length = math.sqrt(np.square(rows).sum(axis=1).mean())
     reach = LOGISTIC_REACH if noise else EXACT_REACH
     if linear and noise:

@@ -11,7 +11,6 @@ from typing import Self
 
 import numpy as np
 
-from fedss.analyses.cumulative import square_root
 from fedss.analyses.regression.matrices import squares
 from fedss.analyses.seam import Reading
 from fedss.analyses.tails import Ladder
@@ -55,7 +54,7 @@ class Lengths:
 
         `ceiling` is the length of a typical row with the most extreme outcome that it may have.
         """
-        rungs, root = ladder.rungs, square_root(reading.sums.size)
+        rungs, (raw, covariance) = ladder.rungs, ladder.unsmoothed(*reading)
         counts = ladder.beyond(reading.sums).clip(max=people)
         clear = min(max(SEEN * reading.noise, 20), people / 4)
         anchor = max(ladder.bound(reading.sums, clear), min(one_event, rungs[-1]))
@@ -64,10 +63,9 @@ class Lengths:
         score = NormalDist().inv_cdf(1 - max(min(clear / people, 0.4), 1e-12))
 
         used = (rungs >= min(one_event, rungs[-1])) & (counts <= max(0.6 * people, counts[-1]))
-        raw = root.cumulative(reading.sums.ravel())[-2::-1][used]
-        errors = reading.noise**2 * root.cumulative_covariance[-2::-1, -2::-1][np.ix_(used, used)]
+        errors = covariance[np.ix_(used, used)]
         errors += np.diag((MISFIT * counts[used] * (1 + counts[used] / clear) ** 0.8) ** 2 + 1)
-        gaps = people * np.exp(_log_shares(rungs[used] / anchor, score)) - raw
+        gaps = people * np.exp(_log_shares(rungs[used] / anchor, score)) - raw[used]
         power = np.interp(math.log(max(ceiling / anchor, 1)), np.log(HEADROOMS), POWERS)
         prior = (np.log(_SLOPE / SLOPE) / LOG_SLOPE_SD) ** 2 + ((_POWER - power) / POWER_SD) ** 2
         fit = -(prior.ravel() + squares(gaps, np.linalg.inv(errors).astype(float))) / 2

@@ -48,6 +48,11 @@ class Reference:
     offset: Vector
     event_share: float  # among the sites' rows; NaN where the model has no `event`
 
+    @property
+    def log_exposure(self) -> float:
+        """The logarithm of the mean of exp(offset)."""
+        return float(np.logaddexp.reduce(self.offset) - np.log(len(self.offset)))
+
 
 class Likelihood(ABC):
     family: str  # as in --family

@@ -127,6 +127,5 @@ class Standardisation:
 
 def _ladder(subject: Subject) -> Ladder:
     """From a thousandth of the largest weight to a thousand rows of it."""
-    name = subject.study.terms.schema.weights
-    largest = subject.columns[subject.find(name, "--weights")].high if name else 1
+    name, largest = subject.study.terms.schema.weights, subject.heaviest
     return Ladder.between(largest / 2**10 if name else 0.9, largest * 2**10, 41)

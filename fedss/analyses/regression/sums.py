@@ -52,9 +52,10 @@ class Sums:
             wide = frame.spread[:, None] * ball
             self.pairs = [(weight * s * (a @ wide), b @ wide) for s, a, b in found.curvature]
             self._factors = ONE, self.score
-        # With a row for each person, these are the same, and the second is faster.
-        own = self.score.person_sum().length(), self.score.length().person_sum()
-        self.score_length = own[0] if grouped else own[1]
+        if grouped:
+            self.score_length = self.score.person_sum().length()
+        else:  # with a row for each person this is the same, and faster
+            self.score_length = self.score.length().person_sum()
         if flat:
             entries = (a.take(down_across[0]) * b.take(down_across[1]) for a, b in self.pairs)
             self._flat = reduce(add, entries) * _doubling(frame.size)
@@ -88,7 +89,7 @@ class Sums:
 
     def scores(self, times: Expression = ONE) -> Products:
         left, right = self._factors
-        return Products(left if times is ONE else times * left, right)
+        return Products(times * left, right)
 
     def meat(self) -> Products:
         """Σ over people of score ⊗ score, which is the middle of the sandwich."""

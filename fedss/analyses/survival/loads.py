@@ -57,5 +57,4 @@ def load_ladder(subject: Subject) -> Ladder:
 
 def _heaviest(subject: Subject) -> float:
     """The declared weight, or 0 in a study without weights."""
-    name = subject.study.terms.schema.weights
-    return subject.columns[subject.find(name, "--weights")].high if name else 0
+    return subject.heaviest if subject.study.terms.schema.weights else 0

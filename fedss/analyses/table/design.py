@@ -55,7 +55,7 @@ class Design:
 def first_design(layout: Layout) -> Design:
     clustered = bool(layout.subject.study.terms.schema.person)
     rows = GUESSED_ROWS if clustered else 1
-    return Design(clustered=clustered, rows=rows, weight=rows * _heaviest(layout))
+    return Design(clustered=clustered, rows=rows, weight=rows * layout.subject.heaviest)
 
 
 def count_request(layout: Layout, share: float) -> Request:
@@ -92,7 +92,7 @@ def bounded(layout: Layout, design: Design, readings: dict[str, Reading]) -> Des
     }
     rows = found.get("rows", Bound(1))
     rows = Bound(max(round(rows.length), 1), rows.loss)
-    whole = Bound(rows.length * _heaviest(layout), rows.loss * _heaviest(layout))
+    whole = Bound(rows.length * layout.subject.heaviest, rows.loss * layout.subject.heaviest)
     weight = found.get("weights", whole)
     # A declared range holds for certain, which is worth a little more noise.
     weight = whole if layout.subject.noisy and weight.length > 0.8 * whole.length else weight
@@ -159,7 +159,7 @@ def _tail(ladder: Ladder, reading: Reading, people: float, clipped: float) -> _T
 
 
 def _ladders(layout: Layout, clustered: bool) -> dict[str, tuple[Ladder, Expression]]:
-    top = _heaviest(layout)
+    top = layout.subject.heaviest
     if layout.subject.noisy:
         weights = Ladder.between(
             top / 1e4, top * (300 if clustered else 1), 60 if clustered else 42
@@ -167,9 +167,3 @@ def _ladders(layout: Layout, clustered: bool) -> dict[str, tuple[Ladder, Express
     else:
         weights = Ladder.between(top / 1e12, top * 1e6, 60)
     return {"rows": (ROWS, layout.counted), "weights": (weights, layout.weight)}
-
-
-def _heaviest(layout: Layout) -> float:
-    """A site stops at a weight past its declared range."""
-    name = layout.subject.study.terms.schema.weights
-    return layout.column(layout.subject.find(name, "--weights")).high if name else 1.0

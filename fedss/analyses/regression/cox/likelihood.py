@@ -35,8 +35,7 @@ class Cox(Likelihood):
         self._entry = spells.place(baseline.grid, spells.entry) if spells.entry else None
 
     def start(self, reference: Reference) -> Vector:
-        level = np.logaddexp.reduce(reference.offset) - np.log(len(reference.offset))
-        return np.append(np.zeros(self.size), -level * self._levels)
+        return np.append(np.zeros(self.size), -reference.log_exposure * self._levels)
 
     def largest_residual(self, reference: Reference) -> float:
         """The events expected of someone at high risk who outlives nearly everyone."""

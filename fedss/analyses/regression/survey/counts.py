@@ -57,8 +57,7 @@ class Counts(Family):
         self.scheme, self.tally, self.width = scheme, tally, len(formula.products)
 
     def start(self, reference: Reference) -> Vector:
-        offset = np.logaddexp.reduce(reference.offset) - math.log(len(reference.offset))
-        return np.asarray((self.first[0] - offset) * constant_row(reference))
+        return np.asarray((self.first[0] - reference.log_exposure) * constant_row(reference))
 
     def largest_residual(self, reference: Reference) -> float:
         top = self.formula.outcomes[0].kind.high if self.scheme.count else self.scheme.groups[-1]
