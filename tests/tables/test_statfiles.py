@@ -17,6 +17,17 @@ def test_an_impossible_date_in_another_column_stops_nothing(tmp_path):
     assert_array_equal(read_columns([path], ["age"])["age"], [61, 45])
 
 
+def test_a_long_file_keeps_each_row_together(tmp_path):
+    number = np.arange(50_001.0)
+    word = np.where(number < 30_000, "", np.char.add("w", (number % 7).astype(int).astype(str)))
+    frame = pd.DataFrame({"row": number, "odd": np.where(number % 2, number, np.nan), "word": word})
+    pyreadstat.write_sav(frame, tmp_path / "a.sav")
+    found = read_columns([tmp_path / "a.sav"], text=["word"])
+    assert_array_equal(found["row"], number)
+    assert_array_equal(found["odd"], frame.odd)
+    assert_array_equal(np.array([*found["word"].levels, ""])[found["word"].codes], word)
+
+
 def test_a_code_labelled_as_no_answer_is_no_age(tmp_path):
     labels = {"age": {99: "Refused", -1: "Don't know", 89: "89 or older"}}
     frame = pd.DataFrame({"age": [61, 99, -1, 89]})

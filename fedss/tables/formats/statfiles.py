@@ -1,5 +1,7 @@
 """The files of SPSS, Stata and SAS. Declared missing values are missing, and labels are kept."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -20,6 +22,7 @@ _READERS = {
     "sas7bdat": pyreadstat.read_sas7bdat,
     "xpt": pyreadstat.read_xport,
 }
+_CACHED_CELLS = 2**16
 _RECORD_BYTES = 80
 _MEMBER = b"HEADER RECORD*******MEMB"
 
@@ -38,9 +41,8 @@ def open_statistics(part: Part, kind: str, encoding: str | None) -> Table:
         while about.number_rows is None or about.number_rows < 0 or done < about.number_rows:
             found, _ = _read(part, kind, row_offset=done, **options)
             count = len(found[wanted[0]]) if wanted else 0
-            unread = pa.nulls(count, pa.string())
-            columns = [_cells(found.pop(name)) if name in found else unread for name in names]
-            yield Block(columns, done + 1 + np.arange(count))
+            columns, unread = _drained(found, count), pa.nulls(count, pa.string())
+            yield Block([columns.get(name, unread) for name in names], done + 1 + np.arange(count))
             done += count
             if count < size:
                 return
@@ -55,14 +57,26 @@ def open_statistics(part: Part, kind: str, encoding: str | None) -> Table:
     return table
 
 
-def _cells(values: list[Any]) -> Cells:
-    """All of a column's values are of one kind."""
-    first = next((value for value in values if value is not None), 0.0)
-    if isinstance(first, int | float):
-        return from_numbers(np.fromiter(values, np.float64, len(values)))
-    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
-    codes = np.fromiter(map(places.__getitem__, values), np.int64, len(values))
-    return take(from_texts(map(spelled, places)), codes)
+def _drained(found: dict[str, list[Any]], count: int) -> dict[str, Cells]:
+    """The values were made row by row, so they are taken and freed by rows, while in the cache."""
+    numbers = {name: np.empty(count) for name in found}
+    texts: dict[str, dict[Any, int]] = {
+        name: defaultdict(itertools.count().__next__)  # each new one gets the next place
+        for name, values in found.items()
+        if not isinstance(next((v for v in values if v is not None), 0), int | float)
+    }
+    step = 1 + _CACHED_CELLS // max(len(found), 1)
+    for start in reversed(range(0, count, step)):
+        for name, values in found.items():
+            last = map(texts[name].__getitem__, values[start:]) if name in texts else values[start:]
+            numbers[name][start : start + step] = np.fromiter(last, np.float64, len(values) - start)
+            del values[start:]
+    return {
+        name: take(from_texts(map(spelled, texts[name])), values.astype(np.int64))
+        if name in texts
+        else from_numbers(values)
+        for name, values in numbers.items()
+    }
 
 
 def _check_transport(part: Part) -> None:
