@@ -1,7 +1,7 @@
 """How many people are analysed, and how much one of them can weigh."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -42,6 +42,7 @@ class Census:
     square: float  # and of their squares
     uniform: bool  # as far as can be seen, each person is one row of weight 1
     uncapped: float | None = None  # with weights and noise: the effective size, if it can be told
+    recount: float | None = None  # the noise on `people`, where another sum has counted them
 
     @staticmethod
     def share(subject: Subject, usual: float) -> float:
@@ -97,7 +98,15 @@ class Census:
     @property
     def margin(self) -> float:
         """The noise on `people`, which adds up three counts, is within this 95% of the time."""
-        return Z95 * math.sqrt(3) * self.noise
+        return Z95 * (self.recount or math.sqrt(3) * self.noise)
+
+    def recounted(self, people: float, sd: float) -> Self:
+        """With this count, if it has less noise."""
+        if Z95 * sd >= self.margin:
+            return self
+        size = max(people, sd, 1)
+        mass, square = (size, size) if self.uniform else (self.mass, self.square)
+        return replace(self, people=people, mass=mass, square=square, recount=sd)
 
     def notes(self, subject: Subject) -> list[str]:
         if not self.noise or subject.weight is ONE:

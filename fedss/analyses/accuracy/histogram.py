@@ -16,6 +16,7 @@ FINEST = 2.0**-20  # of the farthest distance
 STEPS = 61  # from there out, which is three for each doubling
 EVEN_STEPS = 48  # more, evenly spaced, for values whose spread is small beside their size
 TRIMMED = 2  # at each end, this many sd of noise are taken to be nobody farther out
+MOST_TRIMMED = 0.45  # of the people: what is left is about the median
 UNDECLARED_WIDTHS = 10  # how far values may lie beyond a range that the public rows gave
 
 
@@ -32,10 +33,13 @@ class Distribution(NamedTuple):
         return float(np.sqrt(self.shares @ (self.values - self.mean) ** 2))
 
     @property
+    def median(self) -> float:
+        return float(self.values[np.searchsorted(self.shares.cumsum(), 0.5)])
+
+    @property
     def deviation(self) -> float:
         """The mean distance from the median."""
-        median = self.values[np.searchsorted(self.shares.cumsum(), 0.5)]
-        return float(self.shares @ np.abs(self.values - median))
+        return float(self.shares @ np.abs(self.values - self.median))
 
     def edges(self, bins: int) -> Vector:
         """Between bins that are about equally full. Each lies midway between two values."""
@@ -56,8 +60,8 @@ class Histogram:
         return cls(origin, reach * np.geomspace(FINEST, 1, STEPS))
 
     @classmethod
-    def within(cls, low: float, high: float) -> Self:
-        origin = min(max(0, low), high)
+    def within(cls, low: float, high: float, near: float = 0) -> Self:
+        origin = min(max(near, low), high)
         reach = max(high - origin, origin - low) or 1
         even = np.linspace(0, reach, EVEN_STEPS + 1)[1:-1]
         return cls(origin, np.union1d(cls.about(origin, reach).rungs, even))
@@ -67,6 +71,11 @@ class Histogram:
         # From the outside in, because the first cumulative counts have the least noise.
         index = count * (gap >= 0) + (count - 1) - apply("abs", gap).bin(self.rungs[:-1])
         return Cells(index, count, 2, weight, square_root(count).matrix)
+
+    def widths_at(self, values: Vector) -> Vector:
+        """Those of the cells that hold them."""
+        places = np.searchsorted(self.rungs[:-1], np.abs(values - self.origin))
+        return np.diff(self.rungs, prepend=0)[places]
 
     def beyond(self, sums: Matrix) -> Matrix:
         """For each side: all of its people, then those beyond each rung but the last. Unbiased."""
@@ -98,7 +107,7 @@ class Histogram:
         total = max(below[0] + above[0], 1e-9)
         before = rising(np.concatenate([below[::-1], total - above[1:]]))
         sd = np.sqrt(self.covariance(reading.noise)[0, 0])
-        hidden = min(TRIMMED * sd, total / 4) + 1e-9 * total
+        hidden = min(TRIMMED * sd, MOST_TRIMMED * total) + 1e-9 * total
         before = np.where(before < hidden, 0, np.where(before > total - hidden, total, before))
         shares: Vector = np.diff(before, prepend=0, append=total) / total
         return shares

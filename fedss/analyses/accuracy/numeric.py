@@ -67,10 +67,13 @@ class Numeric:
             * (not self.noise),
         ]
 
-    def accuracy(self, optimism: float | None = None, *, guessed: bool = False) -> Accuracy:
+    def accuracy(
+        self, optimism: float | None = None, *, guessed: bool = False, known: float | None = None
+    ) -> Accuracy:
         """Give `optimism`, the covariance of u and r that fitting to these people adds, for a
         study's own model. Its level and slope are then corrected, since clipping biases them.
-        A level that was only `guessed` gives way wholly to this measurement."""
+        A level that was only `guessed` gives way wholly to this measurement, unless the
+        outcome's sd is `known` from a closer look, which then also limits the correction."""
         labels, rows, calibration = self.target.labels, list[Row](), list[Row]()
         counts = self.readings["counts"].sums.reshape(len(labels), -1) if not self.noise else None
         hidden = [] if counts is None else common.hidden_groups(counts.sum(axis=1, keepdims=True))
@@ -81,8 +84,11 @@ class Numeric:
             if optimism is not None:
                 optimism = min(optimism, max(float(np.median(moments.uu)), 0))
                 moments = moments._replace(rr=moments.rr + 2 * optimism, ru=moments.ru - optimism)
-                ends, trusted = (self.target.low, self.target.high), self.noise > 0 and not guessed
-                seen = self._distributions[0].sd
+                ends, trusted = (
+                    (self.target.low, self.target.high),
+                    self.noise > 0 and bool(known or not guessed),
+                )
+                seen = min(self._distributions[0].sd, known or math.inf)
                 shift, stretch = moments.correction(self.centre, *ends, seen, trusted=trusted)
                 moments = moments.corrected(shift, stretch)
             if hidden and hidden[at]:

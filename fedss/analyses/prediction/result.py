@@ -26,6 +26,7 @@ REFERENCE_ROWS = 200  # kept in the model file
 # Log Bayes factors. Between the two, the model is already shrunk nearly to the mean.
 NO_SIGNAL, CLEAR_SIGNAL = -1.0, 3.0
 SWEEPS = 100  # of coordinate descent, for a given gamma
+ROUGH_MEAN = "With so few people, the noise can put even that mean far off. Do not rely on it."
 NOT_MEASURED = "No round was left to measure the model's accuracy. Test it before you use it."
 
 
@@ -35,7 +36,7 @@ class Fitted:
     predictions: Vector  # for the reference rows
     optimism: float
     clear: bool  # the totals showed a signal beyond doubt
-    guessed: bool = False  # nothing was fitted, and its level is the first round's unweighted one
+    guessed: bool = False  # nothing was fitted, and its level is the outcome's unweighted one
 
 
 def constant_model(problem: Problem, reference: Matrix, score: float) -> Fitted:
@@ -101,6 +102,7 @@ def answer(
     model, weighted = model.sparse(), bool(problem.terms.schema.weights)
     plain = not len(model.coefficients)
     notes = [*_too_small(problem, noise, census, plain)] * (plain or not fitted.clear)
+    notes += [ROUGH_MEAN] * (fitted.guessed and noise > 0)
     notes += [*[NOT_MEASURED] * (accuracy is None and not plain), *_remarks(problem)]
     notes += census.notes(problem.subject)
     measured = accuracy if accuracy and not plain else Accuracy([], [])

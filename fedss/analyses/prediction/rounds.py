@@ -1,7 +1,7 @@
 """The default estimator: which round comes next, and what it asks.
 
-describe → shape → scout → fit → evaluate. The scout fits a rough model to learn which columns
-matter. A phase is left out where the rounds or the budget cannot pay for it.
+describe → locate → shape → scout → fit → evaluate. The scout fits a rough model to learn which
+columns matter. A phase is left out where the rounds or the budget cannot pay for it.
 """
 
 import math
@@ -13,13 +13,14 @@ import numpy as np
 
 from fedss.analyses.accuracy.binary import Binary
 from fedss.analyses.accuracy.census import Census
-from fedss.analyses.accuracy.histogram import Distribution, Histogram
+from fedss.analyses.accuracy.histogram import Distribution
 from fedss.analyses.accuracy.numeric import Numeric
 from fedss.analyses.accuracy.target import Target
 from fedss.analyses.answers import Answer
 from fedss.analyses.prediction import one_round, result
 from fedss.analyses.prediction.basis import adapts, cached_features
 from fedss.analyses.prediction.fitting import FitState, Fitting, Step
+from fedss.analyses.prediction.locating import Look
 from fedss.analyses.prediction.model import SummaryModel
 from fedss.analyses.prediction.noise_forecast import too_few
 from fedss.analyses.prediction.problem import Problem
@@ -37,7 +38,7 @@ from fedss.queries.statistics import Cells
 # Of the budget. The fit takes the rest, and the evaluation also takes what the fit leaves.
 TABLE_SHARE, CENSUS_SHARE, OUTCOME_SHARE = 0.05, 0.015, 0.015
 SCOUT_SHARE, EVALUATION_SHARE = 0.16, 0.17
-TABLE_ROUNDS, SCOUT_ROUNDS, FIT_ROUNDS = 3, 4, 8
+TABLE_ROUNDS, LOCATING_ROUNDS, SCOUT_ROUNDS, FIT_ROUNDS = 3, 3, 4, 8
 TABLE_COLUMNS = 500  # Table 1 describes no more
 SETTLED = {"scout": 0.03, "fit": 0.001}  # of the stake: a step or a noise that costs less is let be
 SCOUT_PEOPLE = 30  # sd of noise, times the root of the columns: fewer people skip the scout
@@ -55,6 +56,8 @@ class RoundState:
     described: dict[str, Any] = field(default_factory=dict)  # and then its answer
     census: Census = NO_CENSUS
     outcome: Distribution = field(default_factory=lambda: Distribution(np.zeros(1), np.ones(1)))
+    look: Look | None = None  # at a numeric outcome: the one asked for, or else one that is due
+    located: bool = False  # it has had a closer look than the first round's
     reference: Matrix = field(default_factory=lambda: np.empty((0, 0)))
     fit: FitState | None = None
     fitted: result.Fitted | None = None
@@ -74,9 +77,11 @@ class Rounds:
             share=share * TABLE_SHARE,
         )
         requests = Census.requests(problem.subject, problem.y, share * CENSUS_SHARE)
-        if (numeric := problem.link == "identity") or problem.terms.schema.person:
-            y, once = problem.y, once_per_person(1 + 0 * problem.y)
-            cells = self._histogram.cells(y, once) if numeric else Cells(y, 2, value=once)
+        if problem.link == "identity":
+            state = replace(state, look=(look := Look(share * OUTCOME_SHARE)))
+            requests.append(look.request(problem))
+        elif problem.terms.schema.person:
+            cells = Cells(problem.y, 2, value=once_per_person(1 + 0 * problem.y))
             requests.append(Request("outcome", cells, 1, share * OUTCOME_SHARE))
         if rounds == 1:
             share -= state.share + math.fsum(request.share for request in requests)
@@ -88,12 +93,14 @@ class Rounds:
         if "people" in readings:
             state = replace(state, census=Census.of(self.problem.subject, readings))
         if "outcome" in readings:
-            state = replace(state, outcome=self._distribution(readings["outcome"]))
+            state = self._with_outcome(state, readings["outcome"])
         if state.phase == "describe":
             table = self._table.step(self._table_context(state), state.table, readings)
             return self._describe(
                 replace(state, readings=dict(readings) if state.fit else {}), table, []
             )
+        if state.phase == "locate":
+            return self._locate(state)
         if state.phase == "shape":
             return self._scout(replace(state, reference=self._shaping(state).shaped(readings)))
         if state.phase == "evaluate":
@@ -131,14 +138,15 @@ class Rounds:
                 state, scaled(requests, state.share), features if model.coefficients.any() else None
             )
         if isinstance(measuring, Numeric):
-            accuracy = measuring.accuracy(fitted.optimism, guessed=fitted.guessed)
+            known = state.outcome.sd if state.located else None
+            accuracy = measuring.accuracy(fitted.optimism, guessed=fitted.guessed, known=known)
         else:
             measuring = measuring.recalibrated(guessed=fitted.guessed) if noise else measuring
             accuracy = measuring.accuracy(fitted.optimism)
         return result.answer(problem, self.context.noise, fitted, census, state.described, accuracy)
 
     def _describe(self, state: RoundState, table: Ask | Answer, own: list[Request]) -> Ask | Done:
-        problem, census = self.problem, state.census
+        problem = self.problem
         if isinstance(table, Ask):
             requests = [*own, *scaled(table.requests, state.share)]
             features = state.fit.basis.features(problem) if state.fit else None
@@ -146,7 +154,15 @@ class Rounds:
         described = {name: getattr(table, name) for name in ("people", "rows", "notes", "details")}
         reference = reference_rows(problem, table.rows)
         state = replace(state, table=b"", described=described, reference=reference)
-        if too_few(min(census.effective, census.people) - census.margin / 2, self.context.noise):
+        return self._locate(replace(state, left=LOCATING_ROUNDS))
+
+    def _locate(self, state: RoundState) -> Ask | Done:
+        problem, census, reference = self.problem, state.census, state.reference
+        if state.look and state.left and self._fitting_rounds(state) > FIT_ROUNDS // 2:
+            requests = [state.look.request(problem)]
+            return _ask(replace(state, phase="locate", left=state.left - 1, located=True), requests)
+        noise = self._noise(1 - state.spent) if state.located else self.context.noise
+        if too_few(min(census.effective, census.people) - census.margin / 2, noise):
             return self._fitted(state, None)
         if state.fit:
             known = census, state.outcome, reference, state.fit, state.readings
@@ -194,15 +210,14 @@ class Rounds:
             fitted = result.constant_model(problem, reference, score)
         return self.evaluate(replace(state, fit=None, reference=np.empty((0, 0)), fitted=fitted))
 
-    def _distribution(self, reading: Reading) -> Distribution:
-        if self.problem.link == "identity":
-            return self._histogram.distribution(reading)
-        counts = np.maximum(reading.sums[0], 1e-9)
-        return Distribution(np.arange(2.0), counts / counts.sum())
-
-    @property
-    def _histogram(self) -> Histogram:
-        return Histogram.within(*self.problem.range)
+    def _with_outcome(self, state: RoundState, reading: Reading) -> RoundState:
+        if not state.look:
+            counts = np.maximum(reading.sums[0], 1e-9)
+            return replace(state, outcome=Distribution(np.arange(2.0), counts / counts.sum()))
+        sight = state.look.sight(self.problem, reading)
+        census = state.census.recounted(sight.people, sight.sd)
+        look = state.look.closer(sight, census.people - census.margin / 2, 1 - state.spent)
+        return replace(state, outcome=sight.outcome, census=census, look=look)
 
     @property
     def _table(self) -> Table:
