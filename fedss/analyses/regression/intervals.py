@@ -13,7 +13,7 @@ from fedss.analyses.regression.fit import Fit
 from fedss.analyses.regression.frame import Frame
 from fedss.analyses.regression.matrices import power, squares
 from fedss.analyses.regression.rim import Rim
-from fedss.analyses.regression.steps import Score, pooled_score, prior_precision, solved
+from fedss.analyses.regression.steps import Score, alike, pooled_score, prior_precision, solved
 from fedss.arrays import Matrix, Vector
 from fedss.privacy.clipping import DIRECTION_BITS
 
@@ -93,7 +93,7 @@ def _last_step(
     """
     step = np.zeros(frame.size)
     for _ in range(2):  # the error depends on where the step ends
-        score, error = pooled_score(frame, theta, curvature, scores, theta + step)
+        score, error = pooled_score(frame, theta, curvature, alike(scores), theta + step)
         step = solved(frame, theta, curvature.mean, score, error, theta, PRIOR_SD)[0]
     plain = solved(frame, theta, curvature.mean, score, error, theta, PRIOR_SD, corrections=0)[0]
     return theta + step, error, step - plain

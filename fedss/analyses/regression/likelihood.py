@@ -117,6 +117,11 @@ class Likelihood(ABC):
         """By the outcome's declared range. The larger it is, the heavier a tail is allowed for."""
         return 1.0
 
+    def overdue(self, theta: Vector, reference: Reference, sizes: Vector) -> Vector | None:
+        """The share of rows that were expected to have more events than each size, if the model
+        foretells that better than the reference rows' own outcomes do."""
+        return None
+
     def far_residuals(
         self, theta: Vector, far: Matrix, reference: Reference, dispersion: float
     ) -> Vector:

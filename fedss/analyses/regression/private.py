@@ -146,10 +146,12 @@ def _lengths(frame: Frame, state: Search, readings: Readings) -> tuple[Lengths, 
     (scores, curvatures), people = _ladders(state.plan), frame.census.people
     row = search.row_length(frame, state)
     event, ceiling = row * frame.likelihood.jump / 2, row * frame.largest_residual
-    return (
-        Lengths.read(scores, readings["scores"], people, event, ceiling),
-        Lengths.read(curvatures, readings["curvatures"], people),
-    )
+    found = Lengths.read(scores, readings["scores"], people, event, ceiling)
+    # Clipping the overdue would enlarge the effects, and so make them more overdue.
+    expected = found.lengths / row + frame.reference.event_share
+    if (overdue := frame.likelihood.overdue(state.theta, frame.calm, expected)) is not None:
+        found = replace(found, beyond=np.maximum(found.beyond, people * overdue))
+    return found, Lengths.read(curvatures, readings["curvatures"], people)
 
 
 def _near(frame: Frame, state: Search, step: Vector, noise: Matrix) -> tuple[bool, bool]:

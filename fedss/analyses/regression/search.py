@@ -33,6 +33,7 @@ MOST_TIGHTENING = 4.0
 CURVATURE_TOLERANCE = 0.01  # noise on the curvature that no interval feels
 LEAST_CAP = 2.5  # times the mean curvature
 CLEAR = 25  # times the curvature's noise: so many people the ladder shows clearly
+SIZES, LEVERAGE = np.geomspace(1e-3, 1e3, 200), 1.5  # expected events; and room for a longer row
 LEAST_MEAT_CAP, MEAT_TOLERANCE = 0.4, 0.05
 
 
@@ -129,16 +130,24 @@ def _rough_share(frame: Frame, context: Context, state: Search) -> float:
 
 
 def _cap(frame: Frame, state: Search, noise: float) -> float:
-    """By the reference rows; and wider if many people are seen past that, or if it is free."""
+    """By what is foretold; and wider if many people are seen past that, or if it is free."""
     assert state.lengths is not None
     people = frame.census.people
     total = np.trace(state.ball @ frame.widened(state.curvature.mean) @ state.ball)
-    length = Sums(frame, state.theta, state.ball, frame.x @ state.colour).curvature_length
-    own = np.sort(np.nan_to_num(evaluate([length], frame.calm.values)[0][:, 0])) + 1e-300
-    reference = Lengths(own * total / people / own.mean(), np.linspace(people, 0, len(own)))
     return max(
-        reference.bound(noise, CURVATURE_ALIGNMENT),
+        _foretold_curvatures(frame, state, float(total)).bound(noise, CURVATURE_ALIGNMENT),
         state.lengths[1].passed_by(min(CLEAR * noise, people / 4)),
         LEAST_CAP * float(total) / people,
         CURVATURE_TOLERANCE * float(total) / frame.size / noise,
     )
+
+
+def _foretold_curvatures(frame: Frame, state: Search, total: float) -> Lengths:
+    """By the model, or else by the reference rows."""
+    people = frame.census.people
+    if (overdue := frame.likelihood.overdue(state.theta, frame.calm, SIZES)) is not None:
+        events = Lengths(SIZES, people * overdue)
+        return Lengths(SIZES * LEVERAGE * total / events.total(1), events.beyond)
+    length = Sums(frame, state.theta, state.ball, frame.x @ state.colour).curvature_length
+    own = np.sort(np.nan_to_num(evaluate([length], frame.calm.values)[0][:, 0])) + 1e-300
+    return Lengths(own * total / people / own.mean(), np.linspace(people, 0, len(own)))

@@ -1,7 +1,8 @@
 """From noisy scores, measured at several θ, to a step."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from fedss.analyses.regression.matrices import power, symmetric
 from fedss.arrays import Matrix, Vector
 
 PRIOR_SD = 2.0  # of an effect on the linear predictor, in units. It steers steps, never estimates.
+SETTLING, LEAST_SD = 0.5, 0.2  # a second prior, about the last θ, narrows so in each round, to this
+CAUTION = 1.5  # of its errors are added to the curvature of a step: too little would overshoot
 LONGEST_STEP = 2.5
 ALIKE = 0.75  # a score clipped at less than this share of the last bound estimates something else
 CORRECTIONS = 2  # of a step, for the curvature's change along it
@@ -25,6 +28,11 @@ class Score:
     bound: float
 
 
+def alike(scores: Sequence[Score]) -> list[Score]:
+    """Those that estimate what the last one does."""
+    return [one for one in scores if one.bound >= ALIKE * scores[-1].bound]
+
+
 def pooled_score(
     frame: Frame, theta: Vector, curvature: Belief, scores: Sequence[Score], at: Vector
 ) -> tuple[Vector, Matrix]:
@@ -32,23 +40,21 @@ def pooled_score(
 
     Each is carried along the curvature, and is worth less the further it comes.
     """
-    last = scores[-1]
-    alike = [one for one in scores if one.bound >= ALIKE * last.bound]
     totals, errors = [], []
-    for one in alike:
+    for one in scores:
         gap = theta - one.theta
         halfway = frame.transport(curvature.mean, theta, theta - gap / 2)
         carried = halfway @ curvature.mean @ halfway.T @ gap
         bend = CARRYING_ERROR * (carried - curvature.mean @ gap)
         totals.append(one.total - carried)
         errors.append(one.noise + np.outer(bend, bend))
-    gaps = np.array([at - one.theta for one in alike])
+    gaps = np.array([at - one.theta for one in scores])
     pulled = gaps @ curvature.error
     # One curvature carries them all, so these errors are correlated, and cancel where the gaps do.
     carrying = np.einsum("kl,ij->klij", pulled @ gaps.T, curvature.error)
     carrying += np.einsum("li,kj->klij", pulled, pulled)
-    carrying[np.diag_indices(len(alike))] += errors
-    precisions = np.array([power(carrying[k, k], -1) for k in range(len(alike))])
+    carrying[np.diag_indices(len(scores))] += errors
+    precisions = np.array([power(carrying[k, k], -1) for k in range(len(scores))])
     weights = power(precisions.sum(axis=0), -1) @ precisions
     error = (weights[:, None] @ carrying @ weights.transpose(0, 2, 1)).sum(axis=(0, 1))
     return np.einsum("kij,kj->i", weights, totals), symmetric(error)
@@ -57,11 +63,23 @@ def pooled_score(
 def newton_step(
     frame: Frame, theta: Vector, curvature: Belief, scores: Sequence[Score]
 ) -> tuple[Vector, Matrix]:
-    """Held near the start where noise outweighs the score. With the covariance of its noise."""
-    score, error = pooled_score(frame, theta, curvature, scores, theta)
-    step, noise = solved(frame, theta, curvature.mean, score, error, frame.start, PRIOR_SD)
+    """Held near the start where noise outweighs the score. With the covariance of its noise.
+
+    Where the curvature changes with θ, a wild step lengthens the scores, which widens the bound and
+    so makes the next step wilder. There, tighter rounds still steer, and the steps settle.
+    """
+    like = alike(scores)
     if frame.likelihood.quadratic:
-        return step, noise
+        score, error = pooled_score(frame, theta, curvature, like, theta)
+        return solved(frame, theta, curvature.mean, score, error, frame.start, PRIOR_SD)
+    # A bound is chosen so that its bias is about as large as its noise.
+    every = [one if one in like else replace(one, noise=2 * one.noise) for one in scores]
+    score, error = pooled_score(frame, theta, curvature, every, theta)
+    near = max(PRIOR_SD * SETTLING ** (len(scores) - 1), LEAST_SD)
+    sd = 1 / math.hypot(1 / PRIOR_SD, 1 / near)
+    centre = theta + (frame.start - theta) * (sd / PRIOR_SD) ** 2
+    cautious = curvature.mean + CAUTION * curvature.error
+    step, noise = solved(frame, theta, cautious, score, error, centre, sd)
     return step * min(1, LONGEST_STEP / max(frame.reach(step, curvature.mean), 1e-300)), noise
 
 

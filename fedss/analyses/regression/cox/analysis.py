@@ -8,6 +8,7 @@ from fedss.analyses.regression import fit
 from fedss.analyses.regression.answer import answer_of
 from fedss.analyses.regression.census import complete, read_census
 from fedss.analyses.regression.cox.baseline import Baseline
+from fedss.analyses.regression.cox.entries import with_table_noise
 from fedss.analyses.regression.cox.likelihood import Cox
 from fedss.analyses.regression.cox.outliers import with_outliers
 from fedss.analyses.regression.cox.proportional import Check
@@ -99,7 +100,8 @@ class CoxRegression:
 
     def _answer(self, found: Fit, tests: list[Row]) -> Answer:
         frame, follow = self.engine.frame(found.census), self.spells.follow
-        found = with_outliers(frame, found) if self.subject.noisy else found
+        if self.subject.noisy:
+            found = with_table_noise(self.cox, with_outliers(frame, found))
         answer, event = answer_of(frame, found), self.formula.outcomes[-1].kind.name
         notes = [f"The event is {quoted(event)} = {short(follow.causes[0])}."]
         if follow.causes[1:]:

@@ -18,6 +18,11 @@ from fedss.formulas.building import Expression, apply, stack
 from fedss.formulas.design import Formula
 
 OUTLIVING = 30  # times the mean cumulative hazard: some 8 times the follow-up, at 4 times the risk
+FRAILTY = (
+    0.2  # the variance of what the terms miss of a hazard. No cohort's tail has asked for more.
+)
+FOLLOW_UPS = np.geomspace(1e-4, 1e4, 97)  # tried: the cumulative hazard by the mean censoring time
+RISKS = (np.arange(64) + 0.5) / 64  # quantiles
 NODES = 8  # times at which a guess of the curvature looks at who is left
 
 
@@ -40,6 +45,16 @@ class Cox(Likelihood):
     def largest_residual(self, reference: Reference) -> float:
         """The events expected of someone at high risk who outlives nearly everyone."""
         return max(-OUTLIVING * math.log1p(-reference.event_share), 1)
+
+    def overdue(self, theta: Vector, reference: Reference, sizes: Vector) -> Vector:
+        """Up to its event, a row's cumulative hazard is exponential (Cox and Snell, 1968); with a
+        gamma frailty, Lomax. Censoring is taken as exponential, and gives the share of events."""
+        risk = np.exp((reference.x @ theta[: self.size] + reference.offset).clip(-30, 30))
+        reaches = np.outer(FOLLOW_UPS, np.quantile(risk, RISKS) / np.median(risk))
+        shares = np.mean(reaches / (1 + reaches), axis=1)
+        reach = reaches[np.argmin(np.abs(shares - reference.event_share))]
+        uncensored = np.exp(-sizes[:, None] / reach).mean(axis=1)
+        return np.asarray((1 + FRAILTY * sizes) ** (-1 / FRAILTY) * uncensored)
 
     def guess(self, theta: Vector, reference: Reference) -> Matrix:
         """Rows at higher risk leave sooner, and censoring is taken to be alike for all."""
