@@ -81,7 +81,10 @@ def regression() -> None:
 @_kind
 @click.option("--time", required=True, metavar="COLUMN", help="The follow-up time.")
 @click.option(
-    "--event", required=True, metavar="COLUMN", help="Its second level, or 1, is the event."
+    "--event",
+    required=True,
+    metavar="COLUMN",
+    help='The event is 1, "yes" or "true", or else the second level.',
 )
 @_by
 @click.option("--times", metavar="T1,T2", help="Give the curves' values at these times.")

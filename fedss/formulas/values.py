@@ -48,27 +48,42 @@ def truth(expression: Expression) -> Value:
 
 
 def condition(value: Value) -> Expression:
-    if (keys := _meanings(value.kind.levels)) in (NO_YES, NO_YES[::-1]):
+    if (keys := meanings(value.kind.levels)) in (NO_YES, NO_YES[::-1]):
         return value.expression if keys == NO_YES else ~value.expression
     example = f"== '{value.kind.levels[0]}'" if keys else "> 0"
     raise InputError(f"{quoted(value.kind.name)} is no condition. Compare it, as with {example}.")
+
+
+def event_order(levels: tuple[str, ...]) -> tuple[str, ...]:
+    """The levels, with the event second: "yes" or "true" wherever it stands, or else the second."""
+    keys = meanings(levels)
+    at = next((at for at, key in enumerate(keys) if key in ("yes", "true")), 1)
+    others = levels[:at] + levels[at + 1 :]
+    return others[:1] + levels[at : at + 1] + others[1:]
+
+
+def event_coded(value: Value) -> Expression:
+    """A level's place in `event_order`, so that 1 is the event. A number stays as it is."""
+    return relabelled(value, event_order(value.kind.levels))
 
 
 def relabelled(value: Value, levels: tuple[str, ...]) -> Expression:
     """A level that keeps its name or its truth keeps its meaning. The others pair up in order."""
     if levels == value.kind.levels:
         return value.expression
-    old, new = _meanings(value.kind.levels), _meanings(levels)
+    old, new = meanings(value.kind.levels), meanings(levels)
     spare = (at for at, key in enumerate(new) if key not in old)
     order = [new.index(key) if key in new else next(spare, math.nan) for key in old]
     return value.expression.lookup(np.array(order, float))
 
 
-def _meanings(levels: tuple[str, ...]) -> tuple[str, ...]:
+def meanings(levels: tuple[str, ...]) -> tuple[str, ...]:
+    """Keys by which the levels of two columns are matched."""
     keys = tuple(map(level_key, levels))
     if keys in _TRUTHS or keys[::-1] in _TRUTHS:
         return NO_YES if keys in _TRUTHS else NO_YES[::-1]
-    return tuple(map(name_key, levels))
+    keys = tuple(map(name_key, levels))
+    return keys if len(set(keys)) == len(keys) else levels
 
 
 def number(value: Value) -> Value:

@@ -245,3 +245,9 @@ def test_with_noise_a_count_of_nobody_is_printed_as_an_upper_limit():
     lines = study_text(population.run([question], rng, public=0)[0]).splitlines()
     full, empty = (next(x for x in lines if x.split()[:1] == [group]) for group in "ab")
     assert (full.count("≤"), empty.count("≤")) == (0, 2)
+
+
+def test_yes_is_the_event_among_competing_ones():
+    words = pd.Categorical(["yes"] * 10 + ["no"] * 30 + ["moved"] * 20, ["yes", "no", "moved"])
+    answer = asked(Population(pd.DataFrame({"t": range(60), "d": words})))
+    assert answer.people["events"] == 10 and answer.details["causes"] == ["yes", "moved"]

@@ -113,3 +113,58 @@ def test_what_cannot_be_validated_is_refused_with_its_cure(tmp_path, models):
     for options, said in refusals:
         with pytest.raises(InputError, match=said):
             fedss.ask("validation", folder, outcome="y", **options)
+
+
+def judged(answer, rows, level, chance):
+    """The answer is of this level, with the figures of these chances of it."""
+    assert answer.as_json()["questions"]["validation"]["event"] == level
+    auc = roc_auc_score(rows.y == level, chance)
+    assert auc > 0.6 and answer.rows[0]["estimate"] == pytest.approx(auc, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "formula", "predicted", "ours", "event", "agree"),
+    [
+        ("yes|no", "y ~ age", "yes", "yes|no", "yes", True),
+        ("yes|no", "y ~ age", "yes", "no|yes", "yes", True),
+        ("yes|no", None, "yes", "yes|no", "yes", True),
+        ("True|False", None, "True", "no|yes", "yes", True),
+        ("ill|well", "y ~ age", "well", "Well|Ill", "Ill", False),
+        ("ill|well", None, "well", "well|sick", "sick", False),
+        ("ill-|ill", "y ~ age", "ill", "ill-|ill", "ill", True),
+        ("no|yes", "y == 'no' ~ age", "no", "yes|no", "yes", False),
+    ],
+)
+def test_the_event_is_yes_or_else_the_second_level_and_is_matched_by_text(
+    tmp_path, theirs, formula, predicted, ours, event, agree
+):
+    def spelt(levels):
+        words = sorted(levels.split("|"), key=lambda x: x.lower() in ("yes", "true", "ill", "sick"))
+        return ROWS.replace({"y": dict(zip(("no", "yes"), words, strict=True))})
+
+    folder, rows = study(tmp_path / "first", ROWS, y=theirs), spelt(theirs)
+    options = {"formula": formula} if formula else {"outcome": "y"}
+    fedss.ask("regression" if formula else "prediction", folder, **options)
+    chance = fedss.predict(model := run(folder, rows), rows)
+    assert roc_auc_score(rows.y == predicted, chance) > 0.6
+    assert formula or f"“y” = “{predicted}”" in " ".join(fedss.show(model).split())
+    answer = validated(tmp_path / "second", model, spelt(ours), y=ours)
+    judged(answer, spelt(ours), event, chance if agree else 1 - chance)
+    assert any("was taken as" in note for note in answer.notes) == (event == "sick")
+
+
+@pytest.mark.parametrize(
+    ("score", "levels", "y", "words"),
+    [
+        ("age", "no|yes", "yes|no", ("no", "yes")),
+        ("ward", "yes|no", "no|yes", ("no", "yes")),
+        ("ward", "no|yes", "yes|no", ("no", "yes")),
+        ("ward", "ill|well", "well|ill", ("well", "ill")),
+    ],
+)
+def test_a_score_is_of_the_event_in_any_order_of_levels(tmp_path, score, levels, y, words):
+    old = ROWS.age > 50
+    rows = ROWS.assign(ward=[words[x] for x in old], y=[words[x == "yes"] for x in ROWS.y])
+    fedss.ask("validation", study(tmp_path, rows, ward=levels, y=y), outcome="y", score=score)
+    answer = fedss.answers(run(tmp_path, rows))["validation"]
+    judged(answer, rows, words[1], rows.age if score == "age" else old)

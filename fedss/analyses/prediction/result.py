@@ -111,6 +111,7 @@ def answer(
         measured.rows,
         notes=notes,
         details={
+            "event": model.levels[1] if model.levels else None,
             "calibration": measured.calibration,
             "public_rows": len(problem.public),
             "table": table,

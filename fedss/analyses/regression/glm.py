@@ -22,6 +22,11 @@ LEAST_HEADROOM = 4
 
 
 class Glm(Likelihood):
+    def __init__(self, formula: Formula, observed: Expression) -> None:
+        super().__init__(formula, observed)
+        if len(levels := formula.outcomes[0].kind.levels) == 2:
+            self.event_name = values.event_order(levels)[1]
+
     @abstractmethod
     def mean(self, eta: Expression) -> Expression: ...
 
@@ -161,17 +166,13 @@ class Poisson(Glm):
 
 
 def binary(outcome: Value) -> tuple[Expression, str] | None:
-    """1 for the event, and its name: "yes" or its like, or else the second level."""
+    """1 for the event, and its name."""
     kind, value = outcome.kind, outcome.expression
     if not kind.levels and (kind.low, kind.high) == (0, 1):
         return value.only_if((value >= 0) & (value <= 1)), "1"
     if len(kind.levels) != 2:
         return None
-    try:
-        event = values.condition(outcome)
-    except InputError:
-        event = value
-    return event, kind.levels[event is value]
+    return values.event_coded(outcome), values.event_order(kind.levels)[1]
 
 
 def _number(outcome: Value, family: str) -> Value:

@@ -1,7 +1,6 @@
 """A time and an event column, read as a row's exit from follow-up."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,7 +9,7 @@ import numpy as np
 from fedss.analyses.seam import Subject
 from fedss.errors import InputError
 from fedss.formulas.building import Expression, evaluate
-from fedss.formulas.values import Value, condition
+from fedss.formulas.values import Value, event_coded, event_order
 from fedss.phrases import declared
 from fedss.tables.schema import Column
 
@@ -35,10 +34,7 @@ class FollowUp:
         """`places` say where the time and the event were named, for errors."""
         column, value = time.kind, time_of(time, places[0])
         causes = _causes(event.kind, places[1])
-        status = event.expression.lookup(np.arange(len(causes) + 1.0))
-        with suppress(InputError):  # "yes" is the event, even where it is declared before "no"
-            if condition(event) is not event.expression:
-                causes, status = event.kind.levels[:1], 1 - status
+        status = event_coded(event).lookup(np.arange(len(causes) + 1.0))
         if column.declared:
             status, value = status * (value < column.high), value.clip(0, column.high)
         return cls(column, value, status, causes)
@@ -65,7 +61,7 @@ def time_of(time: Value, place: str) -> Expression:
 
 def _causes(column: Column, place: str) -> tuple[str, ...]:
     if 2 <= len(column.levels) <= MOST_CAUSES + 1:
-        return column.levels[1:]
+        return event_order(column.levels)[1:]
     if not column.levels and column.low <= 0 <= column.high <= MOST_CAUSES:
         return tuple(str(code + 1) for code in range(max(int(column.high), 1)))
     has = (

@@ -12,9 +12,10 @@ from fedss.analyses.accuracy.target import Target
 from fedss.analyses.answers import Answer
 from fedss.analyses.seam import Ask, Context, Done, Reading, Readings, Request, Subject, scaled
 from fedss.analyses.states import dump_state, load_state
-from fedss.analyses.validation.candidate import Candidate, candidate_of
+from fedss.analyses.validation.candidate import Candidate, candidate_of, sides
 from fedss.errors import InputError
 from fedss.formulas.building import Expression, columns, once_per_person
+from fedss.formulas.values import Value, event_coded
 from fedss.tables.schema import Column
 
 ROUNDS = 4
@@ -87,7 +88,7 @@ class Validation:
         details = {
             "candidate": self.candidate.name,
             "outcome": self._column.name,
-            "event": (self._column.levels or ("0", "1"))[1] if binary else None,
+            "event": sides(self._column)[1] if binary else None,
             "calibration": [row for one in found for row in one.calibration],
         }
         rows = [row for one in found for row in one.rows]
@@ -114,7 +115,8 @@ class Validation:
     @property
     def _y(self) -> Expression:
         """Missing in a row that has no outcome, no prediction or no group."""
-        y = columns(self.outcome).clip(*self._range) + 0 * self.candidate.prediction
+        y = event_coded(Value(columns(self.outcome), self._column)).clip(*self._range)
+        y += 0 * self.candidate.prediction
         return y if self.by is None else y + 0 * columns(self.by)
 
     def _targets(self, census: Census) -> list[tuple[str, float, Target]]:
