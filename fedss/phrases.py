@@ -28,6 +28,13 @@ def declared(value: float) -> str:
     return f"{value + 0.0:{',' * (abs(value) >= 1e4)}.12g}".replace("-", "−")
 
 
+def tidy(value: float) -> float:
+    """The end of a range as it was typed; or to four digits, if a calculation left it over ten."""
+    if float(f"{value:.10g}") == float(f"{value:.13g}"):
+        return value
+    return round(value, _places(abs(value) / 100))
+
+
 def power_of_ten(exponent: float) -> str:
     return "10" + str(round(exponent)).translate(_RAISED) if round(exponent) else "1"
 

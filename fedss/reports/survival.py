@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from operator import itemgetter
 
 from fedss.analyses.answers import SMALL_COUNT, Answer, Results, Row
-from fedss.phrases import UNKNOWN, declared, listed, number, percent, quoted, short
+from fedss.phrases import UNKNOWN, declared, listed, number, percent, quoted, short, tidy
 from fedss.reports import figures
 from fedss.reports.axes import Axis, as_percent, axis
 from fedss.reports.blocks import Block, Drawing, Facts, Methods, Result, Table
@@ -199,7 +199,8 @@ def _methods(section: Section, results: Results) -> str:
         + "; the median's interval inverts them.",
     ]
     if details["censored_at"] is not None:
-        sentences.append(f"Follow-up was censored just before {details['censored_at']:,.6g}.")
+        end = declared(tidy(details["censored_at"]))
+        sentences.append(f"Follow-up was censored just before {end}.")
     if schema.person or schema.weights:
         what = "weights" * bool(schema.weights), "repeated rows" * bool(schema.person)
         sentences.append(

@@ -20,8 +20,11 @@ from fedss.reports.page import study_page
 from fedss.reports.terminal import study_text
 from fedss.simulation import noised_total, snapshot_of
 from fedss.study.questions import Question
+from fedss.synthetic import DICTIONARY
 from fedss.tables.rows import Rows
 from fedss.tables.schema import Column
+from fedss_client.site.wording import terms_text
+from tests.report.studies import read_report
 
 
 @cache
@@ -251,3 +254,21 @@ def test_yes_is_the_event_among_competing_ones():
     words = pd.Categorical(["yes"] * 10 + ["no"] * 30 + ["moved"] * 20, ["yes", "no", "moved"])
     answer = asked(Population(pd.DataFrame({"t": range(60), "d": words})))
     assert answer.people["events"] == 10 and answer.details["causes"] == ["yes", "moved"]
+
+
+def test_people_who_leave_shortly_before_the_declared_maximum_raise_no_note():
+    population = synthetic([10] * 2000 + [30.999] * 2000, [1] * 2000 + [0] * 2000, high=31)
+    assert not asked(population).notes and not asked(population, rho=RHO).notes
+
+
+@pytest.mark.parametrize(("own", "end"), [("", "6.998"), ("years,0,6.5,,\n", "6.5")])
+def test_a_maximum_that_follows_from_dates_raises_no_note_and_is_rounded(tmp_path, own, end):
+    (dictionary := tmp_path / "columns.csv").write_text(DICTIONARY + own, "utf-8")
+    options = {"columns": "stroke", "derive": ["years = years(enrolled, last_seen)"]}
+    fedss.init(tmp_path / "s", dictionary=dictionary, sites="a,b,c", no_noise=True, **options)
+    fedss.ask("survival", tmp_path / "s", time="years", event="stroke")
+    ends = {"last_seen": ["2017-01-01", "2021-12-31"] * 30, "stroke": ["yes", "no"] * 30}
+    model = fedss.simulate(tmp_path / "s", data=[pd.DataFrame({"enrolled": "2015-01-01"} | ends)])
+    assert len(fedss.answers(model)["survival"].notes) == bool(own)
+    assert f"just before {end}." in read_report(model, tmp_path).text
+    assert f"(0 to {end})" in terms_text(load_study(tmp_path / "s/study.toml").terms, "a")

@@ -5,6 +5,7 @@ from textwrap import wrap
 
 import numpy as np
 
+from fedss.phrases import tidy
 from fedss.privacy.accounting import epsilon_of, epsilons
 from fedss.privacy.budget import Budget
 from fedss.study.terms import Terms
@@ -66,7 +67,7 @@ def _values(column: Column) -> str:
     if column.levels:
         return " | ".join(column.levels)
     if column.declared:
-        return f"{column.low:.12g} to {column.high:.12g}"
+        return f"{tidy(column.low):.12g} to {tidy(column.high):.12g}"
     seen = f", expected from {column.low:g} to {column.high:g}"
     return "a number" + seen * (column.high - column.low < float("inf"))
 

@@ -72,6 +72,7 @@ class Grid:
     """A cell runs from just after one edge up to the next. The last cell is all later times.
 
     Each of the `marks` and `ticks` has a cell to itself, so that ties there are counted exactly.
+    So has the limit of follow-up, if the grid goes so far.
     """
 
     edges: Vector
@@ -83,8 +84,9 @@ class Grid:
         step = _round_step(spread.reach / TICKS)
         rounds = [_rounded(step * k, 4) for k in range(1, int(1.5 * spread.reach / step) + 1)]
         ticks = tuple(tick for tick in rounds if tick <= limit)
-        points = np.array([*ticks, *asked])
-        edges = np.unique(np.r_[spread.cuts(cells, limit), points, points * JUST])
+        cuts = spread.cuts(cells, limit)
+        points = np.r_[ticks, asked, cuts[cuts == limit]]
+        edges = np.unique(np.r_[cuts, points, points * JUST])
         return cls(edges, tuple(sorted(set(asked))), ticks)
 
     @property

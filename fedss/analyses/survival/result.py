@@ -10,7 +10,9 @@ from fedss.analyses.survival.estimates import Estimates
 from fedss.analyses.survival.followup import FollowUp
 from fedss.analyses.survival.rows import HIDDEN, TOO_FEW, Rows, is_small
 from fedss.arrays import Vector
-from fedss.phrases import quoted
+from fedss.formulas.conditions import parse_value
+from fedss.phrases import declared, quoted
+from fedss.tables.schema import Column
 
 
 @dataclass(frozen=True)
@@ -101,10 +103,17 @@ def _notes(follow: FollowUp, subject: Subject, found: Estimates) -> list[str]:
     if not found.curves:
         cure = " Give the question more of the budget, or fewer groups." * subject.noisy
         notes.append(f"Too few people were found to draw a curve.{cure}")
-    if follow.limit < math.inf and found.grid.at(follow.limit) < found.end(0):
+    if found.grid.at(follow.limit) < found.end(0) and _has_own_max(follow.column, subject):
         notes.append(
-            f"{quoted(follow.column.name)} is declared to end at {follow.limit:,.6g}. A time "
+            f"{quoted(follow.column.name)} is declared to end at {declared(follow.limit)}. A time "
             "there or later counts as censored, so the curves give the value just before it. If "
             "events at that very time should count, declare a larger max."
         )
     return notes
+
+
+def _has_own_max(column: Column, subject: Subject) -> bool:
+    """Not one that merely follows from the ranges of a derived column's inputs."""
+    variables = subject.study.terms.variables
+    texts = [one.text for one in variables.derived if one.column.name == column.name]
+    return all(parse_value(x, variables.scope, column.name).kind.high != column.high for x in texts)

@@ -88,7 +88,7 @@ class Rows:
         grid, end, people = self.found.grid, self.found.end(key[0]), self.found.counted(key[0])
         fixed = {time for time in (*grid.marks, *grid.ticks) if grid.at(time) < end}
         # Follow-up may end anywhere in the last cell.
-        others = grid.edges[: end - 1][~np.isin(grid.edges[: end - 1], np.array([*fixed]) * JUST)]
+        others = grid.edges[: end - 1][~np.isin(grid.edges[: end - 1], grid.edges * JUST)]
         times = sorted({*fixed, *others[::-1][:: max(len(others) // MOST_POINTS, 1)].tolist()})
         if people is None:
             return dict.fromkeys(times, True)

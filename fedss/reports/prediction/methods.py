@@ -2,7 +2,7 @@
 
 from fedss.analyses.answers import Answer
 from fedss.analyses.prediction.model import SummaryModel
-from fedss.phrases import counted, declared
+from fedss.phrases import counted
 from fedss.reports import accuracy
 from fedss.reports.prediction import wording
 
@@ -14,8 +14,7 @@ def methods(answer: Answer, model: SummaryModel, *, has_effects: bool) -> str:
         f"{counted(len(model.predictors), 'predictor')}, among {wording.cohort(answer, model)}."
     ]
     if outcome.declared and not outcome.levels:
-        ends = f"{declared(outcome.low)} to {declared(outcome.high)}"
-        sentences.append(f"The outcome was limited to the range {ends}.")
+        sentences.append(f"The outcome was limited to the range {wording.ends(outcome)}.")
     sentences += _fitting(answer, model)
     if accuracy.headline_row(answer):
         errors = "noise and sampling error" if model.terms.budget else "sampling error"

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from fedss.analyses.answers import Answer
 from fedss.analyses.prediction.effects import Effect
 from fedss.analyses.prediction.model import SummaryModel
-from fedss.phrases import counted, declared, listed, number, percent, quoted, short
+from fedss.phrases import counted, declared, listed, number, percent, quoted, short, tidy
 from fedss.reports import accuracy
+from fedss.tables.schema import Column
 
 MOST_NAMES = 12
 ASSOCIATIONS = (
@@ -25,6 +26,10 @@ def target(model: SummaryModel) -> str:
     if outcome.levels:
         return f"the probability that {quoted(outcome.name)} is {quoted(model.levels[1])}"
     return quoted(outcome.name)
+
+
+def ends(column: Column) -> str:
+    return f"{declared(tidy(column.low))} to {declared(tidy(column.high))}"
 
 
 def headline(answer: Answer, model: SummaryModel, ranked: Sequence[Effect]) -> str:
@@ -65,8 +70,7 @@ def headline(answer: Answer, model: SummaryModel, ranked: Sequence[Effect]) -> s
 
 def facts(answer: Answer, model: SummaryModel) -> dict[str, str]:
     outcome, public = model.outcome, public_rows(answer, model)
-    values = " or ".join(map(quoted, outcome.levels))
-    values = values or f"{declared(outcome.low)} to {declared(outcome.high)}"
+    values = " or ".join(map(quoted, outcome.levels)) or ends(outcome)
     return {
         "Outcome": f"{short(outcome.name)} ({values})",
         "Columns": listed([short(column.name) for column in model.predictors], MOST_NAMES),
