@@ -24,7 +24,7 @@ _CONTENT = {"people": dict, "rows": list, "tests": list, "notes": list, "details
 class Answer:
     """All that an analysis puts here is published. NaN becomes null, for a figure not given."""
 
-    people: Mapping[str, Any] = field(default_factory=dict)  # "analysed", "missing", "events"…
+    people: Mapping[str, Any] = field(default_factory=dict)  # "analysed", "missing"…: see people.py
     rows: Sequence[Row] = ()  # each with "estimate", "low" and "high", and a "note" if null
     tests: Sequence[Row] = ()
     notes: Sequence[str] = ()

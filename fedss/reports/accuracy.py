@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fedss.analyses.answers import SMALL_COUNT, Answer, Row
+from fedss.analyses.answers import Answer, Row
 from fedss.phrases import UNKNOWN, declared, number, percent, short
 from fedss.reports.axes import as_percent, axis
 from fedss.reports.blocks import Block, Drawing, Table
@@ -27,33 +27,6 @@ def headline_row(answer: Answer) -> Row | None:
 def figure_text(row: Row) -> str:
     estimate, interval = _figures(row)
     return f"{MEASURES[row['measure']][0]} {estimate}, 95% interval {interval}"
-
-
-def people_text(answer: Answer, *, noisy: bool) -> str:
-    """Such as "about 11,066 people"."""
-    people = answer.people.get("analysed", 0)
-    if people is None:
-        return f"fewer than {SMALL_COUNT} people"
-    return (
-        f"{'about ' * noisy}{number(people, 10)} people"
-        if "analysed" in answer.people
-        else "the people"
-    )
-
-
-def people_facts(answer: Answer, *, noisy: bool) -> dict[str, str]:
-    labels = {
-        "analysed": "People",
-        "events": "Events",
-        "missing": "Left out",
-        "effective": "Effective size",
-    }
-    known = {label: answer.people[key] for key, label in labels.items() if key in answer.people}
-    known = {label: count for label, count in known.items() if count != 0 or label != "Left out"}
-    absent = "not known" if noisy else "hidden"
-    return {
-        k: absent if n is None else f"{'about ' * noisy}{number(n, 10)}" for k, n in known.items()
-    }
 
 
 def accuracy_table(answer: Answer, legend: str) -> list[Block]:

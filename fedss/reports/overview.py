@@ -8,6 +8,7 @@ from fedss.errors import InputError
 from fedss.models import reading_model
 from fedss.phrases import counted, listed, number, percent, quoted, scientific, short
 from fedss.reports.blocks import Block, Facts, Methods
+from fedss.reports.people import MARGINS
 
 MOST_NAMES = 12
 SIMULATED = (
@@ -111,6 +112,7 @@ def _methods(answer: Answer, results: Results) -> list[str]:
         ]
     budget = f"ε = {found.limit[0]} at δ = {found.delta}"
     share = f"This analysis took {percent(answer.spent, 10)} of that budget, counted in ρ."
+    share += f" {MARGINS}" * ("margins" in answer.people)
     if results.simulated:
         return [*sentences, f"Gaussian noise was added as it would be for {budget}.", share]
     return [

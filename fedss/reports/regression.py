@@ -7,13 +7,8 @@ from fedss.analyses.answers import Answer, Results, Row
 from fedss.phrases import UNKNOWN, declared, listed, number, percent, quoted
 from fedss.reports.blocks import Block, Facts, Methods, Paragraph, Result, Table
 from fedss.reports.figures import Interval, forest
+from fedss.reports.people import people_facts
 
-PEOPLE = {
-    "analysed": "Analysed",
-    "events": "With the event",
-    "missing": "Incomplete",
-    "effective": "Effective size",
-}
 LINKS = {"logistic": ", with the logit link", "poisson": ", with the log link"}
 SMALLEST_P = 0.001
 PARTS = {
@@ -25,7 +20,7 @@ PARTS = {
 
 def blocks(answer: Answer, results: Results) -> list[Block]:
     noisy, details = results.terms.budget is not None, answer.details
-    found: list[Block] = [Result(_result(answer, noisy)), _people(answer, noisy)]
+    found: list[Block] = [Result(_result(answer, noisy)), Facts(people_facts(answer, noisy=noisy))]
     if any(row["estimate"] is not None for row in answer.rows):
         found += [_coefficients(answer, noisy), *_forest(answer, "mean", details["ratio"])]
         found += [*_forest(answer, "zero", "zero part's odds ratio"), *_risks(answer, results)]
@@ -61,12 +56,6 @@ def _result(answer: Answer, noisy: bool) -> str:
     if noisy:
         text += f" Noise made a typical interval {details['widening']:.2f} times as wide."
     return text
-
-
-def _people(answer: Answer, noisy: bool) -> Facts:
-    counts = {label: answer.people[key] for key, label in PEOPLE.items() if key in answer.people}
-    about = "about " * noisy
-    return Facts({name: "hidden" if n is None else f"{about}{n:,}" for name, n in counts.items()})
 
 
 def _coefficients(answer: Answer, noisy: bool) -> Table:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from operator import itemgetter
 
 from fedss.analyses.answers import SMALL_COUNT, Answer, Results, Row
-from fedss.phrases import UNKNOWN, declared, listed, number, percent, quoted, short, tidy
+from fedss.phrases import UNKNOWN, declared, listed, margin, number, percent, quoted, short, tidy
 from fedss.reports import figures
 from fedss.reports.axes import Axis, as_percent, axis
 from fedss.reports.blocks import Block, Drawing, Facts, Methods, Result, Table
+from fedss.reports.people import MARGINS, people_facts
 
 EVERYONE = "Everyone"
 MOST_NAMED = 4  # groups in the result's sentence
@@ -49,12 +50,14 @@ class Section:
     def event(self, cause: str) -> str:
         return f"{short(self.answer.question.event)} = {short(cause)}"
 
-    def count(self, row: Row) -> str:
+    def count(self, row: Row, *, brief: bool = False) -> str:
         hidden = "hidden" if row.get("note") else UNKNOWN
         if row.get("estimate") is None:
             return hidden
-        may_be_none = self.noisy and not row["low"]
-        return f"≤{number(row['high'], 10)}" if may_be_none else number(row["estimate"], 10)
+        if self.noisy and not row["low"]:
+            return f"≤{number(row['high'], 10)}"
+        noise = f" {margin(_margin(row), 10)}" * (self.noisy and not brief)
+        return number(row["estimate"], 10) + noise
 
     def result(self, cause: str | None) -> str:
         """At the time of the restricted mean."""
@@ -83,17 +86,9 @@ def blocks(answer: Answer, results: Results) -> list[Block]:
 
 def _facts(section: Section) -> Facts:
     answer, (first, *others) = section.answer, section.answer.details["causes"]
-    words = {"analysed": "analysed", "events": "with the event", "missing": "left out"}
-    people = [
-        f"{'hidden' if count is None else '≈ ' * section.noisy + number(count, 10)} {words[name]}"
-        for name in words
-        for count in [answer.people[name]]
-    ]
-    items = {"People": ", ".join(people), "Event": section.event(first)}
+    items = {**people_facts(answer, noisy=section.noisy), "Event": section.event(first)}
     if others:
         items["Competing"] = ", ".join(map(section.event, others))
-    if answer.people.get("effective"):
-        items["Effective size"] = number(answer.people["effective"], 10)
     if widening := answer.details["widening"]:
         time = declared(section.horizon)
         items["Noise"] = f"at {time}, it made a typical interval {widening:.2f} times as wide"
@@ -111,10 +106,10 @@ def _curves(section: Section, cause: str | None) -> list[Drawing]:
         return []
     ticks = [0, *(tick for tick in section.answer.details["ticks"] if tick <= end)]
     x = Axis(0, end, tuple((tick, declared(tick)) for tick in ticks))
+    at_risk = {group: [_at(section.rows(group, "at_risk"), t) for t in ticks] for group in points}
     lines = [
-        figures.Curve(group or EVERYONE, line, [section.count(_at(at_risk, t)) for t in ticks])
-        for group, line in points.items()
-        for at_risk in [section.rows(group, "at_risk")]
+        figures.Curve(g or EVERYONE, line, [section.count(row, brief=True) for row in at_risk[g]])
+        for g, line in points.items()
     ]
     y = axis([0, 1], as_percent)
     if cause or min(point[2] for line in points.values() for point in line) > 0.7:
@@ -124,6 +119,8 @@ def _curves(section: Section, cause: str | None) -> list[Drawing]:
         f" ({'Aalen-Johansen' if cause else 'Kaplan-Meier'}), with pointwise 95% bands. "
         "Each curve stops where too few people are at risk."
     ) + " The vertical axis does not start at zero." * (y.low > 0)
+    if widest := max((_margin(x) for own in at_risk.values() for x in own if _given(x)), default=0):
+        caption += f" The noise on those at risk has a 95% margin of up to {margin(widest, 10)}."
     axes, most = ((short(question.time), x), (section.title(cause), y)), figures.MOST_CURVES
     return [
         figures.curves(caption, section.result(cause), part, *axes, steps=True, counts="At risk")
@@ -168,7 +165,7 @@ def _by_time(section: Section, cause: str | None) -> Table:
 
 def _legend(section: Section) -> str:
     counts = (
-        "Counts carry noise, and ≤ gives the upper end of one that may be zero."
+        f"{MARGINS} ≤ gives the upper end of one that may be zero."
         if section.noisy
         else f"Counts below {SMALL_COUNT} are hidden, with the figures that would reveal them."
     )
@@ -216,6 +213,10 @@ def _methods(section: Section, results: Results) -> str:
 
 def _at(rows: Sequence[Row], time: float) -> Row:
     return next((row for row in rows if row["time"] == time), {})
+
+
+def _margin(count: Row) -> float:
+    return float(count["high"] - count["estimate"])
 
 
 def _given(row: Row) -> bool:

@@ -5,6 +5,7 @@ from fedss.phrases import number, quoted, short
 from fedss.reports import accuracy
 from fedss.reports.blocks import Block, Facts, Methods, Result
 from fedss.reports.figures import Interval, forest
+from fedss.reports.people import people_facts, people_text
 
 
 def blocks(answer: Answer, results: Results) -> list[Block]:
@@ -12,7 +13,7 @@ def blocks(answer: Answer, results: Results) -> list[Block]:
     errors = "sampling error" + " and the noise" * noisy
     return [
         Result(_headline(answer, noisy)),
-        Facts(accuracy.people_facts(answer, noisy=noisy)),
+        Facts(people_facts(answer, noisy=noisy)),
         *accuracy.accuracy_table(answer, f"Intervals allow for {errors}."),
         *_by_group(answer, "auc" if binary else "r2"),
         *accuracy.calibration_blocks(answer, binary=binary),
@@ -30,7 +31,7 @@ def _target(answer: Answer) -> str:
 
 
 def _headline(answer: Answer, noisy: bool) -> str:
-    start = f"Among {accuracy.people_text(answer, noisy=noisy)}, {answer.details['candidate']}"
+    start = f"Among {people_text(answer, noisy=noisy)}, {answer.details['candidate']}"
     if (row := accuracy.headline_row(answer)) is None:
         return f"{start} could not be judged as a prediction of {_target(answer)}."
     chance = 0.5 if row["measure"] == "auc" else 0

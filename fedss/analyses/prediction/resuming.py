@@ -43,7 +43,7 @@ def resumed(rounds: Rounds, content: bytes, readings: Readings) -> Ask | Done:
         people, noise = readings["people"].sums.item(), readings["people"].noise
         mean = known.outcome_centre + readings["outcome"].sums.item() / max(people, noise, 1)
     size, mean = max(people, noise, 1), float(np.clip(np.nan_to_num(mean), *problem.range))
-    census = Census(people, 0, mean * people, 0, noise, 1, size, size, uniform=True)
+    census = Census(people, 0, mean * people, 0, noise, 1, size, size, uniform=True, recount=noise)
     vectors = (unpack_vector(x, "the features") for x in (old.basis.eigenvalues, old.basis.scales))
     basis, rows = Basis(old.basis.features, *vectors), unpack(old.basis.rows, "the reference rows")
     point = _last_point(old, basis, rows, readings, (size, mean, *problem.range))

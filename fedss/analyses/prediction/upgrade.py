@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from fedss.analyses.accuracy.target import HIDDEN, calibration_row, figure
-from fedss.analyses.answers import Answer, Row
+from fedss.analyses.answers import Z95, Answer, Row
+from fedss.analyses.people import with_margins
 from fedss.analyses.prediction.exact import NOTE
 from fedss.analyses.prediction.model import SummaryModel
 from fedss.analyses.runner import Run
@@ -61,7 +62,7 @@ def table_content(
     ]
     known = rows * (not math.isnan(people.value))
     return {
-        "people": {"analysed": people.value},
+        "people": with_margins({"analysed": people.value}, analysed=people.margin / Z95),
         "rows": known,
         "notes": [],
         "details": {"columns": kinds},

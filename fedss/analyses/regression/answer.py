@@ -7,6 +7,7 @@ import numpy as np
 
 from fedss.analyses.answers import SMALL_COUNT, Z95, Answer, Row
 from fedss.analyses.distributions import two_sided_p, wald_test
+from fedss.analyses.people import with_margins
 from fedss.analyses.regression.engine import focus_of
 from fedss.analyses.regression.fit import Fit
 from fedss.analyses.regression.frame import Frame
@@ -78,7 +79,7 @@ def _joint_test(name: str, estimates: Vector, covariance: Matrix) -> Row:
     return {"term": name, "test": "Wald", **found, "note": note}
 
 
-def _people(frame: Frame) -> dict[str, float | None]:
+def _people(frame: Frame) -> dict[str, Any]:
     census = frame.census
     analysed = max(round(census.analysed), 0)
     people = {"analysed": analysed, "missing": max(round(census.missing), 0)}
@@ -87,8 +88,8 @@ def _people(frame: Frame) -> dict[str, float | None]:
     if frame.subject.study.terms.schema.weights:
         share = frame.weights.mean() ** 2 / (frame.weights**2).mean()
         people["effective"] = round(census.effective or analysed * share)
-    if census.noise:
-        return dict(people)
+    if noise := census.noise:  # those analysed are two counts: with the event, and without
+        return with_margins(people, analysed=math.sqrt(2) * noise, events=noise, missing=noise)
     small = {name for name, count in people.items() if 0 < count < SMALL_COUNT}
     if 0 < analysed - people.get("events", 0) < SMALL_COUNT:
         small.add("events")

@@ -142,13 +142,15 @@ class Survival:
         counts = grid.factorisation.counts(sums) if noise else sums
         totals = counts.sum(axis=1)
         if state.load.plain:
-            missing = sums[-1, 0] / grid.factorisation.matrix[0, 0] if noise else totals[-1]
+            first = grid.factorisation.matrix[0, 0] if noise else 1
+            missing = sums[-1, 0] / first if noise else totals[-1]
             events = totals[:-1].reshape(self.shape)[:, 1].sum()
-            tally = Tally(totals[:-1].sum(), events, missing)
+            tally = Tally(totals[:-1].sum(), events, missing, noise / first)
         else:
             (others, events, missing), squares = readings["people"].sums[0], readings["squares"]
             effective = totals[:-1].sum() ** 2 / max(squares.sums.item(), squares.noise, TINY)
-            tally = Tally(others + events, events, missing, effective, state.load.most)
+            counted = others + events, events, missing, readings["people"].noise
+            tally = Tally(*counted, effective, state.load.most)
         people = None if noise else readings.get("each", readings["table"]).sums.round(4)
         return replace(state, sums=counts[:-1], noise=noise, people=people, tally=tally)
 

@@ -3,8 +3,10 @@
 import math
 from dataclasses import dataclass
 from statistics import median
+from typing import Any
 
-from fedss.analyses.answers import Answer, Row
+from fedss.analyses.answers import Z95, Answer, Row
+from fedss.analyses.people import with_margins
 from fedss.analyses.seam import Subject
 from fedss.analyses.survival.estimates import Estimates
 from fedss.analyses.survival.followup import FollowUp
@@ -22,6 +24,7 @@ class Tally:
     analysed: float
     events: float
     missing: float
+    noise: float  # on the missing; and with a load, on those with an event and those without
     effective: float = math.nan
     load: float = math.nan  # the bound on a person's weights or rows, where there is one
 
@@ -64,24 +67,26 @@ def answer(
     return Answer(people, rows, tests, _notes(follow, subject, found), details)
 
 
-def _people(tally: Tally, rows: list[Row], subject: Subject) -> dict[str, float]:
+def _people(tally: Tally, rows: list[Row], subject: Subject) -> dict[str, Any]:
     analysed = max(round(tally.analysed), 0)
     people: dict[str, float] = {
         "analysed": analysed,
         "missing": max(round(tally.missing), 0),
         "events": min(max(round(tally.events), 0), analysed),
     }
+    sds = {"analysed": math.sqrt(2) * tally.noise, "events": tally.noise, "missing": tally.noise}
     if math.isnan(tally.load):  # the table counts people, and the two should agree
         counts = {(row["measure"], row["time"]): row for row in rows if row["group"] is None}
-        people["analysed"] = counts["at_risk", 0]["estimate"]
-        people["events"] = counts["events", None]["estimate"]
+        for name, row in ("analysed", counts["at_risk", 0]), ("events", counts["events", None]):
+            people[name], sds[name] = row["estimate"], (row["high"] - row["estimate"]) / Z95
     if not subject.noisy:
         hidden = [name for name, count in people.items() if is_small(count)]
         hidden += ["events"] * bool(is_small(tally.analysed - tally.events))
         people |= dict.fromkeys(hidden, math.nan)
     if subject.study.terms.schema.weights:
         people["effective"] = min(people["analysed"], round(tally.effective))
-    return {name: count if math.isnan(count) else round(count) for name, count in people.items()}
+    whole = {name: count if math.isnan(count) else round(count) for name, count in people.items()}
+    return with_margins(whole, **sds)
 
 
 def _test(column: str, found: Estimates, effects: Vector, competing: bool) -> Row:

@@ -64,7 +64,8 @@ class Rows:
             hidden = _hidden(np.c_[people[:, 1].sum(axis=1), left])[: len(tables)]
         # From the raw counts, for those made possible cell by cell have too many rare events.
         raw = np.array([table.raw for table in self.found.groups])
-        at_risk = np.array([-rising(-row) for row in onwards(raw.sum(axis=1))]).clip(0)
+        # Making them fall would lift the first, which is everyone, above its margin.
+        at_risk = np.array([np.minimum(-rising(-x), x[0]) for x in onwards(raw.sum(1))]).clip(0)
         events = raw[:, 1].sum(axis=1).clip(0, at_risk[:, 0])
         at_risk, events = at_risk.round(self.decimals), events.round(self.decimals)
         for place, table in enumerate(tables):

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fedss.analyses.answers import Answer, Row
+from fedss.analyses.answers import Z95, Answer, Row
+from fedss.analyses.people import count_text, with_margins
 from fedss.analyses.suppression import is_small
 from fedss.analyses.table.comparisons import group_test, standardised_differences, with_holm
 from fedss.analyses.table.drift import comparison
@@ -27,7 +28,7 @@ from fedss.analyses.table.quantiles import RANKS
 from fedss.analyses.table.state import State
 from fedss.analyses.table.summaries import SIZES, Summaries, Summary
 from fedss.arrays import Matrix
-from fedss.phrases import declared, number, quoted
+from fedss.phrases import number, quoted
 
 
 def answer_of(layout: Layout, state: State, compare: bool) -> Answer:
@@ -52,7 +53,7 @@ def answer_of(layout: Layout, state: State, compare: bool) -> Answer:
         rows += _rows(summary, names, found.exact)
     survey = found.exact and layout.weighted
     tests = [group_test(summary, survey) for summary in columns if layout.names]
-    people, details = _analysed(found, sizes), _details(found, sizes)
+    people, details = _analysed(found, sizes), _details(found)
     if compare and len(layout.public):
         repeats = sizes.cells[-1, 0] / max(found.people, 1) if people["analysed"] else 1
         details["public"] = comparison(layout, columns, max(repeats, 1))
@@ -119,10 +120,22 @@ def _analysed(found: Summaries, sizes: Summary) -> dict[str, Any]:
     whose = found.state.readings.get(f"people {SIZES}")
     if found.exact and is_small(whose.sums[0, -1] if whose else found.ungrouped):
         people["missing"] = None
-    return {k: x if x is None or k == "effective" else round(x) for k, x in people.items()}
+    whole = {k: x if x is None or k == "effective" else round(x) for k, x in people.items()}
+    design, noise = found.state.design, _noise(found, SIZES, np.eye(1))
+    analysed = design.people_sd if design.clustered else noise
+    return with_margins(whole, analysed=analysed, rows=noise, missing=_ungrouped_noise(found))
 
 
-def _details(found: Summaries, sizes: Summary) -> dict[str, Any]:
+def _noise(found: Summaries, key: str, sums: Matrix) -> float:
+    """The largest sd of the noise on these sums of a tally's cells."""
+    return math.sqrt(found.tallies[found.counted][key].noise(sums).max())
+
+
+def _ungrouped_noise(found: Summaries) -> float:
+    return found.state.readings[f"{found.counted} {SIZES}"].noise * (found.layout.by is not None)
+
+
+def _details(found: Summaries) -> dict[str, Any]:
     design, layout = found.state.design, found.layout
     columns = [
         {
@@ -132,12 +145,15 @@ def _details(found: Summaries, sizes: Summary) -> dict[str, Any]:
         }
         for one in found.state.variables
     ]
-    noise = math.sqrt(found.tallies[found.counted][SIZES].noise(np.eye(1))[-1, 0])
+    noises = [_noise(found, SIZES, np.eye(1))]
+    for one in found.state.variables:  # of a number, only the missing are printed as a count
+        cells = np.eye(found.tallies[found.counted][str(one.place)].counts.shape[1])
+        noises.append(_noise(found, str(one.place), cells if one.levels else cells[-1:]))
     return {
         "by": None if layout.by is None else layout.column(layout.by).name,
         "groups": layout.names,
         "columns": columns,
-        "people_sd": design.people_sd if design.clustered else noise,
+        "count_margin": Z95 * max(noises),
         "rows_capped_at": design.rows if design.trimmed and design.clustered else None,
         "weight_capped_at": design.weight if design.trimmed and layout.weighted else None,
     }
@@ -145,12 +161,11 @@ def _details(found: Summaries, sizes: Summary) -> dict[str, Any]:
 
 def _notes(found: Summaries, people: dict[str, Any]) -> list[str]:
     layout, design, notes = found.layout, found.state.design, []
-    noise = found.state.readings[f"{found.counted} {SIZES}"].noise
-    if layout.by is not None and found.ungrouped > 3 * noise:
-        count = "A few" if people["missing"] is None else declared(people["missing"])
+    if layout.by is not None and found.ungrouped > 3 * _ungrouped_noise(found):
+        count = count_text(people, "missing", noisy=not found.exact)
         notes.append(
-            f"{'About ' * bool(noise)}{count} rows have no {quoted(layout.column(layout.by).name)}"
-            ", and are left out of the whole table."
+            f"{'A few' if people['missing'] is None else count} rows have no "
+            f"{quoted(layout.column(layout.by).name)}, and are left out of the whole table."
         )
     if layout.weighted:
         notes.append(

@@ -7,6 +7,7 @@ from fedss.analyses.prediction.effects import Effect
 from fedss.analyses.prediction.model import SummaryModel
 from fedss.phrases import counted, declared, listed, number, percent, quoted, short, tidy
 from fedss.reports import accuracy
+from fedss.reports.people import people_facts, people_text
 from fedss.tables.schema import Column
 
 MOST_NAMES = 12
@@ -16,8 +17,8 @@ ASSOCIATIONS = (
 
 
 def cohort(answer: Answer, model: SummaryModel) -> str:
-    """Such as "about 11,066 people at 3 sites"."""
-    people = accuracy.people_text(answer, noisy=model.terms.budget is not None)
+    """Such as "11,066 ±40 people at 3 sites"."""
+    people = people_text(answer, noisy=model.terms.budget is not None)
     return f"{people} at {counted(len(answer.sites), 'site')}"
 
 
@@ -74,7 +75,7 @@ def facts(answer: Answer, model: SummaryModel) -> dict[str, str]:
     return {
         "Outcome": f"{short(outcome.name)} ({values})",
         "Columns": listed([short(column.name) for column in model.predictors], MOST_NAMES),
-        **accuracy.people_facts(answer, noisy=model.terms.budget is not None),
+        **people_facts(answer, noisy=model.terms.budget is not None),
         "Public rows": f"{public:,}" if public else "none: synthetic public rows stood in",
         "Model": _model(model),
     }

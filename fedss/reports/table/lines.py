@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fedss.analyses.answers import SMALL_COUNT, Row
-from fedss.phrases import declared, short
+from fedss.phrases import declared, margin, short
 from fedss.reports.table.cells import Cell, Cells, Name
 
 
@@ -80,6 +80,7 @@ def heading(cells: Cells, group: Name, label: str) -> str:
 
 def legend(cells: Cells, rows: Sequence[Sequence[str]], compared: bool = False) -> str:
     texts = [text for row in rows for text in row[1:]]
+    widest = cells.details.get("count_margin", 0)
     sentences = {
         "SD, standard deviation.": "mean" in cells.measures,
         "SMD, standardised mean difference from the first group.": compared,
@@ -89,6 +90,7 @@ def legend(cells: Cells, rows: Sequence[Sequence[str]], compared: bool = False) 
         "Every figure carries noise. Missing values too few to tell from it are not listed.": (
             cells.noisy
         ),
+        f"The noise on a count has a 95% margin of up to {margin(widest, 10)}.": widest > 0,
         "≤ gives the upper end of the 95% interval, where the figure may be zero.": any(
             "≤" in text for text in texts
         ),

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from fedss.analyses.answers import Answer, Results, Row
+from fedss.analyses.people import count_text
 from fedss.analyses.table.notes import DIFFERENCE
 from fedss.phrases import UNKNOWN, listed, number, quoted, short
 from fedss.reports.blocks import Block, Methods, Result, Table
@@ -36,14 +38,15 @@ def blocks(answer: Answer, results: Results) -> list[Block]:
 
 def _people(cells: Cells) -> str:
     people, about = cells.content["people"], "about " * cells.noisy
+    count = partial(count_text, people, noisy=cells.noisy)
     if people["analysed"] is None:
         return "The number of people is hidden, because it or that of a group is small."
-    text = f"The table describes {about}{number(people['analysed'], 10)} people"
-    text += f", in {about}{number(people['rows'], 10)} rows" if cells.clustered else ""
+    text = f"The table describes {count('analysed')} people"
+    text += f", in {count('rows')} rows" if cells.clustered else ""
     if people.get("effective") is not None:
         text += (
             f". Their weights add up to {about}{cells.count(None, None, None, 'total').text}, and "
-            f"the effective sample size is {about}{number(people['effective'], 10)}"
+            f"the effective sample size is {count('effective')}"
         )
     return text + "."
 
