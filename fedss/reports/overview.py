@@ -98,11 +98,17 @@ def _methods(answer: Answer, results: Results) -> list[str]:
             f"Rows were weighted by {quoted(terms.schema.weights)}; strata and sampling units were "
             "not modelled."
         )
+    masks = (
+        "which were masked; but the study allowed figures by site, from which a site's own could "
+        "be learnt"
+        if terms.variables.sites
+        else "masked so that the aggregator learnt only their total"
+    )
     sentences.append(
         f"It was simulated in one process, in {rounds}, and gave no privacy protection."
         if results.simulated
         else f"No row left its site: in {rounds}, each of {counted(len(answer.sites), 'site')} "
-        "sent sums over its people, masked so that the aggregator learnt only their total."
+        f"sent sums over its people, {masks}."
     )
     if found is None:
         return [

@@ -5,7 +5,7 @@ import fedss
 from fedss.analyses.prediction.effects import effects
 from fedss.analyses.prediction.model import SummaryModel
 from fedss.errors import InputError
-from fedss.models import new_model, save_model
+from fedss.models import load_model, new_model, save_model
 from tests.report.studies import DICTIONARY, people, read_report, simulated
 
 
@@ -84,3 +84,21 @@ def test_a_modules_model_and_the_models_own_path_are_refused(tmp_path):
     save_model(new_model(summary={}), path := tmp_path / "model.fedss")
     with pytest.raises(InputError, match="also an input"):
         fedss.report(path, path)
+
+
+@pytest.mark.parametrize(
+    ("options", "said", "unsaid"),
+    [
+        ({"dictionary": DICTIONARY}, "beyond a declared range", "public rows had none"),
+        ({"public": people(200)}, "public rows had none", "beyond a declared range"),
+        ({"dictionary": DICTIONARY}, "only their total", "a site's own could"),
+        ({"dictionary": DICTIONARY, "by_site": True}, "a site's own could", "only their total"),
+    ],
+)
+def test_a_tables_methods_say_only_what_was_done(tmp_path, options, said, unsaid):
+    fedss.init(tmp_path, sites="a,b,c", **options)
+    fedss.ask("table", tmp_path, columns="age", by="site" if "by_site" in options else None)
+    model = load_model(fedss.simulate(tmp_path, data=[people(500)] * 3, seed=0))
+    model.study.simulated = False
+    text = read_report(model, tmp_path).text
+    assert said in text and unsaid not in text

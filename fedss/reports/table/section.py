@@ -32,7 +32,7 @@ def blocks(answer: Answer, results: Results) -> list[Block]:
         *(_intervals(cells, own, part) for part in parts),
         *(_totals(cells, part) for part in parts if "total" in cells.measures),
         *_drawing(cells, own),
-        Methods(methods(cells)),
+        Methods(methods(cells, results)),
     ]
 
 
