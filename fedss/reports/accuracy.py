@@ -13,8 +13,11 @@ MEASURES = {
     "r2": ("R²", "R² is the share of the variance explained: 0 is no better than the mean."),
     "auc": ("AUC", "AUC is how often a person with the outcome ranks above one without."),
     "brier": ("Brier score", "The Brier score is the probabilities' mean squared error."),
-    "observed_over_expected": ("Observed / expected", "Above 1, predictions are too low."),
-    "slope": ("Calibration slope", "With a slope below 1, they are too extreme."),
+    "observed_over_expected": (
+        "Observed / expected",
+        "Where observed / expected is above 1, the predictions are too low.",
+    ),
+    "slope": ("Calibration slope", "With a slope below 1, the predictions are too extreme."),
 }
 
 
