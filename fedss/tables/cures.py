@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 
 from fedss.tables.codes import is_code
-from fedss.tables.filemap import FileMap, advice, line
+from fedss.tables.filemap import LEVEL, NUMBER, FileMap, advice, line
 from fedss.tables.order import in_order
 from fedss.tables.spelling import folded, is_numeral, nearest, trimmed
 
@@ -68,7 +68,8 @@ def for_text_among_numbers(file_map: FileMap, name: str, cells: Sequence[str]) -
     cure = "Write the number alone, or delete the row if it is not data."
     if _NO_ANSWER.fullmatch(first):
         return f"{cure} {for_no_value(file_map, name, cells[:1])}"
-    cure += " If it is an answer, give it an agreed number under levels in a map file (--map)."
+    blank = dict(file_map.column(name).levels) | {trimmed(cells[0]): NUMBER}
+    cure += f" If it is an answer, {advice('levels', blank, name)}, with an agreed number."
     # Beside an answer such as 6-9, a word is most likely one too.
     answers = any(re.search(r"\d", cell) for cell in cells)
     return cure if answers else f"{cure} {for_no_value(file_map, name, cells[:1])}"
@@ -92,7 +93,11 @@ def for_unknown_levels(
             "after checking that each leads to the level that it means."
         )
     elif answers:
-        cures.append("If it is another spelling, correct it, or give levels in a map file (--map).")
+        blank = dict(file_map.column(name).levels) | dict.fromkeys(answers, LEVEL)
+        cures.append(
+            f"If it is another spelling, correct the cells, or {advice('levels', blank, name)}, "
+            f"with the study's level, in double quotes, for each {LEVEL}."
+        )
     return " ".join(cures + ([for_no_value(file_map, name, codes)] if codes else []))
 
 
@@ -104,7 +109,7 @@ def for_other_unit(file_map: FileMap, name: str, ratio: float) -> str:
         if abs(math.log(best / ratio)) < math.log(1.5):
             factor = float(f"{best * file_map.column(name).factor:.6g}")
             return f"If the unit differs, check this factor, and {advice('factor', factor, name)}."
-    return "If the unit differs, give a factor in a map file (--map)."
+    return f"If the unit differs, {advice('factor', NUMBER, name)}, with what to multiply by."
 
 
 def for_real_values(name: str) -> str:

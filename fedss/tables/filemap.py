@@ -16,6 +16,13 @@ FORMAT_VERSION = 1
 MAX_MAP_BYTES = 2**20
 
 
+class Blank(str):
+    """What only the user can fill in. It has no quotes, so a map that still has one is refused."""
+
+
+NAME, LEVEL, NUMBER = Blank("NAME"), Blank("LEVEL"), Blank("NUMBER")
+
+
 class MapNeeded(InputError):
     """A fault that a map can cure. The message's first line is the cause, and the rest the cure."""
 
@@ -172,6 +179,8 @@ def _key(name: str) -> str:
 
 
 def _toml(value: Any) -> str:
+    if isinstance(value, Blank):
+        return value
     if isinstance(value, dict):
         return f"{{ {', '.join(f'{_toml(key)} = {_toml(to)}' for key, to in value.items())} }}"
     if isinstance(value, list):

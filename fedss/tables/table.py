@@ -11,12 +11,13 @@ import pyarrow as pa
 from fedss.arrays import Integers
 from fedss.errors import InputError
 from fedss.tables.cells import Cells, distinct, take
-from fedss.tables.filemap import FileMap, MapNeeded, advice
+from fedss.tables.filemap import NAME, FileMap, MapNeeded, line
 from fedss.tables.spelling import folded, level_key, listed, name_key, nearest, quoted
 
 MAX_COLUMNS = 20_000
 BLOCK_CELLS = 2**19
 TOP_ROWS = 200
+MOST_SUGGESTED = 20  # lines of a map, for absent columns
 
 
 @dataclass(frozen=True)
@@ -180,24 +181,26 @@ class Table:
 
     def _absent(self, names: list[str], unused: list[str]) -> InputError:
         own = [self.file_map.column(name).name or name for name in names]
-        near = nearest(own[0], unused)
-        if len(unused) == len(self.header) and len(names) > 1 and not near:
+        near: list[str | None] = []
+        for name in own[:MOST_SUGGESTED]:
+            near.append(nearest(name, [one for one in unused if one not in near]))
+        lines = [line("name", one or NAME, name) for one, name in zip(near, names, strict=False)]
+        cure = f"put {', '.join(lines)} in a map file (--map)" + ", one to a line" * (len(own) > 1)
+        cure += f", with your column's name, in double quotes, for {NAME}" * (not all(near))
+        if len(unused) == len(self.header) and len(names) > 1 and not near[0]:
             return MapNeeded(
                 f"{self.name} has none of the columns {listed(own)}. Its first row is "
                 f"{listed(self.header)}.\nCheck that it is the right file. If it has other names, "
-                "or no header, a map file (--map) can give each column's name, or the header."
+                f"{cure}. If it has no header, put {line('header', [NAME, NAME])} there, with a "
+                "name for each column."
             )
         absent = f"{self.name} has no column {listed(own)}."
         absent += "" if "".join(own).isascii() else self.encoding_remark
-        if near:
-            return MapNeeded(
-                f"{absent} The nearest to {quoted(own[0])} is {quoted(near)}.\n"
-                f"Add or rename the column, or {advice('name', near, names[0])}."
-            )
-        return MapNeeded(
-            f"{absent} Its columns are {listed(filter(None, self.header), 20)}.\n"
-            "Add or rename the column, or give its name here in a map file (--map)."
-        )
+        if near[0]:
+            absent += f" The nearest to {quoted(own[0])} is {quoted(near[0])}."
+        if not all(near):
+            absent += f" Its columns are {listed(filter(None, self.header), 20)}."
+        return MapNeeded(f"{absent}\nAdd or rename the column, or {cure}.")
 
 
 def no_rows(name: str) -> InputError:

@@ -8,6 +8,7 @@ import pytest
 from fedss.errors import InputError
 from fedss.tables.schema import Column, Schema
 
+BLANK = "NAME|LEVEL|NUMBER"
 NUMBER = Column("x", (), 10, 90, 50, 15)
 PAIN = Column("x", ("žádná", "mírná", "střední"))
 
@@ -53,7 +54,7 @@ def test_every_suggested_line_works_when_pasted(read, case):
     column, content, right = CASES[case]
     with pytest.raises(InputError) as stop:
         read(content, Schema((column,)))
-    lines = re.findall("`([^`]*)`", str(stop.value))
+    lines = [x for x in re.findall("`([^`]*)`", str(stop.value)) if not re.search(BLANK, x)]
     assert lines and all(map(tomllib.loads, lines))
     found = []
     for line in lines:
@@ -79,7 +80,33 @@ def test_an_answer_is_never_met_with_advice_to_call_it_missing(read, column, cel
 def test_no_line_pairs_words_by_the_alphabet(read):
     with pytest.raises(InputError, match="none of") as stop:
         read(table("Herr", "Weib"), Schema((Column("x", ("female", "male")),)))
-    assert "`" not in str(stop.value)
+    assert '{ "Herr" = LEVEL, "Weib" = LEVEL }' in str(stop.value)
+
+
+@pytest.mark.parametrize(
+    ("columns", "content", "filling", "right"),
+    [
+        ([Column("age")], table("7", name="Alter"), ['"Alter"'], [7]),
+        ([Column("age"), Column("y")], "Alter,Puls\n7,8\n", ['"Alter"', '"Puls"'], [7, 8]),
+        ([Column("weight"), Column("y")], "weigth,Puls\n7,8\n", ['"Puls"'], [7, 8]),
+        ([Column("x", ("no", "yes"))], table("ja", "nein"), ['"yes"', '"no"'], [1, 0]),
+        ([NUMBER], table("a few", "20"), ["12"], [12, 20]),
+        ([NUMBER], table(*range(2_000_000, 2_020_000, 1000)), ["2.5e-5"], [50]),
+    ],
+)
+def test_a_line_with_blanks_works_once_filled_in_and_not_before(
+    read, columns, content, filling, right
+):
+    with pytest.raises(InputError) as stop:
+        read(content, schema := Schema(tuple(columns)))
+    lines = "\n".join(
+        re.findall(r"`(columns\.\w+\.(?:name|levels|factor) [^`]*)`", str(stop.value))
+    )
+    with pytest.raises(InputError, match="not valid TOML"):
+        read(content, schema, lines)
+    for text in filling:
+        lines = re.sub(BLANK, text, lines, count=1)
+    assert read(content, schema, lines)[0].ravel()[: len(right)] == pytest.approx(right)
 
 
 def test_a_word_beside_other_answers_is_not_called_missing(read):
