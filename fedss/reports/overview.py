@@ -8,6 +8,7 @@ from fedss.errors import InputError
 from fedss.models import reading_model
 from fedss.phrases import counted, listed, number, percent, quoted, scientific, short
 from fedss.reports.blocks import Block, Facts, Methods
+from fedss.reports.people import MARGINS
 
 MOST_NAMES = 12
 SIMULATED = (
@@ -97,11 +98,17 @@ def _methods(answer: Answer, results: Results) -> list[str]:
             f"Rows were weighted by {quoted(terms.schema.weights)}; strata and sampling units were "
             "not modelled."
         )
+    masks = (
+        "which were masked; but the study allowed figures by site, from which a site's own could "
+        "be learnt"
+        if terms.variables.sites
+        else "masked so that the aggregator learnt only their total"
+    )
     sentences.append(
         f"It was simulated in one process, in {rounds}, and gave no privacy protection."
         if results.simulated
         else f"No row left its site: in {rounds}, each of {counted(len(answer.sites), 'site')} "
-        "sent sums over its people, masked so that the aggregator learnt only their total."
+        f"sent sums over its people, {masks}."
     )
     if found is None:
         return [
@@ -111,6 +118,7 @@ def _methods(answer: Answer, results: Results) -> list[str]:
         ]
     budget = f"ε = {found.limit[0]} at δ = {found.delta}"
     share = f"This analysis took {percent(answer.spent, 10)} of that budget, counted in ρ."
+    share += f" {MARGINS}" * ("margins" in answer.people)
     if results.simulated:
         return [*sentences, f"Gaussian noise was added as it would be for {budget}.", share]
     return [

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from fedss.analyses.answers import Answer
 from fedss.analyses.prediction.effects import Effect
 from fedss.analyses.prediction.model import SummaryModel
-from fedss.phrases import counted, declared, listed, number, percent, quoted, short
+from fedss.phrases import counted, declared, listed, number, percent, quoted, short, tidy
 from fedss.reports import accuracy
+from fedss.reports.people import people_facts, people_text
+from fedss.tables.schema import Column
 
 MOST_NAMES = 12
 ASSOCIATIONS = (
@@ -15,16 +17,20 @@ ASSOCIATIONS = (
 
 
 def cohort(answer: Answer, model: SummaryModel) -> str:
-    """Such as "about 11,066 people at 3 sites"."""
-    people = accuracy.people_text(answer, noisy=model.terms.budget is not None)
+    """Such as "11,066 ±40 people at 3 sites"."""
+    people = people_text(answer, noisy=model.terms.budget is not None)
     return f"{people} at {counted(len(answer.sites), 'site')}"
 
 
 def target(model: SummaryModel) -> str:
     outcome = model.outcome
     if outcome.levels:
-        return f"the probability that {quoted(outcome.name)} is {quoted(outcome.levels[1])}"
+        return f"the probability that {quoted(outcome.name)} is {quoted(model.levels[1])}"
     return quoted(outcome.name)
+
+
+def ends(column: Column) -> str:
+    return f"{declared(tidy(column.low))} to {declared(tidy(column.high))}"
 
 
 def headline(answer: Answer, model: SummaryModel, ranked: Sequence[Effect]) -> str:
@@ -50,7 +56,7 @@ def headline(answer: Answer, model: SummaryModel, ranked: Sequence[Effect]) -> s
         text = f"{start} did not clearly predict {name} better than chance"
     elif model.outcome.levels:
         text = (
-            f"{start} ranked a person with {name} = {quoted(model.outcome.levels[1])} above a "
+            f"{start} ranked a person with {name} = {quoted(model.levels[1])} above a "
             f"person without it {percent(score['estimate'], 10)} of the time"
         )
     else:
@@ -65,12 +71,11 @@ def headline(answer: Answer, model: SummaryModel, ranked: Sequence[Effect]) -> s
 
 def facts(answer: Answer, model: SummaryModel) -> dict[str, str]:
     outcome, public = model.outcome, public_rows(answer, model)
-    values = " or ".join(map(quoted, outcome.levels))
-    values = values or f"{declared(outcome.low)} to {declared(outcome.high)}"
+    values = " or ".join(map(quoted, outcome.levels)) or ends(outcome)
     return {
         "Outcome": f"{short(outcome.name)} ({values})",
         "Columns": listed([short(column.name) for column in model.predictors], MOST_NAMES),
-        **accuracy.people_facts(answer, noisy=model.terms.budget is not None),
+        **people_facts(answer, noisy=model.terms.budget is not None),
         "Public rows": f"{public:,}" if public else "none: synthetic public rows stood in",
         "Model": _model(model),
     }
