@@ -18,6 +18,9 @@ TOO_NOISY = (
     "collinear or separated. Merge levels, drop terms, or give the question more of the budget."
 )
 TOO_SMALL = "The study has too few people for so many terms at this budget."
+UNSETTLED = (
+    "The fit did not settle through the noise. Drop terms, or give the question more of the budget."
+)
 NO_ROUNDS = "The fit needed more rounds than the study had left for it."
 
 

@@ -22,13 +22,15 @@ from fedss.analyses.states import dump_state, load_state
 from fedss.analyses.survival.grid import Grid, Spread, time_ladder
 from fedss.errors import InputError
 from fedss.formulas.design import Formula
-from fedss.phrases import quoted, short
+from fedss.phrases import declared, quoted, short, tidy
 
 TIMES, TABLE, CHECK = 0.015, 0.075, 0.05  # shares of the budget; the fit has the rest
 CELLS, EXACT_CELLS = 160, 1024  # twice as many with entries, which make the order matter more
 MOST_COUNTS = 8192  # cells of all strata together
 PLENTY = 5000  # people, in sds of a count's noise, who can afford the cells of an exact study
 FEWEST_ROUNDS = 4
+# A private fit has run away if it expects so many events for each person with one; with --person.
+RUNAWAY = 10, 50
 COSTS = 13.5, 21.0  # as in forecast.py, on the cohorts of benchmarks/survival_cox.py
 
 
@@ -74,6 +76,8 @@ class CoxRegression:
         found = self.engine.step(inner, state.engine, readings)
         if isinstance(found, Ask):
             return Ask(found.requests, dump_state(replace(state, engine=found.state)))
+        if context.noise:
+            found = self._allowed_for(found)
         if not (check := self._check(found)).tested:
             return self._answer(found, [])
         return Ask([check.request(context, CHECK)], dump_state(replace(state, fit=found)))
@@ -93,6 +97,15 @@ class CoxRegression:
         table = spells.requests(self.subject, grid, complete(self.cox), TABLE)
         return Ask([*table, *census.requests], dump_state(State(grid, engine=census.state)))
 
+    def _allowed_for(self, found: Fit) -> Fit:
+        """With the errors that the engine does not know of."""
+        frame = self.engine.frame(found.census)
+        observed = found.census.people * frame.reference.event_share * frame.weights.mean()
+        most = RUNAWAY[bool(self.subject.study.terms.schema.person)]
+        if self.cox.expected(found.curvature) > most * observed:
+            return fit.no_fit(found.census, frame.size, fit.UNSETTLED)
+        return with_table_noise(self.cox, with_outliers(frame, found))
+
     def _check(self, found: Fit) -> Check:
         wanted = (self.subject.noisy and self.engine.focus) or range(self.cox.size)
         tested = [at for at in wanted if not found.reasons[at]]
@@ -100,8 +113,6 @@ class CoxRegression:
 
     def _answer(self, found: Fit, tests: list[Row]) -> Answer:
         frame, follow = self.engine.frame(found.census), self.spells.follow
-        if self.subject.noisy:
-            found = with_table_noise(self.cox, with_outliers(frame, found))
         answer, event = answer_of(frame, found), self.formula.outcomes[-1].kind.name
         notes = [f"The event is {quoted(event)} = {short(follow.causes[0])}."]
         if follow.causes[1:]:
@@ -125,7 +136,7 @@ class CoxRegression:
             f"coefficients{' in each stratum' * (self.spells.strata > 1)}.",
         ]
         if limit < math.inf:
-            sentences.append(f"Follow-up was censored just before {limit:,.6g}.")
+            sentences.append(f"Follow-up was censored just before {declared(tidy(limit))}.")
         if checked:
             sentences.append(
                 "Proportional hazards were checked by a score test against the Kaplan-Meier "

@@ -35,6 +35,7 @@ class Cox(Likelihood):
         super().__init__(formula, self.event)
         self.spells, self.baseline, self.size = spells, baseline, len(formula.products)
         self.extras = [Extra("baseline", level=not degree) for degree in baseline.degrees]
+        self.levels = [at for at, extra in enumerate(self.extras, self.size) if extra.level]
         self._levels = np.array([float(extra.level) for extra in self.extras])
         self._exit = 2 * spells.place(baseline.grid, spells.follow.time) + self.event
         self._entry = spells.place(baseline.grid, spells.entry) if spells.entry else None
@@ -89,6 +90,10 @@ class Cox(Likelihood):
             shift = np.outer(first - first[0] * moments[0], moments[0])
             whole[np.ix_(size + own, size + own)] = first[0] * moments + shift + shift.T
         return whole
+
+    def expected(self, curvature: Matrix) -> float:
+        """The weighted events that the model expects. At the estimate, they are those observed."""
+        return float(curvature.diagonal()[self.levels].sum())
 
     def residuals(self, theta: Vector, x: Expression, functions: Matrix) -> Expression:
         """∫ f dM, for `functions` by stratum, cell and function."""
