@@ -99,6 +99,11 @@ COHORTS = {
         split=365,
     ),
     "nwtco, strata": Cohort(*_NWTCO[:4], "histol age study", strata="stage"),
+    # Days to discharge: everyone has the event, and the procedure's hazard ratio is about 0.2.
+    "stays": Cohort("COUNT/azcabgptca", "los", "los > 0", "type", "procedure type", declared=365),
+    "more stays": Cohort(
+        "COUNT/azpro", "los", "los > 0", "sex", "procedure sex age75 admit", declared=365
+    ),
 }
 HELD_BACK = {
     "nafld": Cohort("survival/nafld1", "futime", "status", "male", "male age bmi", declared=1e6),

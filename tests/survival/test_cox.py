@@ -164,3 +164,22 @@ def test_the_forecast_is_near_the_width_that_comes(name):
     ]
     width = np.median([row["se"] / errors[row["term"]][1] for row in rows if row["se"]])
     assert 0.7 < width / float(sentence.split("about ")[1].split()[0]) < 1.25
+
+
+def test_long_stays_do_not_inflate_a_strong_effect():
+    population = cohort("stays")
+    truth = survival_cox.efron(population.frame, COHORTS["stays"])["procedure"][0]
+    question = survival_cox.question(COHORTS["stays"])
+    rows = [fitted(population, question, rho=RHO, seed=seed).rows[0] for seed in range(16)]
+    errors = [abs(row["estimate"] - truth) / row["se"] for row in rows if row["estimate"]]
+    assert len(errors) >= 13
+    assert max(errors) < 3.5
+
+
+def test_a_term_that_goes_with_the_time_scale_has_no_estimate_under_noise():
+    by_age = replace(COHORTS["flchain, by age"], terms="age sex")
+    population, question = by_age.population(), survival_cox.question(by_age)
+    ages = [fitted(population, question, rho=RHO, seed=seed).rows[0] for seed in range(8)]
+    assert all(row["estimate"] is None for row in ages)
+    assert sum("time scale" in row["note"] for row in ages) >= 6
+    assert fitted(population, question).rows[0]["estimate"] is not None
