@@ -21,7 +21,7 @@ OUTLIVING = 30  # times the mean cumulative hazard: some 8 times the follow-up, 
 FRAILTY = (
     0.2  # the variance of what the terms miss of a hazard. No cohort's tail has asked for more.
 )
-FOLLOW_UPS = np.geomspace(1e-4, 1e4, 97)  # tried: the cumulative hazard by the mean censoring time
+FOLLOW_UPS = np.geomspace(1e-4, 1e4, 97)  # tried: the cumulative hazard by the end of follow-up
 RISKS = (np.arange(64) + 0.5) / 64  # quantiles
 NODES = 8  # times at which a guess of the curvature looks at who is left
 
@@ -49,12 +49,12 @@ class Cox(Likelihood):
 
     def overdue(self, theta: Vector, reference: Reference, sizes: Vector) -> Vector:
         """Up to its event, a row's cumulative hazard is exponential (Cox and Snell, 1968); with a
-        gamma frailty, Lomax. Censoring is taken as exponential, and gives the share of events."""
+        gamma frailty, Lomax. Censoring is taken as uniform, and gives the share of events."""
         risk = np.exp((reference.x @ theta[: self.size] + reference.offset).clip(-30, 30))
         reaches = np.outer(FOLLOW_UPS, np.quantile(risk, RISKS) / np.median(risk))
-        shares = np.mean(reaches / (1 + reaches), axis=1)
+        shares = np.mean(1 + np.expm1(-reaches) / reaches, axis=1)
         reach = reaches[np.argmin(np.abs(shares - reference.event_share))]
-        uncensored = np.exp(-sizes[:, None] / reach).mean(axis=1)
+        uncensored = (1 - sizes[:, None] / reach).clip(0).mean(axis=1)
         return np.asarray((1 + FRAILTY * sizes) ** (-1 / FRAILTY) * uncensored)
 
     def guess(self, theta: Vector, reference: Reference) -> Matrix:
