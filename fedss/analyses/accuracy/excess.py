@@ -2,7 +2,8 @@
 
 Noise hides the farthest few people, who may carry most of a skewed value's variance. So each side's
 tail is taken to be generalised Pareto, N(x) = N₀ (1 + ξ (x − x₀) / σ)^(−1/ξ), as far as the value
-can reach. Its shape ξ and scale σ are weighed by how well they fit the histogram.
+can reach. Its shape ξ and scale σ are weighed by how well they fit the histogram. No such curve
+follows a majority and then a separate minority, so x₀ moves past any group that the curve misses.
 """
 
 from dataclasses import dataclass, replace
@@ -24,6 +25,7 @@ TAIL_SDS = 20  # a tail is fitted to as many people as this many sd of their cou
 MOST_OF_SIDE = 0.5  # or to this share of its side
 MISFIT = 0.1  # no real tail follows the curve more closely than this, relatively
 EXCESS_SDS = {1: 0.6, 2: 0.25}  # so each power's excess may be this far off, however sure the fit
+GROUP_SDS = 3  # of noise: a tail may leave out no more people than this
 UNLIKELY = 1e-3  # of the best candidate's chance: others are dropped
 POINTS = 48  # at which a tail is integrated
 
@@ -46,22 +48,49 @@ class Tail:
         first = min(int(np.sum(smooth > most)), len(smooth) - 1)
         if first > 1 and smooth[first] < most / 2:  # a pile of equal values ends here
             first -= 1
+        errors = covariance + np.diag((MISFIT * smooth) ** 2 + smooth + 1)
+        while True:
+            far = slice(first + 1, None)
+            tail = cls._candidates(distances[first:], smooth[first:], reach)
+            tail = tail._weighed(distances[far], beyond[far], errors[far, far])
+            group = tail._missed_group(distances[far], beyond[far], covariance[far, far])
+            if group is None:
+                return tail
+            # The group may be noise. With the cap beyond it, the sums count it afresh.
+            first = min(int(np.sum(distances <= group)), len(smooth) - 1)
+
+    @classmethod
+    def _candidates(cls, distances: Vector, smooth: Vector, reach: float) -> Self:
+        """All that start at the first of these distances."""
         # Past a pile of zeros x₀ is tiny, and says nothing of the scale.
-        median = distances[min(int(np.sum(smooth > smooth[first] / 2)), len(smooth) - 1)]
-        scales = SCALES * max(median / distances[first] / 2, 1)
+        median = distances[min(int(np.sum(smooth > smooth[0] / 2)), len(smooth) - 1)]
+        scales = SCALES * max(median / distances[0] / 2, 1)
         shapes, scales = np.repeat(SHAPES, len(scales)), np.tile(scales, len(SHAPES))
-        tail = cls(distances[first], smooth[first], reach, shapes, scales, np.empty(0))
-        far = slice(first + 1, None)
-        gaps = tail.counts(distances[far]) - beyond[far]
-        errors = covariance[far, far] + np.diag((MISFIT * smooth[far]) ** 2 + smooth[far] + 1)
+        return cls(distances[0], smooth[0], reach, shapes, scales, np.empty(0))
+
+    def _weighed(self, distances: Vector, beyond: Vector, errors: Matrix) -> Self:
+        gaps = self.counts(distances) - beyond
         misses = np.sum(gaps @ np.linalg.inv(errors) * gaps, axis=1)
-        normal = ((shapes - USUAL_SHAPE) / SHAPE_SD) ** 2
+        normal = ((self.shapes - USUAL_SHAPE) / SHAPE_SD) ** 2
         student = (SHAPE_DF + 1) * np.log1p(normal / SHAPE_DF)
-        misses += np.where(shapes > USUAL_SHAPE, student, normal)
+        misses += np.where(self.shapes > USUAL_SHAPE, student, normal)
         chances = np.exp((misses.min() - misses) / 2)
         kept = chances > UNLIKELY
         chances = chances[kept] / chances[kept].sum()
-        return replace(tail, shapes=shapes[kept], scales=scales[kept], chances=chances)
+        return replace(self, shapes=self.shapes[kept], scales=self.scales[kept], chances=chances)
+
+    def _missed_group(self, distances: Vector, beyond: Vector, covariance: Matrix) -> float | None:
+        """The distance of people whom the histogram shows where this tail has faded into the noise.
+
+        A group adds its size to each count up to its own distance. For each distance that it
+        could have, that size is estimated by generalised least squares.
+        """
+        fitted = self.chances @ self.counts(distances)
+        faded = fitted**2 < covariance.diagonal()
+        steps = np.tri(faded.sum())[distances[faded] < self.reach]
+        weights = steps @ np.linalg.inv(covariance[np.ix_(faded, faded)])
+        sds = weights @ (beyond - fitted)[faded] / np.sqrt(np.sum(weights * steps, axis=1))
+        return float(distances[faded][sds.argmax()]) if np.any(sds > GROUP_SDS) else None
 
     def counts(self, distances: Vector) -> Matrix:
         """The people beyond each distance, with a row for each candidate."""

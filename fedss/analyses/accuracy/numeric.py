@@ -11,11 +11,11 @@ from functools import cached_property
 import numpy as np
 
 from fedss.analyses.accuracy import target as common
+from fedss.analyses.accuracy import unseen
 from fedss.analyses.accuracy.excess import Tails
 from fedss.analyses.accuracy.histogram import Distribution, Histogram
 from fedss.analyses.accuracy.moments import MEASURES, Moments
 from fedss.analyses.accuracy.target import Accuracy, Target, calibration_row, figure
-from fedss.analyses.accuracy.unseen import LONG_TAIL_NOTE, is_long_tailed, is_overturned
 from fedss.analyses.answers import Z95, Row
 from fedss.analyses.seam import Reading, Readings, Request
 from fedss.arrays import Matrix, Vector
@@ -79,7 +79,8 @@ class Numeric:
         hidden = [] if counts is None else common.hidden_groups(counts.sum(axis=1, keepdims=True))
         shift = stretch = 0.0
         groups = list(map(self._moments, range(len(labels))))
-        long = self.noise > 0 and is_long_tailed(groups, self._distributions)
+        long = self.noise > 0 and unseen.is_long_tailed(groups, self._distributions)
+        flat = self.noise > 0 and unseen.is_flat(groups)
         for at, (label, moments) in enumerate(zip(labels, groups, strict=True)):
             if optimism is not None:
                 optimism = min(optimism, max(float(np.median(moments.uu)), 0))
@@ -94,7 +95,7 @@ class Numeric:
             if hidden and hidden[at]:
                 rows += [figure(label, name, (), common.HIDDEN) for name in MEASURES]
                 continue
-            rows += self._rows(label, moments, long_tailed=long)
+            rows += self._rows(label, moments, long_tailed=long, flat=flat)
             own = None if counts is None else counts[at]
             calibration += self._calibration(at, own, shift, stretch)
         return Accuracy(rows, calibration, (shift - stretch * self.centre, 1 + stretch))
@@ -193,15 +194,19 @@ class Numeric:
             rr_cap * uu_cap * (cross / self._magnified + beside * excess) / mass - r * u,
         )
 
-    def _rows(self, label: str | None, moments: Moments, *, long_tailed: bool) -> list[Row]:
+    def _rows(
+        self, label: str | None, moments: Moments, *, long_tailed: bool, flat: bool
+    ) -> list[Row]:
         """The noise hides as many people as its sd."""
         found = {x: moments.measure(x, self.centre, noisy=self.noise > 0) for x in MEASURES}
         farthest = max(self.target.high - self.centre, self.centre - self.target.low)
         note, cap = common.TOO_NOISY if self.noise else common.UNDEFINED, self._caps[0][1]
         capped = any(cap < side.reach for side in self._tails[0].sides)
         caps = {name: cap if capped and values else None for name, values in found.items()}
-        if long_tailed and is_overturned(moments, found["r2"], self.noise, farthest):
-            found, note = {name: [] for name in MEASURES}, LONG_TAIL_NOTE
+        if long_tailed and unseen.is_overturned(moments, found["r2"], self.noise, farthest):
+            found, note = {name: [] for name in MEASURES}, unseen.LONG_TAIL_NOTE
+        elif flat and any(found.values()) and unseen.is_displaced(moments, self.noise, farthest):
+            found, note = {name: [] for name in MEASURES}, unseen.FLAT_NOTE
         return [figure(label, x, found[x], note) | {"capped_at": caps[x]} for x in MEASURES]
 
     def _calibration(
