@@ -15,8 +15,9 @@ import numpy as np
 from fedss.analyses.accuracy import target as common
 from fedss.analyses.accuracy.cells import ENDS, PredictionCells, is_probability
 from fedss.analyses.accuracy.census import VISIBLE
+from fedss.analyses.accuracy.slope_limits import noise_margins
 from fedss.analyses.accuracy.target import Accuracy, Target, calibration_row, figure
-from fedss.analyses.accuracy.two_classes import MEASURES, OUTCOMES, expit, logit, measures
+from fedss.analyses.accuracy.two_classes import MEASURES, OUTCOMES, expit, levels, logit, measures
 from fedss.analyses.answers import Z95, Row
 from fedss.analyses.seam import Readings, Request
 from fedss.arrays import Matrix, Vector
@@ -28,8 +29,8 @@ OFFSET_SD, END_OFFSET_SD = 0.07, 0.6  # the prior on its mean: the end cells hav
 CORRECTION_SD = 0.2  # the prior on a fitted model's observed over expected, and on its slope
 FIT_NOISE = 0.2  # the variance of a fitted level's noise over this one's: the fit has more budget
 SLOPES = 0.1, 2  # the most that it is corrected by
-SHIFTS = np.linspace(-8, 8, 641)  # of the logit, among which the level is sought
 OFFSET_DRAWS = 24
+SLOPE = list(MEASURES).index("slope")
 NOT_A_PROBABILITY = "The score is not a probability: its range is not within 0 to 1."
 
 
@@ -81,8 +82,8 @@ class Binary:
             if hidden and hidden[at]:
                 rows += [figure(label, name, (), common.HIDDEN) for name in MEASURES]
                 continue
-            independent, sampling, noise = self._variances(at)
-            rows += self._rows(at, np.sqrt(sampling + noise), optimism)
+            independent, sampling = self._sampling(at)
+            rows += self._rows(at, optimism)
             design = sampling[0] / independent[0] if independent[0] > 0 else 1
             calibration += self._calibration(at, counts[at], design)
         return Accuracy(rows, calibration, self.correction)
@@ -93,9 +94,10 @@ class Binary:
         A level that was only `guessed` gives way wholly to this measurement.
         """
         table, predicted = self._table[0], self._predicted(self._offsets[0][0])
-        people, (_, sampling, noise) = table.sum(axis=0).clip(0), self._variances(0)
-        trust = CORRECTION_SD**2 / (CORRECTION_SD**2 + sampling[3] + noise[3])
-        slope = np.clip(1 + np.nan_to_num(trust * (self._measures[0][0][3] - 1)), *SLOPES)
+        people, found = table.sum(axis=0).clip(0), self._measures[0][0][SLOPE]
+        error = self._margins(0)[int(found < 1), SLOPE] / Z95  # on the side that faces 1
+        trust = CORRECTION_SD**2 / (CORRECTION_SD**2 + error**2)
+        slope = np.clip(1 + np.nan_to_num(trust * (found - 1)), *SLOPES)
         residuals, events = OUTCOMES - predicted, people @ predicted
         doubt, spare = self._noise_variance(residuals[None])[0], people.sum() - events
         prior = (CORRECTION_SD * min(events, spare)) ** 2 + FIT_NOISE * doubt
@@ -103,8 +105,8 @@ class Binary:
         events += np.sum(table * residuals) * trust
         # Noise cannot show that there are none.
         fewest = min(math.sqrt(trust * doubt), people.sum()) / 2
-        expected = expit(SHIFTS[:, None] + slope * logit(predicted)) @ people
-        shift = np.interp(np.clip(events, fewest, people.sum() - fewest), expected, SHIFTS)
+        events = np.clip(events, fewest, people.sum() - fewest)
+        shift = levels(slope * logit(predicted)[None], people, events)[0]
         return replace(self, correction=(float(shift), float(slope))) if people.any() else self
 
     @cached_property
@@ -146,23 +148,30 @@ class Binary:
         variance = np.sum(weights @ self._cells.factorisation.covariance * weights, axis=(1, 2))
         return np.asarray(self.readings["table"].noise ** 2 * variance)
 
-    def _variances(self, group: int) -> tuple[Vector, Vector, Vector]:
-        """Of each measure: from independent rows of weight 1; from sampling; and from noise."""
+    def _sampling(self, group: int) -> tuple[Vector, Vector]:
+        """Each measure's variance: from independent rows of weight 1, and from these people."""
         influence = self._measures[group][1]
         sampling = independent = np.sum(self._table[group] * influence**2, axis=(1, 2)).clip(0)
         if "meat" in self.readings:
             meat = self.readings["meat"].sums.reshape(-1, len(MEASURES), len(MEASURES))[group]
             sampling = meat.diagonal().clip(0) * _largest(influence).ravel() ** 2
-        noise = self._noise_variance(influence)
+        return independent, sampling
+
+    def _margins(self, group: int) -> Matrix:
+        """From each measure down to its lower 95% limit, and then up to its upper."""
+        table, (found, influence) = self._table[group], self._measures[group]
+        variance = self._sampling(group)[1]
+        noise = np.tile(Z95 * np.sqrt(self._noise_variance(influence)), (2, 1))
         if self.noise and is_probability(self.target.span):
             mean, sd = (part[group] for part in self._offsets)
             draws = np.random.default_rng(0).normal(mean, sd, (OFFSET_DRAWS, len(mean)))
-            noise += np.var(
-                [measures(self._table[group], x)[0] for x in self._predicted(draws)], axis=0
-            )
-        return independent, sampling, noise
+            variance += np.var([measures(table, x)[0] for x in self._predicted(draws)], axis=0)
+            if math.isfinite(slope := found[SLOPE]):
+                predicted = self._predicted(mean)
+                noise[:, SLOPE] = noise_margins(table, predicted, slope, self._noise_variance)
+        return np.hypot(noise, Z95 * np.sqrt(variance))
 
-    def _rows(self, group: int, errors: Vector, optimism: float) -> list[Row]:
+    def _rows(self, group: int, optimism: float) -> list[Row]:
         table, found = self._table[group], self._measures[group][0]
         note, label = (
             common.TOO_NOISY if self.noise else common.UNDEFINED,
@@ -172,10 +181,11 @@ class Binary:
         if not table.sum(axis=1).min() > unseen:
             return [figure(label, name, (), note) for name in MEASURES]
         fair = _without_optimism(found, table, self._predicted(self._offsets[0][group]), optimism)
-        margins = Z95 * np.hypot(errors, (found - fair) / 2)  # the correction is itself rough
+        # The correction is itself rough.
+        margins = np.hypot(self._margins(group), Z95 * (found - fair) / 2)
         rows = []
-        for name, value, margin in zip(MEASURES, fair, margins, strict=True):
-            values = np.clip([value, value - margin, value + margin], *MEASURES[name]).tolist()
+        for name, value, down, up in zip(MEASURES, fair, *margins, strict=True):
+            values = np.clip([value, value - down, value + up], *MEASURES[name]).tolist()
             meaningful = name == "auc" or is_probability(self.target.span)
             rows.append(
                 figure(label, name, values * meaningful, note if meaningful else NOT_A_PROBABILITY)

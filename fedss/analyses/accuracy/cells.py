@@ -94,10 +94,26 @@ class PredictionCells:
 
     @cached_property
     def _ranked(self) -> Distribution:
-        """Half by the people and half by the expected events, which may all be at the top."""
+        """By the people and by the expected events, which may all be at the top.
+
+        Probabilities are also ranked by distance, so that no cell spans the gap between two groups.
+        """
+        values, shares = self._filled
+        parts = [shares, shares * shares.cumsum()]
+        if is_probability(self.target.span):
+            parts = [shares, shares * expit(values), np.ones(len(values))]
+        return Distribution(values, np.mean([part / part.sum() for part in parts], axis=0))
+
+    @cached_property
+    def _filled(self) -> Distribution:
+        """With next to nobody at each logit that was passed over."""
         values, shares = self._located
-        events = shares * (expit(values) if is_probability(self.target.span) else shares.cumsum())
-        return Distribution(values, (shares + events / events.sum()) / 2)
+        if not is_probability(self.target.span):
+            return self._located
+        steps = np.rint((values - values[0]) / LOGIT_STEP).astype(int)
+        filled = np.full(steps[-1] + 1, 1e-9)
+        filled[steps] = shares
+        return Distribution(values[0] + LOGIT_STEP * np.arange(len(filled)), filled)
 
     @cached_property
     def edges(self) -> Vector:
@@ -115,7 +131,7 @@ class PredictionCells:
         """Each cell's mean prediction, roughly. It has no meaning for points."""
         if not self.noise:
             return expit(np.append(self.edges[0], self.edges))
-        values, shares = self._located
+        values, shares = self._filled
         cells = np.searchsorted(self.edges, values)
         return np.bincount(cells, shares * expit(values)) / np.bincount(cells, shares)
 

@@ -10,17 +10,27 @@ MEASURES = {  # and what each can be
     "observed_over_expected": (0.0, np.inf),
     "slope": (-np.inf, np.inf),
 }
-NEWTON_STEPS = 50
+NEWTON_STEPS, HALVINGS = 50, 40
+FARTHEST = 30  # logit
 OUTCOMES = np.array([[0.0], [1.0]])
 
 
 def expit(logits: Matrix) -> Matrix:
-    probabilities: Matrix = 1 / (1 + np.exp(-logits.clip(-30, 30)))
+    probabilities: Matrix = 1 / (1 + np.exp(-logits.clip(-FARTHEST, FARTHEST)))
     return probabilities
 
 
 def logit(probabilities: Matrix) -> Matrix:
     return np.log(probabilities / (1 - probabilities))
+
+
+def levels(logits: Matrix, people: Vector, events: float) -> Vector:
+    """What to add to each row of logits, for these people to expect so many events."""
+    shifts, step = np.zeros(len(logits)), np.abs(logits).max() + FARTHEST
+    for _ in range(HALVINGS):
+        step /= 2
+        shifts += step * np.sign(events - expit(logits + shifts[:, None]) @ people)
+    return shifts
 
 
 def measures(table: Matrix, predicted: Vector) -> tuple[Vector, Matrix]:
