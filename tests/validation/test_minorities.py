@@ -1,9 +1,9 @@
-"""An outcome at its ceiling for nearly everyone, and far below it for a few."""
+"""An outcome or a weight that is alike for nearly everyone, and far from that for a few."""
 
 import numpy as np
 
 from fedss.tables.schema import Column
-from tests.validation.test_measures import RHO, figures, pooled, validated
+from tests.validation.test_measures import EVENT, RHO, RISK, drawn, figures, pooled, validated
 
 COLUMNS = [Column(name, (), 0, 50, declared=True) for name in "sy"]
 
@@ -33,3 +33,12 @@ def test_a_minority_out_of_sight_leaves_a_reason_and_no_wrong_figure():
     rows, misses = ratios(0.01)
     assert np.all(misses < 2)
     assert any("whether the outcome varies" in (row["note"] or "") for row in rows)
+
+
+def test_a_heavy_minority_leaves_no_wrong_effective_size():
+    for seed in range(12):
+        rows, rng = drawn(True, 4000, seed), np.random.default_rng(seed)
+        heavy = rng.random(4000) < 0.03
+        rows[:, 1] = w = np.where(heavy, rng.uniform(20, 40, 4000), rng.uniform(1, 1.2, 4000))
+        size = validated(rows, RISK, EVENT, RHO, seed, weights="w").people["effective"]
+        assert size is None or 2 / 3 < size * (w @ w) / w.sum() ** 2 < 3 / 2

@@ -79,8 +79,8 @@ class Census:
             # A site may group a person's rows even where the study does not.
             several = subject.study.terms.schema.person or beyond[ONE_ROW] > unseen
             reach = float(ladder.rungs[-1]) if several else subject.heaviest
-            tails, chances = fitted_counts(ladder, readings["weights"], reach)
-            beyond, uncapped = chances @ tails, effective_size(ladder.rungs, tails, chances, size)
+            rows, tail = fitted_counts(ladder, readings["weights"], reach)
+            beyond, uncapped = tail.chances @ rows, effective_size(ladder.rungs, rows, tail, size)
         top = min(int((beyond > unseen).sum()), len(beyond) - 1)
         if smoothed and top and beyond[top - 1] < VISIBLE * unseen:
             top = max(top, min(top + UNSEEN_RUNGS, ONE_ROW))

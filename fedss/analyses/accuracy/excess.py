@@ -40,6 +40,7 @@ class Tail:
     shapes: Vector
     scales: Vector
     chances: Vector
+    moved: bool = False  # past a group that a nearer tail missed
 
     @classmethod
     def of(cls, distances: Vector, beyond: Vector, covariance: Matrix, reach: float) -> Self:
@@ -49,13 +50,14 @@ class Tail:
         if first > 1 and smooth[first] < most / 2:  # a pile of equal values ends here
             first -= 1
         errors = covariance + np.diag((MISFIT * smooth) ** 2 + smooth + 1)
+        nearest = first
         while True:
             far = slice(first + 1, None)
             tail = cls._candidates(distances[first:], smooth[first:], reach)
             tail = tail._weighed(distances[far], beyond[far], errors[far, far])
             group = tail._missed_group(distances[far], beyond[far], covariance[far, far])
             if group is None:
-                return tail
+                return replace(tail, moved=first > nearest)
             # The group may be noise. With the cap beyond it, the sums count it afresh.
             first = min(int(np.sum(distances <= group)), len(smooth) - 1)
 

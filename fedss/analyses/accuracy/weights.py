@@ -11,13 +11,13 @@ QUANTILES = 0.025, 0.5, 0.975  # of the effective size, among the tails that fit
 MOST_SPREAD = 2  # it is not stated if the last of them is over this many times the first
 
 
-def fitted_counts(ladder: Ladder, reading: Reading, reach: float) -> tuple[Matrix, Vector]:
-    """The people past each rung, with a row for each tail that fits; and each row's chance."""
+def fitted_counts(ladder: Ladder, reading: Reading, reach: float) -> tuple[Matrix, Tail]:
+    """The people past each rung, with a row for each candidate of the tail; and that tail."""
     rungs, (beyond, covariance) = ladder.rungs, ladder.unsmoothed(*reading)
     within = slice(int(np.searchsorted(rungs, reach)) + 1)
     tail = Tail.of(rungs[within], beyond[within], covariance[within, within], reach)
     counts = np.where(rungs < tail.start, ladder.beyond(reading.sums), tail.counts(rungs))
-    return counts, tail.chances
+    return counts, tail
 
 
 def power_sums(rungs: Vector, counts: Matrix, people: float, *, on_rungs: bool = False) -> Matrix:
@@ -27,9 +27,11 @@ def power_sums(rungs: Vector, counts: Matrix, people: float, *, on_rungs: bool =
     return np.array([heavier @ np.diff(rungs**power, prepend=0) for power in (1, 2)])
 
 
-def effective_size(rungs: Vector, counts: Matrix, chances: Vector, people: float) -> float | None:
+def effective_size(rungs: Vector, counts: Matrix, tail: Tail, people: float) -> float | None:
     """Kish's; or None if it hangs on how heavy the unseen people are."""
+    if tail.moved:  # the candidates share that group's count, which may be all noise
+        return None
     mass, square = power_sums(rungs, counts, people)
     order = np.argsort(sizes := mass**2 / square)
-    low, middle, high = np.interp(QUANTILES, chances[order].cumsum(), sizes[order])
+    low, middle, high = np.interp(QUANTILES, tail.chances[order].cumsum(), sizes[order])
     return float(middle) if high < MOST_SPREAD * low else None
