@@ -20,9 +20,8 @@ def predict(
 ) -> None:
     """Write a CSV of the input's columns, then `prediction`.
 
-    For an outcome with two levels, that is the probability of the event: "yes" or "true" wherever
-    it stands, or else the second level. A pooled model, and a study of 0.1.0, always take the
-    second. `fedss show` names it.
+    For an outcome with two levels, that is the probability of the second. A regression takes "yes"
+    or "true" wherever it stands. `fedss show` names the level.
 
     \b
     Example:

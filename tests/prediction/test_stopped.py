@@ -5,7 +5,6 @@ features, and the R² that 0.1.0 went on to reach. Never regenerate it.
 """
 
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -22,9 +21,7 @@ from fedss.queries.reading import parse_query
 from fedss.reports.terminal import study_text
 from fedss.simulation import noised_total, snapshot_of
 from fedss.study.frozen import Study
-from fedss.study.terms import Terms
 from fedss.tables.rows import Rows
-from fedss.v1.study_pb2 import Terms as TermsMessage
 
 
 def rows(kind, count, seed):
@@ -38,13 +35,9 @@ def rows(kind, count, seed):
     return np.column_stack([x, rng.poisson(np.exp(score - 1)).clip(0, 40)])
 
 
-def finished(archive, folder, number, levels=()):
+def finished(archive, folder, number):
     """The results, once today's code has gone on from that round."""
     study, rng = Study.from_bytes(archive.read(f"{folder}/study")), np.random.default_rng(number)
-    if levels:
-        message = TermsMessage.FromString(study.terms.content)
-        message.outcome.levels[:] = levels
-        study = replace(study, terms=Terms.parse(message.SerializeToString()))
     terms, features = study.terms, None
     queries = [archive.read(f"{folder}/query-{at:02}") for at in range(1, number + 1)]
     run = upgrade_run(study, terms.sites, archive.read(f"{folder}/state-{number:02}"), queries)
@@ -77,11 +70,3 @@ def test_a_study_keeps_its_spending_and_ends_as_well_as_it_would_have(folder, nu
     assert results.spent == pytest.approx(1 if results.terms.budget else 0, abs=1e-6)
     assert number <= results.rounds <= results.terms.rounds
     assert "a model of 2 columns" in " ".join(study_text(results).split())
-
-
-def test_a_study_with_yes_first_goes_on_predicting_its_second_level():
-    with ZipFile(Path(__file__).with_name("stopped-0.1.0.zip")) as archive:
-        results = finished(archive, "binary-1-0", 12, ["yes", "no"])
-    test, (answer,) = rows("binary", 4000, 2), results.answers
-    assert r2_score(test[:, 2], SummaryModel.parse(answer.model).predict(test[:, :2])) > 0.3
-    assert answer.details["event"] == "no" and answer.rows[0]["estimate"] > 0.8

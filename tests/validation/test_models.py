@@ -127,8 +127,8 @@ def judged(answer, rows, level, chance):
     [
         ("yes|no", "y ~ age", "yes", "yes|no", "yes", True),
         ("yes|no", "y ~ age", "yes", "no|yes", "yes", True),
-        ("yes|no", None, "yes", "yes|no", "yes", True),
-        ("True|False", None, "True", "no|yes", "yes", True),
+        ("yes|no", None, "no", "yes|no", "yes", False),
+        ("True|False", None, "False", "no|yes", "yes", False),
         ("ill|well", "y ~ age", "well", "Well|Ill", "Ill", False),
         ("ill|well", None, "well", "well|sick", "sick", False),
         ("ill-|ill", "y ~ age", "ill", "ill-|ill", "ill", True),
@@ -148,6 +148,9 @@ def test_the_event_is_yes_or_else_the_second_level_and_is_matched_by_text(
     chance = fedss.predict(model := run(folder, rows), rows)
     assert roc_auc_score(rows.y == predicted, chance) > 0.6
     assert formula or f"“y” = “{predicted}”" in " ".join(fedss.show(model).split())
+    assert ("as a regression gives" in " ".join(fedss.show(model).split())) == (
+        not formula and event == "yes"
+    )
     answer = validated(tmp_path / "second", model, spelt(ours), y=ours)
     judged(answer, spelt(ours), event, chance if agree else 1 - chance)
     assert any("was taken as" in note for note in answer.notes) == (event == "sick")

@@ -119,8 +119,7 @@ class Census:
 
     def published(self, *, binary: bool, weighted: bool) -> dict[str, int | None]:
         """Without noise, a small count is hidden; so are the events, if few people have none."""
-        missing = self.missing * (self.missing > Z95 * self.noise)
-        counts = {"analysed": self.people, "missing": missing}
+        counts = {"analysed": self.people, "missing": self.missing}
         if binary:
             few_without = not self.noise and is_small(self.people - self.events)
             counts["events"] = 1 if few_without else min(self.events, self.people)

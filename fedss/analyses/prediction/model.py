@@ -11,7 +11,6 @@ from fedss.arrays import Matrix, Vector, pack, unpack, unpack_vector
 from fedss.errors import InputError
 from fedss.formulas import building
 from fedss.formulas.building import Expression
-from fedss.formulas.values import event_order
 from fedss.kernels import map_tiles
 from fedss.messages import parse_strictly
 from fedss.queries.features import Features
@@ -33,12 +32,6 @@ def linked(link: str, score: Expression) -> Expression:
     if link == "identity":
         return score
     return building.logistic(score) if link == "logistic" else building.apply("exp", score)
-
-
-def outcome_levels(terms: Terms, place: int) -> tuple[str, ...]:
-    """A prediction is the probability of the second. A study of 0.1.0 keeps the declared order."""
-    levels = terms.columns[place].levels
-    return levels if terms.format_version == 1 else event_order(levels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,11 +78,6 @@ class SummaryModel:
     @property
     def outcome(self) -> Column:
         return self.terms.columns[self.outcome_place]
-
-    @property
-    def levels(self) -> tuple[str, ...]:
-        """The outcome's, with the event second."""
-        return outcome_levels(self.terms, self.outcome_place)
 
     @classmethod
     def parse(cls, content: bytes) -> Self:

@@ -6,13 +6,11 @@ from typing import Self
 
 from fedss import limits
 from fedss.analyses.accuracy.histogram import possible_range
-from fedss.analyses.prediction.model import outcome_levels
 from fedss.analyses.seam import Subject
 from fedss.arrays import Matrix
 from fedss.errors import InputError
 from fedss.formulas import building
 from fedss.formulas.building import Expression, columns_of
-from fedss.formulas.values import Value, relabelled
 from fedss.queries.encoding import widths
 from fedss.queries.variables import SITE
 from fedss.study.frozen import ModelSettings
@@ -81,8 +79,7 @@ class Problem:
 
     @cached_property
     def y(self) -> Expression:
-        value = Value(building.columns(self.outcome_place), self.outcome)
-        return relabelled(value, outcome_levels(self.terms, self.outcome_place)).clip(*self.range)
+        return building.columns(self.outcome_place).clip(*self.range)
 
     def weight(self, unit: float) -> Expression:
         """Each row's, in this unit. It is missing in a row that has no outcome."""

@@ -18,6 +18,7 @@ from fedss.analyses.prediction.noise_forecast import CURE, USUAL_RATE, people_ne
 from fedss.analyses.prediction.posterior import soft_thresholded, sparsest
 from fedss.analyses.prediction.problem import Problem
 from fedss.arrays import Matrix, Vector
+from fedss.formulas.values import event_order
 from fedss.kernels import Kernel
 from fedss.phrases import listed, quoted
 from fedss.queries.features import Features
@@ -116,7 +117,7 @@ def answer(
         measured.rows,
         notes=notes,
         details={
-            "event": model.levels[1] if model.levels else None,
+            "event": model.outcome.levels[1] if model.outcome.levels else None,
             "calibration": measured.calibration,
             "public_rows": len(problem.public),
             "table": table,
@@ -155,6 +156,11 @@ def _too_small(problem: Problem, noise: float, census: Census, plain: bool) -> I
 
 
 def _remarks(problem: Problem) -> Iterator[str]:
+    if (levels := problem.outcome.levels) != event_order(levels):
+        yield (
+            f"The model gives the probability of {quoted(levels[1])}, the second level. For that "
+            f"of {quoted(levels[0])}, as a regression gives, take 1 − `prediction`."
+        )
     if not len(problem.public):
         yield "The study had no public rows. Synthetic rows, shaped like the cohort, stood in."
     if names := [quoted(name) for name in problem.unused_weights]:

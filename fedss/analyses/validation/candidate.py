@@ -99,7 +99,7 @@ def _model(subject: Subject, outcome: Column) -> Candidate:
         with reading_model():
             model = SummaryModel.parse(answer.model)
         model = matching.kernel_model(model)
-        prediction, features, levels = model.prediction(), model.features, model.levels
+        prediction, features, levels = model.prediction(), model.features, model.outcome.levels
     else:
         from fedss.analyses import regression
 

@@ -25,7 +25,7 @@ def cohort(answer: Answer, model: SummaryModel) -> str:
 def target(model: SummaryModel) -> str:
     outcome = model.outcome
     if outcome.levels:
-        return f"the probability that {quoted(outcome.name)} is {quoted(model.levels[1])}"
+        return f"the probability that {quoted(outcome.name)} is {quoted(model.outcome.levels[1])}"
     return quoted(outcome.name)
 
 
@@ -56,7 +56,7 @@ def headline(answer: Answer, model: SummaryModel, ranked: Sequence[Effect]) -> s
         text = f"{start} did not clearly predict {name} better than chance"
     elif model.outcome.levels:
         text = (
-            f"{start} ranked a person with {name} = {quoted(model.levels[1])} above a "
+            f"{start} ranked a person with {name} = {quoted(model.outcome.levels[1])} above a "
             f"person without it {percent(score['estimate'], 10)} of the time"
         )
     else:
