@@ -28,6 +28,8 @@ STUDENT = 0.6
 ALIGNMENT = 0.6  # of what is clipped off with a term, for each row's length that its probes reach
 ROUNDED = 2.0**-DIRECTION_BITS / 2  # of a design row, at a site
 PRIOR_SD = 3.0
+# A term is given only if its curvature seems large enough, and then its steps tend to fall short.
+SHORTFALL = 3  # of the last step, for each unit of that curvature's relative error
 MOST_SHRINKAGE = 0.2  # of a term's last step, that the prior may take away
 
 
@@ -68,6 +70,7 @@ def concluded(
     bias = np.hypot(_clipping_bias(frame, last, there, along), to_reported @ correction / 2)
     bias = np.hypot(bias, np.linalg.norm(along @ last.unseen.T, axis=1))
     bias = np.hypot(bias, _rounding_bias(frame, theta, there))
+    bias = np.hypot(bias, SHORTFALL * doubt * (to_reported @ (theta - last.theta)))
     widening = np.sqrt(1 + bias**2 / variances)
     widening *= (1 + STUDENT * uncertain) / (1 - shrinkage)
     # With m events and noise s, a Wald interval for log m reaches m − 2s only if it is this wide.

@@ -14,7 +14,7 @@ from fedss.arrays import Matrix, Vector
 PRIOR_SD = 2.0  # of an effect on the linear predictor, in units. It steers steps, never estimates.
 SETTLING, LEAST_SD = 0.5, 0.2  # a second prior, about the last θ, narrows so in each round, to this
 CAUTION = 1.5  # of its errors are added to the curvature of a step: too little would overshoot
-LONGEST_STEP = 2.5
+SHORT_STEP, LONGEST_STEP = 0.5, 2.5
 ALIKE = 0.75  # a score clipped at less than this share of the last bound estimates something else
 CORRECTIONS = 2  # of a step, for the curvature's change along it
 CARRYING_ERROR = 0.2  # of the correction for the curvature's change along the way
@@ -66,12 +66,13 @@ def newton_step(
     """Held near the start where noise outweighs the score. With the covariance of its noise.
 
     Where the curvature changes with θ, a wild step lengthens the scores, which widens the bound and
-    so makes the next step wilder. There, tighter rounds still steer, and the steps settle.
+    so makes the next step wilder. So a long step is damped, and tighter rounds help to steer it.
     """
     like = alike(scores)
-    if frame.likelihood.quadratic:
-        score, error = pooled_score(frame, theta, curvature, like, theta)
-        return solved(frame, theta, curvature.mean, score, error, frame.start, PRIOR_SD)
+    score, error = pooled_score(frame, theta, curvature, like, theta)
+    step, noise = solved(frame, theta, curvature.mean, score, error, frame.start, PRIOR_SD)
+    if frame.likelihood.quadratic or frame.reach(step, curvature.mean) < SHORT_STEP:
+        return step, noise
     # A bound is chosen so that its bias is about as large as its noise.
     every = [one if one in like else replace(one, noise=2 * one.noise) for one in scores]
     score, error = pooled_score(frame, theta, curvature, every, theta)
