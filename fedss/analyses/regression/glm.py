@@ -19,6 +19,7 @@ UNDECLARED = 2  # private outcomes may lie this many times as far out as the pub
 # A range may be declared far too wide. Outcomes are taken to end this many times as far out as 1 in
 # 200 of them; or further, by the square of how far those lie beyond 1 in 6.
 LEAST_HEADROOM = 4
+LOW_RATE_LENGTH = 1.4  # of a usual row's
 
 
 class Glm(Likelihood):
@@ -156,6 +157,10 @@ class Poisson(Glm):
 
     def slopes(self, eta: Vector) -> Vector:
         return np.exp(eta)
+
+    def unclipped(self, theta: Vector, reference: Reference) -> float:
+        """The curvature hardly weighs a group with a low rate, whose rows are then the longest."""
+        return LOW_RATE_LENGTH
 
     def level(self, reference: Reference) -> float:
         outcomes = self.outcomes(reference)

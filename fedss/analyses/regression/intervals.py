@@ -13,7 +13,14 @@ from fedss.analyses.regression.fit import Fit
 from fedss.analyses.regression.frame import Frame
 from fedss.analyses.regression.matrices import power, squares
 from fedss.analyses.regression.rim import Rim
-from fedss.analyses.regression.steps import Score, alike, pooled_score, prior_precision, solved
+from fedss.analyses.regression.steps import (
+    Score,
+    alike,
+    pooled_score,
+    prior_precision,
+    solved,
+    unfinished,
+)
 from fedss.arrays import Matrix, Vector
 from fedss.privacy.clipping import DIRECTION_BITS
 
@@ -70,7 +77,9 @@ def concluded(
     bias = np.hypot(_clipping_bias(frame, last, there, along), to_reported @ correction / 2)
     bias = np.hypot(bias, np.linalg.norm(along @ last.unseen.T, axis=1))
     bias = np.hypot(bias, _rounding_bias(frame, theta, there))
-    bias = np.hypot(bias, SHORTFALL * doubt * (to_reported @ (theta - last.theta)))
+    step = theta - last.theta
+    wrong = np.hypot(SHORTFALL * doubt, unfinished(step, curvature.mean, scores))
+    bias = np.hypot(bias, wrong * (to_reported @ step))
     widening = np.sqrt(1 + bias**2 / variances)
     widening *= (1 + STUDENT * uncertain) / (1 - shrinkage)
     # With m events and noise s, a Wald interval for log m reaches m − 2s only if it is this wide.

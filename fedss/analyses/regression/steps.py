@@ -15,6 +15,8 @@ PRIOR_SD = 2.0  # of an effect on the linear predictor, in units. It steers step
 SETTLING, LEAST_SD = 0.5, 0.2  # a second prior, about the last θ, narrows so in each round, to this
 CAUTION = 1.5  # of its errors are added to the curvature of a step: too little would overshoot
 SHORT_STEP, LONGEST_STEP = 0.5, 2.5
+UNFINISHED = 0.6  # of a last step that is as long as the one before: so much may be wrong
+NOISE_SDS = 2.0
 ALIKE = 0.75  # a score clipped at less than this share of the last bound estimates something else
 CORRECTIONS = 2  # of a step, for the curvature's change along it
 CARRYING_ERROR = 0.2  # of the correction for the curvature's change along the way
@@ -81,7 +83,26 @@ def newton_step(
     centre = theta + (frame.start - theta) * (sd / PRIOR_SD) ** 2
     cautious = curvature.mean + CAUTION * curvature.error
     step, noise = solved(frame, theta, cautious, score, error, centre, sd)
+    if scores[1:]:  # a swing back shows by how much the steps overshoot
+        step = step / (1 - min(_along(step, theta - scores[-2].theta, curvature.mean), 0))
     return step * min(1, LONGEST_STEP / max(frame.reach(step, curvature.mean), 1e-300)), noise
+
+
+def unfinished(step: Vector, curvature: Matrix, scores: Sequence[Score]) -> float:
+    """The share of a last step that may be wrong, if the steps have stopped shrinking.
+
+    Only what stands out from the noise of the last two scores counts.
+    """
+    before, last = scores[max(len(scores) - 2, 0)], scores[-1]
+    pull, earlier = curvature @ step, last.theta - before.theta
+    shown = float(pull @ power(before.noise + last.noise, -1) @ pull) / len(step)
+    slowness = min(float(step @ pull / (earlier @ curvature @ earlier + 1e-300)), 1)
+    return UNFINISHED * slowness * math.sqrt(1 - NOISE_SDS**2 / max(shown, NOISE_SDS**2))
+
+
+def _along(step: Vector, earlier: Vector, curvature: Matrix) -> float:
+    """In units of the earlier step."""
+    return float(step @ curvature @ earlier / (earlier @ curvature @ earlier + 1e-300))
 
 
 def solved(

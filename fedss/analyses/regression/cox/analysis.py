@@ -13,6 +13,7 @@ from fedss.analyses.regression.cox.likelihood import Cox
 from fedss.analyses.regression.cox.outliers import with_outliers
 from fedss.analyses.regression.cox.proportional import Check
 from fedss.analyses.regression.cox.spells import Spells
+from fedss.analyses.regression.cox.truncation import with_truncation
 from fedss.analyses.regression.engine import ROUNDS, Engine
 from fedss.analyses.regression.fit import Fit
 from fedss.analyses.regression.forecast import forecast
@@ -104,7 +105,7 @@ class CoxRegression:
         most = RUNAWAY[bool(self.subject.study.terms.schema.person)]
         if self.cox.expected(found.curvature) > most * observed:
             return fit.no_fit(found.census, frame.size, fit.UNSETTLED)
-        return with_table_noise(self.cox, with_outliers(frame, found))
+        return with_table_noise(self.cox, with_truncation(self.cox, with_outliers(frame, found)))
 
     def _check(self, found: Fit) -> Check:
         wanted = (self.subject.noisy and self.engine.focus) or range(self.cox.size)

@@ -16,8 +16,10 @@ from fedss.analyses.survival.grid import CLEAR, Grid
 from fedss.analyses.survival.lifetable import TINY, onwards
 from fedss.arrays import Matrix, Vector
 
-# Of a polynomial. With fewer, the life table's noise reaches the coefficients. More add their own.
-NOISY_TERMS, MOST_TERMS = 3, 4
+# Of a polynomial. With fewer, the life table's noise reaches the coefficients. More add their own,
+# but a large study needs them: what the polynomial misses does not shrink with the people.
+NOISY_TERMS, MOST_TERMS = (3, 4), 8
+MANY_EVENTS = 4000  # from which a noisy fit has the larger number
 RIDGE = 0.02  # keeps a polynomial small where there are few events
 MOST_PARAMETERS = 48  # of all strata, unless there are more strata
 FEWEST_EVENTS = 15  # for each term of a polynomial, besides those that noise could hide
@@ -57,7 +59,8 @@ class Baseline:
             trust = (totals**2 / (totals**2 + (5 * sd) ** 2))[:, None]
             events = trust * events + (1 - trust) * common
         people = with_event / max(totals.sum(), TINY) * totals
-        most = np.clip(MOST_PARAMETERS // len(totals), 1, NOISY_TERMS if sd else MOST_TERMS)
+        afforded = NOISY_TERMS[int(with_event >= MANY_EVENTS)] if sd else MOST_TERMS
+        most = np.clip(MOST_PARAMETERS // len(totals), 1, afforded)
         terms = (people / (FEWEST_EVENTS + CLEAR * sd)).clip(1, most) * (events.sum(axis=1) > TINY)
         ranks = (_ranks(events) + _ranks(exits + entries)) / 2
         return cls(grid, at_risk, events, ranks, tuple(terms.astype(int).tolist()), float(risk_sd))
