@@ -194,3 +194,11 @@ def test_a_term_that_nearly_orders_the_times_is_not_drawn_towards_zero(rho, sds)
     for seed in range(3 if rho else 1):
         row = fitted(Population(frame), "Surv(t, d) ~ long", rho=rho, seed=seed).rows[0]
         assert abs(row["estimate"] - truth) < sds * (row["se"] if rho else se)
+
+
+def test_the_baseline_leaves_room_for_nearly_a_hundred_terms():
+    rng = np.random.default_rng(0)
+    groups = np.char.add("g", (np.arange(3000) % 96).astype(str))
+    frame = pd.DataFrame({"g": groups, "t": rng.integers(1, 50, 3000), "d": 1})
+    rows = fitted(Population(frame), "Surv(t, d) ~ g").rows
+    assert len(rows) == 95 and all(abs(row["estimate"]) < 1.5 for row in rows)

@@ -16,7 +16,7 @@ SETTLING, LEAST_SD = 0.5, 0.2  # a second prior, about the last θ, narrows so i
 CAUTION = 1.5  # of its errors are added to the curvature of a step: too little would overshoot
 SHORT_STEP, LONGEST_STEP = 0.5, 2.5
 UNFINISHED = 0.6  # of a last step that is as long as the one before: so much may be wrong
-NOISE_SDS = 2.0
+NOISE_SDS = 2.0  # a step within so many may be noise alone
 ALIKE = 0.75  # a score clipped at less than this share of the last bound estimates something else
 CORRECTIONS = 2  # of a step, for the curvature's change along it
 CARRYING_ERROR = 0.2  # of the correction for the curvature's change along the way
@@ -65,17 +65,20 @@ def pooled_score(
 def newton_step(
     frame: Frame, theta: Vector, curvature: Belief, scores: Sequence[Score]
 ) -> tuple[Vector, Matrix]:
-    """Held near the start where noise outweighs the score. With the covariance of its noise.
-
-    Where the curvature changes with θ, a wild step lengthens the scores, which widens the bound and
-    so makes the next step wilder. So a long step is damped, and tighter rounds help to steer it.
-    """
-    like = alike(scores)
-    score, error = pooled_score(frame, theta, curvature, like, theta)
+    """Held near the start where noise outweighs the score. With the covariance of its noise."""
+    score, error = pooled_score(frame, theta, curvature, alike(scores), theta)
     step, noise = solved(frame, theta, curvature.mean, score, error, frame.start, PRIOR_SD)
     if frame.likelihood.quadratic or frame.reach(step, curvature.mean) < SHORT_STEP:
         return step, noise
-    # A bound is chosen so that its bias is about as large as its noise.
+    return _damped_step(frame, theta, curvature, scores)
+
+
+def _damped_step(
+    frame: Frame, theta: Vector, curvature: Belief, scores: Sequence[Score]
+) -> tuple[Vector, Matrix]:
+    """A wild step lengthens the scores, which widens the bound, and makes the next step wilder."""
+    like = alike(scores)
+    # Tighter rounds help to steer. A bound's bias is chosen to be about as large as its noise.
     every = [one if one in like else replace(one, noise=2 * one.noise) for one in scores]
     score, error = pooled_score(frame, theta, curvature, every, theta)
     near = max(PRIOR_SD * SETTLING ** (len(scores) - 1), LEAST_SD)
@@ -84,7 +87,9 @@ def newton_step(
     cautious = curvature.mean + CAUTION * curvature.error
     step, noise = solved(frame, theta, cautious, score, error, centre, sd)
     if scores[1:]:  # a swing back shows by how much the steps overshoot
-        step = step / (1 - min(_along(step, theta - scores[-2].theta, curvature.mean), 0))
+        earlier = theta - scores[-2].theta
+        pull = curvature.mean @ earlier
+        step = step / (1 - min(float(step @ pull / (earlier @ pull + 1e-300)), 0))
     return step * min(1, LONGEST_STEP / max(frame.reach(step, curvature.mean), 1e-300)), noise
 
 
@@ -98,11 +103,6 @@ def unfinished(step: Vector, curvature: Matrix, scores: Sequence[Score]) -> floa
     shown = float(pull @ power(before.noise + last.noise, -1) @ pull) / len(step)
     slowness = min(float(step @ pull / (earlier @ curvature @ earlier + 1e-300)), 1)
     return UNFINISHED * slowness * math.sqrt(1 - NOISE_SDS**2 / max(shown, NOISE_SDS**2))
-
-
-def _along(step: Vector, earlier: Vector, curvature: Matrix) -> float:
-    """In units of the earlier step."""
-    return float(step @ curvature @ earlier / (earlier @ curvature @ earlier + 1e-300))
 
 
 def solved(

@@ -14,7 +14,7 @@ from fedss.analyses.regression.cox.outliers import with_outliers
 from fedss.analyses.regression.cox.proportional import Check
 from fedss.analyses.regression.cox.spells import Spells
 from fedss.analyses.regression.cox.truncation import with_truncation
-from fedss.analyses.regression.engine import ROUNDS, Engine
+from fedss.analyses.regression.engine import MAX_PARAMETERS, ROUNDS, Engine
 from fedss.analyses.regression.fit import Fit
 from fedss.analyses.regression.forecast import forecast
 from fedss.analyses.regression.predicting import model_of
@@ -68,7 +68,10 @@ class CoxRegression:
         if state.grid is None:
             return self._ask_table(inner, readings)
         baseline = state.baseline or Baseline.read(
-            state.grid, readings, read_census(self.subject, readings).events
+            state.grid,
+            readings,
+            read_census(self.subject, readings).events,
+            MAX_PARAMETERS - self.cox.size,
         )
         state = replace(state, baseline=baseline)
         self._use(baseline)

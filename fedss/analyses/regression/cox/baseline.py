@@ -44,8 +44,8 @@ class Baseline:
         return cls(Grid(np.ones(1)), halves, halves, halves, (1,) * strata)
 
     @classmethod
-    def read(cls, grid: Grid, readings: Readings, with_event: float) -> Self:
-        """`with_event` counts people, where the table may count weights."""
+    def read(cls, grid: Grid, readings: Readings, with_event: float, room: int) -> Self:
+        """`with_event` counts people, where the table may count weights; `room`, parameters."""
         tables = {n: counted(readings[n]) for n in ("events", "exits", "entries") if n in readings}
         events, exits = tables["events"].counts, tables["exits"].counts
         entries = tables["entries"].counts if "entries" in tables else 0 * exits
@@ -60,7 +60,7 @@ class Baseline:
             events = trust * events + (1 - trust) * common
         people = with_event / max(totals.sum(), TINY) * totals
         afforded = NOISY_TERMS[int(with_event >= MANY_EVENTS)] if sd else MOST_TERMS
-        most = np.clip(MOST_PARAMETERS // len(totals), 1, afforded)
+        most = np.clip(min(MOST_PARAMETERS, room) // len(totals), 1, afforded)
         terms = (people / (FEWEST_EVENTS + CLEAR * sd)).clip(1, most) * (events.sum(axis=1) > TINY)
         ranks = (_ranks(events) + _ranks(exits + entries)) / 2
         return cls(grid, at_risk, events, ranks, tuple(terms.astype(int).tolist()), float(risk_sd))
