@@ -1,13 +1,10 @@
 """An answer's counts of people, with the margins of their noise."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fedss.analyses.answers import Z95
 from fedss.phrases import margin, number
-
-if TYPE_CHECKING:
-    from fedss.analyses.accuracy.census import Census
 
 
 def with_margins(people: Mapping[str, Any], **sds: float) -> dict[str, Any]:
@@ -17,12 +14,6 @@ def with_margins(people: Mapping[str, Any], **sds: float) -> dict[str, Any]:
         return dict(people)
     faint = "missing" in margins and people["missing"] <= margins["missing"]
     return {**people, **({"missing": 0} if faint else {}), "margins": margins}
-
-
-def census_people(census: "Census", *, binary: bool, weighted: bool) -> dict[str, Any]:
-    """Those of a prediction or a validation."""
-    people, noise = census.published(binary=binary, weighted=weighted), census.noise
-    return with_margins(people, analysed=census.margin / Z95, events=noise, missing=noise)
 
 
 def count_text(people: Mapping[str, Any], name: str, *, noisy: bool) -> str:

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from fedss import limits
 from fedss.analyses.accuracy.weights import effective_size, fitted_counts, power_sums
 from fedss.analyses.answers import SMALL_COUNT, Z95
+from fedss.analyses.people import with_margins
 from fedss.analyses.seam import Readings, Request, Subject
 from fedss.analyses.tails import Ladder
 from fedss.formulas.building import ONE, Expression, once_per_person
@@ -117,7 +118,7 @@ class Census:
         )
         return [capped] * (self.unit < subject.heaviest) + [NO_SIZE] * (self.uncapped is None)
 
-    def published(self, *, binary: bool, weighted: bool) -> dict[str, int | None]:
+    def published(self, *, binary: bool, weighted: bool) -> dict[str, Any]:
         """Without noise, a small count is hidden; so are the events, if few people have none."""
         counts = {"analysed": self.people, "missing": self.missing}
         if binary:
@@ -130,7 +131,9 @@ class Census:
             name: None if is_small(count) and not self.noise else max(round(count), 0)
             for name, count in counts.items()
         }
-        return shown | ({"effective": None} if weighted and effective is None else {})
+        shown |= {"effective": None} if weighted and effective is None else {}
+        noise = self.noise
+        return with_margins(shown, analysed=self.margin / Z95, events=noise, missing=noise)
 
 
 def is_small(count: float) -> bool:

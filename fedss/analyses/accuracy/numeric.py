@@ -68,12 +68,12 @@ class Numeric:
         ]
 
     def accuracy(
-        self, optimism: float | None = None, *, guessed: bool = False, known: float | None = None
+        self, optimism: float | None = None, *, guessed: bool = False, widest: float = math.inf
     ) -> Accuracy:
         """Give `optimism`, the covariance of u and r that fitting to these people adds, for a
         study's own model. Its level and slope are then corrected, since clipping biases them.
-        A level that was only `guessed` gives way wholly to this measurement, unless the
-        outcome's sd is `known` from a closer look, which then also limits the correction."""
+        A level that was only `guessed` gives way wholly to this measurement. In that correction,
+        the residuals' sd counts as no more than `widest`."""
         labels, rows, calibration = self.target.labels, list[Row](), list[Row]()
         counts = self.readings["counts"].sums.reshape(len(labels), -1) if not self.noise else None
         hidden = [] if counts is None else common.hidden_groups(counts.sum(axis=1, keepdims=True))
@@ -85,11 +85,8 @@ class Numeric:
             if optimism is not None:
                 optimism = min(optimism, max(float(np.median(moments.uu)), 0))
                 moments = moments._replace(rr=moments.rr + 2 * optimism, ru=moments.ru - optimism)
-                ends, trusted = (
-                    (self.target.low, self.target.high),
-                    self.noise > 0 and bool(known or not guessed),
-                )
-                seen = min(self._distributions[0].sd, known or math.inf)
+                ends, trusted = (self.target.low, self.target.high), self.noise > 0 and not guessed
+                seen = min(self._distributions[0].sd, widest)
                 shift, stretch = moments.correction(self.centre, *ends, seen, trusted=trusted)
                 moments = moments.corrected(shift, stretch)
             if hidden and hidden[at]:

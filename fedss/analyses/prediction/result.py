@@ -11,7 +11,6 @@ from fedss.analyses.accuracy.census import Census
 from fedss.analyses.accuracy.target import Accuracy
 from fedss.analyses.accuracy.two_classes import logit
 from fedss.analyses.answers import Answer
-from fedss.analyses.people import census_people
 from fedss.analyses.prediction.fitting import Step
 from fedss.analyses.prediction.model import LINKS, Findings, SummaryModel
 from fedss.analyses.prediction.noise_forecast import CURE, USUAL_RATE, people_needed
@@ -108,7 +107,7 @@ def answer(
     notes += [*[NOT_MEASURED] * (accuracy is None and not plain), *_remarks(problem)]
     notes += census.notes(problem.subject)
     measured = accuracy if accuracy and not plain else Accuracy([], [])
-    people = census_people(census, binary=problem.link == "logistic", weighted=weighted)
+    people = census.published(binary=problem.link == "logistic", weighted=weighted)
     if problem.terms.format_version == 1:  # its snapshots may lack the rows that have no outcome
         del people["missing"]
         people.get("margins", {}).pop("missing", None)

@@ -138,8 +138,9 @@ class Rounds:
                 state, scaled(requests, state.share), features if model.coefficients.any() else None
             )
         if isinstance(measuring, Numeric):
-            known = state.outcome.sd if state.located else None
-            accuracy = measuring.accuracy(fitted.optimism, guessed=fitted.guessed, known=known)
+            sd = state.outcome.sd if state.located else 0  # after a closer look, it is no guess
+            guessed = fitted.guessed and not sd
+            accuracy = measuring.accuracy(fitted.optimism, guessed=guessed, widest=sd or math.inf)
         else:
             measuring = measuring.recalibrated(guessed=fitted.guessed) if noise else measuring
             accuracy = measuring.accuracy(fitted.optimism)

@@ -65,7 +65,7 @@ def family_of(subject: Subject, formula: Formula) -> str:
 def _inferred(subject: Subject, formula: Formula) -> str:
     outcome = formula.outcomes[0]
     public = evaluate([outcome.expression], subject.public)[0]
-    if binary(outcome) and np.isin(public[np.isfinite(public)], (0, 1)).all():
+    if binary(outcome) is not None and np.isin(public[np.isfinite(public)], (0, 1)).all():
         return "logistic"
     if outcomes.reads_as_groups(outcome):
         return "poisson"

@@ -115,9 +115,10 @@ class Linear(Glm):
 
 class Logistic(Glm):
     family, title, ratio = "logistic", "logistic regression", "odds ratio"
+    event_name = "1"  # unless the outcome has levels
 
     def __init__(self, formula: Formula) -> None:
-        self.event, self.event_name = binary(formula.outcomes[0]) or (None, "")
+        self.event = binary(formula.outcomes[0])
         if self.event is None:
             raise InputError(
                 f'A logistic regression needs an outcome with two values, and "{formula.outcome}" '
@@ -165,24 +166,20 @@ class Poisson(Glm):
     def level(self, reference: Reference) -> float:
         outcomes = self.outcomes(reference)
         mean = reference.event_share if self.event else max(outcomes.mean(), 1 / len(outcomes))
-        return math.log(mean) - float(
-            np.logaddexp.reduce(reference.offset - math.log(len(outcomes)))
-        )
+        return math.log(mean) - reference.log_exposure
 
 
-def binary(outcome: Value) -> tuple[Expression, str] | None:
-    """1 for the event, and its name."""
+def binary(outcome: Value) -> Expression | None:
+    """1 for the event, if the outcome has two values."""
     kind, value = outcome.kind, outcome.expression
     if not kind.levels and (kind.low, kind.high) == (0, 1):
-        return value.only_if((value >= 0) & (value <= 1)), "1"
-    if len(kind.levels) != 2:
-        return None
-    return values.event_coded(outcome), values.event_order(kind.levels)[1]
+        return value.only_if((value >= 0) & (value <= 1))
+    return values.event_coded(outcome) if len(kind.levels) == 2 else None
 
 
 def _number(outcome: Value, family: str) -> Value:
-    if len(outcome.kind.levels) == 2 and (found := binary(outcome)):
-        return Value(found[0], outcome.kind)
+    if len(outcome.kind.levels) == 2:
+        return Value(values.event_coded(outcome), outcome.kind)
     try:
         return values.number(outcome)
     except InputError:

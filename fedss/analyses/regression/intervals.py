@@ -103,9 +103,9 @@ def _last_step(
 
     A wide prior about the last θ keeps a term that the noise hides from dragging the others.
     """
-    step = np.zeros(frame.size)
+    step, like = np.zeros(frame.size), alike(scores)
     for _ in range(2):  # the error depends on where the step ends
-        score, error = pooled_score(frame, theta, curvature, alike(scores), theta + step)
+        score, error = pooled_score(frame, theta, curvature, like, theta + step)
         step = solved(frame, theta, curvature.mean, score, error, theta, PRIOR_SD)[0]
     plain = solved(frame, theta, curvature.mean, score, error, theta, PRIOR_SD, corrections=0)[0]
     return theta + step, error, step - plain

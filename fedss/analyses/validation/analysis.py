@@ -10,7 +10,6 @@ from fedss.analyses.accuracy.histogram import Histogram, possible_range
 from fedss.analyses.accuracy.numeric import Numeric
 from fedss.analyses.accuracy.target import Target
 from fedss.analyses.answers import Answer
-from fedss.analyses.people import census_people
 from fedss.analyses.seam import Ask, Context, Done, Reading, Readings, Request, Subject, scaled
 from fedss.analyses.states import dump_state, load_state
 from fedss.analyses.validation.candidate import Candidate, candidate_of, sides
@@ -93,7 +92,7 @@ class Validation:
             "calibration": [row for one in found for row in one.calibration],
         }
         rows = [row for one in found for row in one.rows]
-        people = census_people(census, binary=binary, weighted=weighted)
+        people = census.published(binary=binary, weighted=weighted)
         notes = [*self.candidate.notes, *census.notes(self.subject)]
         return Answer(people, rows, notes=notes, details=details)
 

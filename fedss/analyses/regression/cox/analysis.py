@@ -80,7 +80,7 @@ class CoxRegression:
         found = self.engine.step(inner, state.engine, readings)
         if isinstance(found, Ask):
             return Ask(found.requests, dump_state(replace(state, engine=found.state)))
-        if context.noise:
+        if context.noise and found.curvature.any():  # or else nothing was fitted
             found = self._allowed_for(found)
         if not (check := self._check(found)).tested:
             return self._answer(found, [])

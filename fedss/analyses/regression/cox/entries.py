@@ -26,7 +26,7 @@ GOES_WITH_TIME = (
 def with_table_noise(cox: Cox, fit: Fit) -> Fit:
     """Each misplaced event is as far off in a term as that term's mean varies over time."""
     curvature, own = fit.curvature, slice(cox.size)
-    if not (cox.spells.entry and curvature.any()):
+    if not cox.spells.entry:
         return fit
 
     def explained(extras: list[int]) -> Matrix:

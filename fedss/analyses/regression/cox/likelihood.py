@@ -18,9 +18,7 @@ from fedss.formulas.building import Expression, apply, stack
 from fedss.formulas.design import Formula
 
 OUTLIVING = 30  # times the mean cumulative hazard: some 8 times the follow-up, at 4 times the risk
-FRAILTY = (
-    0.2  # the variance of what the terms miss of a hazard. No cohort's tail has asked for more.
-)
+FRAILTY = 0.2  # the variance of what the terms miss of a hazard
 FOLLOW_UPS = np.geomspace(1e-4, 1e4, 97)  # tried: the cumulative hazard by the end of follow-up
 RISKS = (np.arange(64) + 0.5) / 64  # quantiles
 NODES = 8  # times at which a guess of the curvature looks at who is left
@@ -35,10 +33,14 @@ class Cox(Likelihood):
         super().__init__(formula, self.event)
         self.spells, self.baseline, self.size = spells, baseline, len(formula.products)
         self.extras = [Extra("baseline", level=not degree) for degree in baseline.degrees]
-        self.levels = [at for at, extra in enumerate(self.extras, self.size) if extra.level]
         self._levels = np.array([float(extra.level) for extra in self.extras])
         self._exit = 2 * spells.place(baseline.grid, spells.follow.time) + self.event
         self._entry = spells.place(baseline.grid, spells.entry) if spells.entry else None
+
+    @property
+    def levels(self) -> list[int]:
+        """The places in θ of the strata's constants."""
+        return [self.size + int(at) for at in np.flatnonzero(self._levels)]
 
     def start(self, reference: Reference) -> Vector:
         return np.append(np.zeros(self.size), -reference.log_exposure * self._levels)
@@ -50,7 +52,7 @@ class Cox(Likelihood):
     def overdue(self, theta: Vector, reference: Reference, sizes: Vector) -> Vector:
         """Up to its event, a row's cumulative hazard is exponential (Cox and Snell, 1968); with a
         gamma frailty, Lomax. Censoring is taken as uniform, and gives the share of events."""
-        risk = np.exp((reference.x @ theta[: self.size] + reference.offset).clip(-30, 30))
+        risk = self._reference_risks(theta, reference)
         reaches = np.outer(FOLLOW_UPS, np.quantile(risk, RISKS) / np.median(risk))
         shares = np.mean(1 + np.expm1(-reaches) / reaches, axis=1)
         reach = reaches[np.argmin(np.abs(shares - reference.event_share))]
@@ -60,7 +62,7 @@ class Cox(Likelihood):
     def guess(self, theta: Vector, reference: Reference) -> Matrix:
         """Rows at higher risk leave sooner, and censoring is taken to be alike for all."""
         x, (weights, basis) = reference.x, self._nodes
-        risk = np.exp((x @ theta[: self.size] + reference.offset).clip(-30, 30))
+        risk = self._reference_risks(theta, reference)
         hazards = -np.log1p(-reference.event_share * (np.arange(NODES) + 0.5) / NODES)
         left = np.exp(-np.outer(risk / risk.mean(), hazards))
         rows = risk[:, None] * left / left.sum(axis=0)
@@ -103,6 +105,10 @@ class Cox(Likelihood):
     def mean(eta: Expression) -> Expression:
         """The logarithm of the hazard, relative to that of someone for whom every term is 0."""
         return eta
+
+    def _reference_risks(self, theta: Vector, reference: Reference) -> Vector:
+        eta = reference.x @ theta[: self.size] + reference.offset
+        return np.asarray(np.exp(eta.clip(-30, 30)))
 
     def _risk(self, theta: Vector, x: Expression) -> Expression:
         eta, offset = x @ theta[: self.size], self.formula.offset

@@ -18,7 +18,7 @@ FURTHER = 0.6  # of that move: what all further terms together may add
 def with_truncation(cox: Cox, fit: Fit) -> Fit:
     ends = cox.size + np.cumsum(cox.baseline.terms) - 1
     last = ends[np.array(cox.baseline.terms) > 1]
-    if not (len(last) and fit.curvature.any()):
+    if not len(last):
         return fit
     inverse = power(fit.curvature, -1)
     move = FURTHER * inverse[:, last] @ power(inverse[np.ix_(last, last)], -1) @ fit.theta[last]
